@@ -1,0 +1,43 @@
+package dispatch
+
+import (
+	"context"
+
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Runner runs tool calls. It must be safe for concurrent use.
+type Runner interface {
+	// Run performs one call and should stop soon after ctx ends. An error
+	// becomes an error result that the model reads.
+	Run(ctx context.Context, req Request) (Response, error)
+}
+
+// A Request is one call to run.
+type Request struct {
+	Caller snapshot.Caller
+	Tool   snapshot.Tool // as the run's config describes it
+	Call   snapshot.Call // its Input is valid JSON
+
+	// Progress tells subscribers how the call is going. It may be called from
+	// any goroutine until Run returns.
+	Progress func(text string)
+}
+
+// Key returns an idempotency key: the same each time that this call is run,
+// and different for every other call.
+func (r Request) Key() string { return r.Caller.Session + "/" + r.Caller.Run + "/" + r.Call.ID }
+
+// A Response is what came of a call.
+type Response struct {
+	// Result is what the model reads. The outcome unknown says that the tool
+	// cannot tell whether it did its work, which makes the call indeterminate.
+	Result snapshot.Result
+
+	// Question, if set, holds the call; a person's answer becomes its result.
+	Question string
+
+	// Child describes the session that the call ran as a sub-agent. If it has
+	// held calls, this call is suspended, and run again once one is decided.
+	Child snapshot.Child
+}

@@ -1,0 +1,110 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Facts are records that came into being or changed. A later record replaces
+// an earlier one with the same id. They are all that needs storing: a snapshot
+// is its facts, plus the reply being streamed.
+type Facts struct {
+	Session     Session          `json:"session,omitzero"` // zero if unchanged
+	Runs        List[Run]        `json:"runs,omitzero"`
+	Inputs      List[Input]      `json:"inputs,omitzero"`
+	Turns       List[Turn]       `json:"turns,omitzero"`
+	Calls       List[Call]       `json:"calls,omitzero"`
+	Checkpoints List[Checkpoint] `json:"checkpoints,omitzero"`
+	Late        List[LateResult] `json:"late,omitzero"`
+}
+
+// Apply returns the snapshot with the facts taken in. It decides nothing and
+// checks nothing: Step makes facts, and a store uses Apply to assemble a
+// snapshot from them.
+func (s Snapshot) Apply(f Facts) Snapshot {
+	for i := range f.Turns.items.Slice {
+		turn := &f.Turns.items.Slice[i]
+		s.context = s.context.through(turn.Depth - 1)
+		if turn.Status != TurnSuperseded {
+			s.context = s.context.Append(*turn)
+		}
+	}
+	if f.Session.Version == 0 && f.Runs.Len()+f.Inputs.Len()+f.Calls.Len()+f.Checkpoints.Len() == 0 {
+		return s
+	}
+
+	was := s.read()
+	r := *was
+	if f.Session.Version != 0 {
+		r.session = f.Session
+		s.context = s.context.through(r.session.Depth)
+		if r.session.Checkpoint == "" {
+			r.checkpoint = none.checkpoint
+		}
+	}
+	for i := range f.Checkpoints.items.Slice {
+		if c := &f.Checkpoints.items.Slice[i]; c.ID == r.session.Checkpoint {
+			r.checkpoint, s.context = c, c.context(s.context)
+		}
+	}
+	for i := range f.Runs.items.Slice {
+		if run := &f.Runs.items.Slice[i]; run.ID == r.session.Run {
+			r.run = run
+		}
+	}
+	if r.run.Work.Ticket != was.run.Work.Ticket {
+		s.reply = Reply{}
+	}
+	if r.run.Work.Round != was.run.Work.Round {
+		r.calls = nil
+	}
+	r.applyCalls(f.Calls.items.Slice)
+	r.applyInputs(f.Inputs.items.Slice)
+	s.records = &r
+	return s
+}
+
+func (r *records) applyCalls(calls []Call) {
+	if len(calls) == 0 || r.run.Work.Round == "" {
+		return
+	}
+	r.calls = append(make([]*Call, 0, max(len(r.calls), len(calls))), r.calls...)
+	for i := range calls {
+		switch call := &calls[i]; {
+		case call.Turn != r.run.Work.Round || call.Index < 0:
+		case call.Index < len(r.calls):
+			r.calls[call.Index] = call
+		default:
+			r.calls = append(r.calls, call)
+		}
+	}
+}
+
+func (r *records) applyInputs(inputs []Input) {
+	if len(inputs) == 0 {
+		return
+	}
+	r.waiting = slices.Clone(r.waiting)
+	for i := range inputs {
+		input := &inputs[i]
+		at, found := slices.BinarySearchFunc(r.waiting, input.Order, func(in *Input, order int64) int {
+			return cmp.Compare(in.Order, order)
+		})
+		if found && r.waiting[at].Run == input.Run {
+			r.waiting = slices.Delete(r.waiting, at, at+1)
+		}
+		switch {
+		case input.State == InputWaiting:
+			r.waiting = slices.Insert(r.waiting, at, input)
+		case input.State == InputStarted && input.Run == r.session.Run:
+			r.input = input
+		}
+	}
+}
+
+// Fold returns the snapshot with a delta added to its reply. Like Apply, it
+// decides nothing.
+func (s Snapshot) Fold(d Delta) Snapshot {
+	s.reply = s.reply.fold(&d)
+	return s
+}

@@ -1,0 +1,55 @@
+package snapshot
+
+// BusyPolicy says what becomes of an input that arrives during a run.
+type BusyPolicy string
+
+// The policies. The zero value is BusyQueue.
+const (
+	BusyQueue     BusyPolicy = "queue"     // runs after those before it
+	BusyInject    BusyPolicy = "inject"    // joins the run before its next model call, or else queues
+	BusyInterrupt BusyPolicy = "interrupt" // ends the run and goes first; the partial reply stays in the context
+	BusySupersede BusyPolicy = "supersede" // the same, but the partial reply leaves the context
+	BusyReject    BusyPolicy = "reject"    // is refused
+)
+
+// InputState says what became of an input. It leaves InputWaiting once.
+type InputState string
+
+// The states of an input.
+const (
+	InputWaiting   InputState = "waiting"
+	InputStarted   InputState = "started"  // it became a run
+	InputAbsorbed  InputState = "absorbed" // it joined another run
+	InputWithdrawn InputState = "withdrawn"
+)
+
+// An Input is the record of one accepted submit.
+type Input struct {
+	Run   string     `json:"run,omitzero"`
+	State InputState `json:"state,omitzero"`
+	Into  string     `json:"into,omitzero"`  // the run that absorbed it, or that it hopes to join
+	Order int64      `json:"order,omitzero"` // waiting inputs start from the lowest
+	At    Time       `json:"at,omitzero"`
+
+	Blocks  List[Block] `json:"blocks,omitzero"` // until they are in a turn
+	Turn    string      `json:"turn,omitzero"`   // that turn
+	Compact bool        `json:"compact,omitzero"`
+	Config  Config      `json:"config,omitzero" codec:"blob"`
+
+	Principal  string   `json:"principal,omitzero"`
+	Attributes Metadata `json:"attributes,omitzero"`
+	Metadata   Metadata `json:"metadata,omitzero"`
+
+	Key    string `json:"key,omitzero"`    // for idempotency
+	Digest string `json:"digest,omitzero"` // of what was submitted under Key
+}
+
+// A Caller says on whose behalf a tool or a hook runs.
+type Caller struct {
+	Session    string   `json:"session,omitzero"`
+	Run        string   `json:"run,omitzero"`
+	Principal  string   `json:"principal,omitzero"`
+	Attributes Metadata `json:"attributes,omitzero"`
+	Mode       Mode     `json:"mode,omitzero"`    // in force now
+	Nesting    int      `json:"nesting,omitzero"` // how many parents the session has
+}

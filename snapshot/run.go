@@ -1,0 +1,125 @@
+package snapshot
+
+// Phase says where a run stands.
+type Phase string
+
+// The phases.
+const (
+	Idle        Phase = "idle"        // no run yet
+	Invoking    Phase = "invoking"    // the model was asked and has sent nothing, or a retry is due
+	Streaming   Phase = "streaming"   // the reply is arriving
+	Dispatching Phase = "dispatching" // calls are held, queued or running
+	Compacting  Phase = "compacting"  // old turns are being summarised
+	Settled     Phase = "settled"     // over, with a Reason
+	Faulted     Phase = "faulted"     // over, with an Error
+)
+
+// Active reports whether a run is under way.
+func (p Phase) Active() bool {
+	return p == Invoking || p == Streaming || p == Dispatching || p == Compacting
+}
+
+// Reason says why a run settled.
+type Reason string
+
+// The reasons.
+const (
+	ReasonStop          Reason = "stop"
+	ReasonLength        Reason = "length"
+	ReasonContentFilter Reason = "content_filter"
+	ReasonOther         Reason = "other"  // Run.Detail has the provider's word
+	ReasonPolicy        Reason = "policy" // Run.Detail is "max_steps", "max_tokens", "max_cost", "tool:NAME" or the host's name
+)
+
+// ErrorKind says why a run faulted. It is an error itself, for [errors.Is].
+type ErrorKind string
+
+// The kinds of fault.
+const (
+	Aborted           ErrorKind = "aborted"
+	Interrupted       ErrorKind = "interrupted"
+	Superseded        ErrorKind = "superseded"
+	Timeout           ErrorKind = "timeout"
+	Shutdown          ErrorKind = "shutdown"  // closed with no durable store
+	Abandoned         ErrorKind = "abandoned" // recovered too often
+	ModelFailed       ErrorKind = "model_failed"
+	ContextOverflow   ErrorKind = "context_overflow"
+	CompactionFailed  ErrorKind = "compaction_failed"
+	ToolIndeterminate ErrorKind = "tool_indeterminate"
+)
+
+func (k ErrorKind) Error() string { return string(k) }
+
+// An Error is why a run faulted. It matches its Kind in [errors.Is].
+type Error struct {
+	Kind    ErrorKind `json:"kind"`
+	Message string    `json:"message"`
+
+	// Status and RequestID are the provider's, if a model call failed.
+	Status    int    `json:"status,omitzero"`
+	RequestID string `json:"request_id,omitzero"`
+}
+
+func (e Error) Error() string { return string(e.Kind) + ": " + e.Message }
+
+// Unwrap returns the kind.
+func (e Error) Unwrap() error { return e.Kind }
+
+// A Run is the record of one run: an input, and all that the agent did for it.
+type Run struct {
+	ID     string `json:"id,omitzero"`
+	Number int    `json:"number,omitzero"` // in the session, from 1
+	Phase  Phase  `json:"phase,omitzero"`
+	Steps  int    `json:"steps,omitzero"` // complete replies so far
+	Usage  Usage  `json:"usage,omitzero"` // failed attempts, summaries and sub-agents included
+	Mode   Mode   `json:"mode,omitzero"`  // set if an approval loosened the mode
+
+	Reason Reason `json:"reason,omitzero"`
+	Detail string `json:"detail,omitzero"`
+	Error  Error  `json:"error,omitzero"`
+
+	Base  int    `json:"base,omitzero"`  // depth of the branch before the run's first turn
+	Reply string `json:"reply,omitzero"` // id of its latest assistant turn
+
+	Started     Time `json:"started,omitzero"`
+	Ended       Time `json:"ended,omitzero"`
+	Invalidated Time `json:"invalidated,omitzero"` // when a revision replaced it
+
+	Work Work `json:"work,omitzero"`
+}
+
+// Err returns the run's Error if it faulted, and otherwise nil.
+func (r Run) Err() error {
+	if r.Phase != Faulted {
+		return nil
+	}
+	return r.Error
+}
+
+// Work is Step's notes on an active run. They are part of the record so that
+// the run can resume; hosts have no need to read them.
+type Work struct {
+	Ticket  Ticket  `json:"ticket,omitzero"`   // of the model call, compaction or check in progress
+	Check   Subject `json:"check,omitzero"`    // what that ticket asks, if it is a check
+	RetryAt Time    `json:"retry_at,omitzero"` // when to ask the model again
+	Round   string  `json:"round,omitzero"`    // the reply whose calls are pending
+
+	Model      int `json:"model,omitzero"` // 0 for the config's model, n for its nth fallback
+	Retries    int `json:"retries,omitzero"`
+	Repairs    int `json:"repairs,omitzero"`
+	Recoveries int `json:"recoveries,omitzero"`
+
+	Trigger Trigger           `json:"trigger,omitzero"` // of the compaction in progress
+	Cut     int               `json:"cut,omitzero"`     // how many turns it summarises
+	Mended  List[FailureKind] `json:"mended,omitzero"`  // refusals that this model call has had its second try for
+}
+
+// Subject says what the host is asked to check.
+type Subject string
+
+// The subjects.
+const (
+	CheckCalls  Subject = "calls"  // may the queued calls run?
+	CheckStop   Subject = "stop"   // should the run stop here?
+	CheckOutput Subject = "output" // does the last reply match Config.Output?
+)

@@ -1,0 +1,172 @@
+// Package snapshot holds the state of a session, and the vocabulary that all
+// of Pawl uses: turns, calls, usage, config and facts.
+//
+// Every value here is immutable once shared. There are no exported slices,
+// maps or pointers, so any of them can be kept and read from any goroutine:
+//
+//	for turn := range s.Context().All() {
+//		fmt.Println(turn.Role, turn.Text())
+//	}
+package snapshot
+
+import (
+	"iter"
+	"slices"
+)
+
+// A Snapshot is one session as of now. It holds what the next decision needs;
+// older turns and runs are in the store. The zero Snapshot is a new session.
+type Snapshot struct {
+	records *records
+	context History
+	reply   Reply
+}
+
+// records is the part of a snapshot that a delta leaves alone.
+type records struct {
+	session    Session
+	run        *Run
+	input      *Input // of run
+	checkpoint *Checkpoint
+	calls      []*Call
+	waiting    []*Input
+}
+
+var none = records{run: &Run{Phase: Idle}, input: &Input{}, checkpoint: &Checkpoint{}}
+
+func (s Snapshot) read() *records {
+	if s.records == nil {
+		return &none
+	}
+	return s.records
+}
+
+// Session returns the session's record.
+func (s Snapshot) Session() Session { return s.read().session }
+
+// Phase returns the phase of the current or latest run.
+func (s Snapshot) Phase() Phase {
+	phase := s.read().run.Phase
+	if s.reply.last != nil && phase == Invoking {
+		return Streaming
+	}
+	return phase
+}
+
+// Run returns the record of the current or latest run.
+func (s Snapshot) Run() Run {
+	run := *s.read().run
+	run.Phase = s.Phase()
+	return run
+}
+
+// Err returns an [Error] if the phase is Faulted, and otherwise nil.
+func (s Snapshot) Err() error { return s.read().run.Err() }
+
+// Input returns the input of the current or latest run, with its config.
+func (s Snapshot) Input() Input { return *s.read().input }
+
+// Model returns the model that the run uses now: the config's, or a fallback.
+func (s Snapshot) Model() Model {
+	r := s.read()
+	if n := r.run.Work.Model; n > 0 && n <= r.input.Config.Fallbacks.Len() {
+		return r.input.Config.Fallbacks.At(n - 1)
+	}
+	return r.input.Config.Model
+}
+
+// Context returns the turns that the model sees: the latest summary, if there
+// is one, and the turns after it.
+func (s Snapshot) Context() History { return s.context }
+
+// Checkpoint returns the context checkpoint in force, or the zero Checkpoint.
+func (s Snapshot) Checkpoint() Checkpoint { return *s.read().checkpoint }
+
+// Reply returns the reply that is being streamed.
+func (s Snapshot) Reply() Reply { return s.reply }
+
+// Receiving returns the run and ticket of the model call whose reply the
+// snapshot takes. The ticket is zero if there is none.
+func (s Snapshot) Receiving() (run string, ticket Ticket) {
+	r := s.read().run
+	if r.Phase != Invoking {
+		return r.ID, 0
+	}
+	return r.ID, r.Work.Ticket
+}
+
+// Calls iterates over the calls of the round in progress, in request order.
+func (s Snapshot) Calls() iter.Seq[Call] { return values(s.read().calls) }
+
+// Call returns the call of the round in progress that has the given ticket.
+func (s Snapshot) Call(ticket Ticket) (Call, bool) {
+	for _, call := range s.read().calls {
+		if ticket != 0 && call.Ticket == ticket {
+			return *call, true
+		}
+	}
+	return Call{}, false
+}
+
+// Count returns how many calls of the round in progress are at a stage.
+func (s Snapshot) Count(stage Stage) (n int) {
+	for _, call := range s.read().calls {
+		if call.Stage == stage {
+			n++
+		}
+	}
+	return n
+}
+
+// Pending iterates over the calls that a person can decide now, those of
+// sub-agents included.
+func (s Snapshot) Pending() iter.Seq[Call] {
+	return func(yield func(Call) bool) {
+		for _, call := range s.read().calls {
+			if call.Hold.State == HoldPending && call.Hold.Kind != HoldChild && !yield(*call) {
+				return
+			}
+			for nested := range call.Child.Held.All() {
+				if nested.Hold.State == HoldPending && !yield(nested) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Held reports whether the run can only wait for a person. Such a session
+// needs no goroutine and no lease.
+func (s Snapshot) Held() bool {
+	held := s.Count(StageHeld)
+	return held > 0 && held+s.Count(StageDone) == len(s.read().calls)
+}
+
+// Waiting iterates over the inputs that wait, in the order they will start.
+func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().waiting) }
+
+// Tickets returns the tickets that still need an answer, lowest first.
+func (s Snapshot) Tickets() []Ticket {
+	var tickets []Ticket
+	r := s.read()
+	if r.run.Work.Ticket != 0 {
+		tickets = append(tickets, r.run.Work.Ticket)
+	}
+	for _, call := range r.calls {
+		if call.Ticket != 0 {
+			tickets = append(tickets, call.Ticket)
+		}
+	}
+	slices.Sort(tickets)
+	return tickets
+}
+
+func values[T any](pointers []*T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, p := range pointers {
+			if !yield(*p) {
+				return
+			}
+		}
+	}
+}
