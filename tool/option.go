@@ -1,0 +1,38 @@
+package tool
+
+import (
+	"time"
+
+	"github.com/pawl/pawl/snapshot"
+)
+
+// An Option tells [New] more about a tool.
+type Option struct{ apply func(*snapshot.Tool) }
+
+// Class says how much harm the tool can do, which decides whether its calls
+// wait for approval. The default is [snapshot.ClassFree].
+func Class(class snapshot.Class) Option {
+	return Option{func(t *snapshot.Tool) { t.Class = class }}
+}
+
+// Idempotent says that running a call twice does no more than running it
+// once, so a call that a crash interrupted is run again unasked.
+func Idempotent() Option {
+	return Option{func(t *snapshot.Tool) { t.Idempotent = true }}
+}
+
+// Exclusive makes each call run alone, in the order that the model gave.
+func Exclusive() Option {
+	return Option{func(t *snapshot.Tool) { t.Exclusive = true }}
+}
+
+// Timeout limits how long a call may run. The default is no limit.
+func Timeout(d time.Duration) Option {
+	return Option{func(t *snapshot.Tool) { t.Timeout = d }}
+}
+
+// Schema gives the JSON Schema of the arguments instead of inferring it, for
+// what a Go type cannot say, such as an enum, a pattern or recursion.
+func Schema(text string) Option {
+	return Option{func(t *snapshot.Tool) { t.Schema = text }}
+}
