@@ -71,7 +71,8 @@ type Backend interface {
 
 	// Trim drops the commits before req.Floor, which is at most the last one,
 	// and the space that they take. The latest value of each record stays, with
-	// its Seq. It fails with ErrFenced if the lease is stale.
+	// its Seq. It fails with ErrFenced if the lease is stale, and with
+	// ErrSequence if the floor is past the last commit.
 	Trim(ctx context.Context, req TrimRequest) error
 
 	// Delete removes the journal with its records and mail, and ends the lease.
@@ -79,8 +80,34 @@ type Backend interface {
 	Delete(ctx context.Context, lease Lease) error
 
 	// Close ends the leases that are still held and frees what the back end
-	// opened itself.
+	// opened itself. Later calls fail with ErrClosed, except Info, and Release
+	// and Close, which do nothing.
 	Close() error
+}
+
+// A Bus is a [Backend] that also passes short messages between the processes
+// that share it. Messages are not stored, so listeners catch up from the journal.
+type Bus interface {
+	// Notify sends a payload of fewer than [MaxPayload] bytes, of any kind, to
+	// every listener, those of this process included. A payload is delivered
+	// after those whose Notify had returned before it was sent.
+	Notify(ctx context.Context, ref Ref, payload []byte) error
+
+	// Listen calls deliver with the notices of all journals, one at a time,
+	// until ctx ends or the back end is closed, and returns which it was. It
+	// reconnects by itself. Each time that it starts to hear, the first time
+	// too, it delivers a notice with only Missed set.
+	Listen(ctx context.Context, deliver func(Notice)) error
+}
+
+// MaxPayload bounds the payload of [Bus.Notify], in bytes.
+const MaxPayload = 7000
+
+// A Notice is what [Bus.Listen] delivers.
+type Notice struct {
+	Ref     Ref
+	Payload []byte
+	Missed  bool // notices of any journal may have been lost before this one
 }
 
 // Info describes a store.
@@ -151,7 +178,7 @@ func (c Commit) Encode() ([]byte, []Record) { return c.Body, c.Records }
 
 // A Record is a keyed value in a journal.
 type Record struct {
-	Key    string // up to 512 bytes of printable ASCII
+	Key    string // 1 to 512 bytes of printable ASCII
 	Value  []byte // compact JSON in UTF-8, returned byte for byte; nil deletes the record
 	Listed bool   // List finds it
 	Seq    int64  // of the commit that wrote it; set by reads and ignored by Append
