@@ -112,7 +112,7 @@ type Notice struct {
 
 // Info describes a store.
 type Info struct {
-	ID      string // the same whenever this store is opened, and for no other
+	ID      string // the same whenever this store is opened, and for no other; it may change until the first Acquire or Post
 	Durable bool   // it outlives the process
 }
 

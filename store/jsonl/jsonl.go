@@ -1,0 +1,136 @@
+// Package jsonl keeps journals in a folder, one readable JSON Lines file each.
+//
+//	backend, err := jsonl.Open("sessions")
+//	if err != nil {
+//		return err
+//	}
+//	defer backend.Close()
+//
+// Any number of processes on one machine may share the folder. A lease is a
+// file lock, so it ends the moment that its process does. The files are
+// described in docs/storage.md.
+package jsonl
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/filelock"
+)
+
+const identityFile = "store.json"
+
+// Open returns the store in dir. Nothing is created until something is written,
+// and then only the current user can read it.
+func Open(dir string) (store.Backend, error) {
+	if dir == "" {
+		return nil, errors.New("jsonl: no folder was given; name one, such as \"sessions\"")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, describe("open", "the store", err)
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("jsonl: %s is a file; name the folder that holds the sessions", dir)
+	}
+	b := &backend{dir: dir, id: rand.Text(), writers: map[store.Ref]*writer{}}
+	if err := b.identify(); err != nil {
+		return nil, describe("open", dir, err)
+	}
+	return b, nil
+}
+
+type backend struct {
+	dir       string
+	closed    atomic.Bool
+	views     cache[*view]
+	summaries cache[summary]
+
+	identity   sync.Mutex
+	id         string
+	identified bool // id is on disk
+
+	mu      sync.Mutex
+	writers map[store.Ref]*writer
+	epoch   int64
+}
+
+// describe says what could not be done, unless err is one that the contract names.
+func describe(verb, place string, err error) error {
+	_, damaged := errors.AsType[*store.DamageError](err)
+	_, newer := errors.AsType[*store.FormatError](err)
+	if err == nil || damaged || newer || errors.Is(err, store.ErrClosed) {
+		return err
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok && inner.Error() == err.Error() {
+		place, err = inner.Path, inner.Err
+	}
+	return fmt.Errorf("jsonl: cannot %s %s: %w", verb, place, err)
+}
+
+func (b *backend) Info() store.Info {
+	b.identity.Lock()
+	defer b.identity.Unlock()
+	_ = b.identify() // the next write reports it
+	return store.Info{ID: b.id, Durable: true}
+}
+
+// identify reads the store's id, once some process has written it.
+func (b *backend) identify() error {
+	if b.identified {
+		return nil
+	}
+	l, err := readLine(store.Ref{Name: identityFile}, b.private(identityFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		b.id, b.identified = l.id, true
+	}
+	return err
+}
+
+// create makes the store ready for writing.
+func (b *backend) create(ctx context.Context) error {
+	if b.closed.Load() {
+		return store.ErrClosed
+	}
+	b.identity.Lock()
+	defer b.identity.Unlock()
+	if err := makeDir(b.private("locks")); err != nil || b.identified {
+		return err
+	}
+	lock, err := filelock.Wait(ctx, b.private("locks", "store"))
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	if err := b.identify(); err != nil || b.identified {
+		return err
+	}
+	err = writeLine(b.private(identityFile), line{id: b.id})
+	b.identified = err == nil
+	return err
+}
+
+func (b *backend) Close() error {
+	b.mu.Lock()
+	b.closed.Store(true)
+	writers := maps.Clone(b.writers)
+	b.mu.Unlock()
+	for _, w := range writers {
+		w.mu.Lock()
+		b.end(w)
+		w.mu.Unlock()
+	}
+	return nil
+}

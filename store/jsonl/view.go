@@ -1,0 +1,280 @@
+package jsonl
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/btree"
+	"github.com/pawl/pawl/store/internal/ordered"
+)
+
+// The index has three kinds of key, told apart by their first byte.
+const (
+	commitKeys = "c" // then a Seq
+	listedKeys = "l" // then the key of a listed record
+	recordKeys = "r" // then the key of any record
+)
+
+func commitKey(seq int64) string {
+	return string(binary.BigEndian.AppendUint64([]byte(commitKeys), uint64(seq)))
+}
+
+// A location is the value of an index key: where a record's value is, or where
+// a commit's line starts.
+type location struct {
+	position
+	seq, size, sum, listed int64
+}
+
+func (l *location) fields() [6]*int64 {
+	return [...]*int64{&l.Offset, &l.Newlines, &l.seq, &l.size, &l.sum, &l.listed}
+}
+
+func (l *location) encode() []byte {
+	b := make([]byte, 0, 24)
+	for _, field := range l.fields() {
+		b = binary.AppendUvarint(b, uint64(*field))
+	}
+	return b
+}
+
+func decodeLocation(b []byte) (l location) {
+	for _, field := range l.fields() {
+		n, width := binary.Uvarint(b)
+		*field, b = int64(n), b[width:]
+	}
+	return l
+}
+
+// A mark says how far a journal has been read, and what its last line held.
+type mark struct {
+	End      position // before the newline, which may be missing
+	Trailer  string   // finding this before End shows that the file is the same
+	Seq      int64
+	ID       string
+	Consumes []string
+}
+
+// A view is what is known of a journal: one version of its index, and the
+// changes that the lines after it make. It holds no file open.
+type view struct {
+	mu sync.Mutex
+	mark
+	base       btree.Version
+	indexed    int64 // the offset that base reaches
+	distrusted btree.Version
+	tail       ordered.Set[btree.Change]
+	weight     int
+}
+
+func (v *view) reset() {
+	v.mark, v.base, v.indexed, v.weight = mark{}, btree.Version{}, 0, 0
+	v.tail = ordered.Set[btree.Change]{Compare: func(a, b btree.Change) int { return strings.Compare(a.Key, b.Key) }}
+}
+
+// A reader is a view that is up to date, with its files open.
+type reader struct {
+	*view
+	*source
+	tree *btree.Tree // nil if the tail is all there is
+}
+
+// read calls use with the journal as it is now, unless it does not exist. If the
+// index or the view turns out to be wrong, it calls use again, with a view that
+// is built from the journal alone.
+func (b *backend) read(ref store.Ref, use func(*reader) error) error {
+	if b.closed.Load() {
+		return store.ErrClosed
+	}
+	v, ok := b.views.get(ref)
+	if !ok {
+		v = &view{}
+		v.reset()
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	path := b.journalPath(ref)
+	err := v.read(ref, path, use)
+	if _, damaged := errors.AsType[*store.DamageError](err); damaged || errors.Is(err, btree.ErrBroken) {
+		if v.indexed > 0 {
+			v.distrusted = v.base
+		}
+		v.reset()
+		err = v.read(ref, path, use)
+	}
+	if err != nil || v.Seq == 0 {
+		b.views.remove(ref)
+		return describe("read", path, err)
+	}
+	b.views.put(ref, v, v.weight)
+	return nil
+}
+
+func (v *view) read(ref store.Ref, path string, use func(*reader) error) error {
+	// The index is opened first, so that it cannot be ahead of the journal.
+	tree, _ := btree.Open(indexPath(path)) // without it, reading only takes longer
+	if tree != nil {
+		defer tree.Close()
+	}
+	src, err := openSource(ref, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		v.reset()
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer src.close()
+
+	r := &reader{view: v, source: src}
+	r.adopt(tree)
+	for l, err := range src.lines(v.End) {
+		if err != nil {
+			return err
+		}
+		if want := v.Seq + 1 + l.skips; l.seq != want {
+			return src.damage(l.at.Newlines, fmt.Sprintf("it holds commit %d where %d belongs", l.seq, want))
+		}
+		v.add(l)
+	}
+	return use(r)
+}
+
+// adopt bases the view on tree if that describes the file, and otherwise keeps
+// only what is still true without it.
+func (r *reader) adopt(tree *btree.Tree) {
+	if tree != nil && tree.Version != r.distrusted {
+		if tree.Version == r.base && r.reaches(r.mark) {
+			r.tree = tree
+			return
+		}
+		var m mark
+		if note, err := tree.Note(); err == nil && json.Unmarshal(note, &m) == nil && r.reaches(m) {
+			r.reset()
+			r.tree, r.base, r.mark, r.indexed = tree, tree.Version, m, m.End.Offset
+			return
+		}
+	}
+	if r.indexed > 0 || r.Seq > 0 && !r.reaches(r.mark) {
+		r.reset()
+	}
+}
+
+func (s *source) reaches(m mark) bool {
+	b := make([]byte, trailerSize)
+	_, err := s.file.ReadAt(b, m.End.Offset-int64(trailerSize))
+	return err == nil && m.End.Offset <= s.size && string(b) == m.Trailer
+}
+
+func (v *view) add(l found) {
+	if l.body != nil {
+		v.set(commitKey(l.seq), (&location{position: l.at, seq: l.seq}).encode())
+	}
+	for i, r := range l.records {
+		var value, listed []byte
+		if r.Value != nil {
+			at := location{position: l.at, seq: l.seq, size: int64(len(r.Value)), sum: int64(checksum(r.Value))}
+			at.Offset += int64(l.offsets[i])
+			if r.Listed {
+				at.listed = 1
+			}
+			if value = at.encode(); r.Listed {
+				listed = value
+			}
+		}
+		v.set(recordKeys+r.Key, value)
+		v.set(listedKeys+r.Key, listed)
+	}
+	end := position{l.at.Offset + int64(len(l.text)), l.at.Newlines}
+	v.mark = mark{end, string(l.text[len(l.text)-trailerSize:]), l.seq, l.id, l.consumes}
+}
+
+func (v *view) set(key string, value []byte) {
+	change := btree.Change{Key: key, Value: value}
+	if value == nil && v.indexed == 0 {
+		v.tail.Delete(change) // there is nothing underneath to hide
+		return
+	}
+	v.tail.Put(change)
+	v.weight += len(key) + entryWeight
+}
+
+func (r *reader) locate(key string) (at location, ok bool, err error) {
+	change, ok := r.tail.Get(btree.Change{Key: key})
+	if !ok && r.tree != nil {
+		change.Value, err = r.tree.Get(key)
+	}
+	if change.Value == nil {
+		return location{}, false, err
+	}
+	return decodeLocation(change.Value), true, nil
+}
+
+type hit struct {
+	key string
+	at  location
+}
+
+// ascend returns up to limit index entries that have prefix, from start on.
+func (r *reader) ascend(prefix, start string, limit int) (hits []hit, err error) {
+	// Deletions in the tail hide entries of the tree, so they do not count.
+	var recent []btree.Change
+	live := 0
+	for c := range r.tail.From(btree.Change{Key: start}) {
+		if live == limit || !strings.HasPrefix(c.Key, prefix) {
+			break
+		}
+		if recent = append(recent, c); c.Value != nil {
+			live++
+		}
+	}
+	emit := func(key string, value []byte) {
+		if value != nil && len(hits) < limit {
+			hits = append(hits, hit{key, decodeLocation(value)})
+		}
+	}
+	if r.tree != nil {
+		err = r.tree.Ascend(start, func(key, value []byte) bool {
+			if !bytes.HasPrefix(key, []byte(prefix)) {
+				return false
+			}
+			for ; len(recent) > 0 && recent[0].Key <= string(key); recent = recent[1:] {
+				if emit(recent[0].Key, recent[0].Value); recent[0].Key == string(key) {
+					value = nil
+				}
+			}
+			emit(string(key), value)
+			return len(hits) < limit
+		})
+	}
+	for _, c := range recent {
+		emit(c.Key, c.Value)
+	}
+	return hits, err
+}
+
+// flush moves the tail into the index. Only the journal's writer may call it.
+func (r *reader) flush() error {
+	var changes []btree.Change
+	for c := range r.tail.From(btree.Change{}) {
+		changes = append(changes, c)
+	}
+	note, err := json.Marshal(r.mark)
+	if err != nil {
+		return err
+	}
+	err = btree.Write(indexPath(r.path), r.tree, changes, note)
+	if err == nil {
+		r.reset()
+		r.distrusted = btree.Version{}
+	} else if errors.Is(err, btree.ErrBroken) {
+		err = errors.Join(err, btree.Remove(indexPath(r.path)))
+	}
+	return err
+}

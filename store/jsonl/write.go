@@ -1,0 +1,322 @@
+package jsonl
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/btree"
+	"github.com/pawl/pawl/store/internal/contract"
+	"github.com/pawl/pawl/store/internal/filelock"
+)
+
+const (
+	// maxTail bounds the bytes of a journal that its index does not cover.
+	maxTail = 256 << 10
+
+	// restingTail is the bound for an indexed journal that was released, which
+	// keeps the next opening cheap.
+	restingTail = 8 << 10
+)
+
+// A writer is a live lease. It only appends: readers, its own process included,
+// learn what it wrote from the file.
+type writer struct {
+	mu    sync.Mutex
+	ref   store.Ref
+	path  string
+	epoch int64
+	lock  *filelock.Lock // nil once the lease has ended
+	file  *os.File       // nil until it is needed, and after a failure
+
+	seq     int64
+	id      string
+	end     int64    // of the last commit, before its newline
+	indexed int64    // end, when the index was last seen to
+	unswept []string // mail that is consumed but whose files may remain
+}
+
+func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.Lease, error) {
+	if err := contract.CheckRef(req.Ref); err != nil {
+		return store.Lease{}, err
+	}
+	w := &writer{ref: req.Ref, path: b.journalPath(req.Ref)}
+	err := b.create(ctx)
+	if err == nil {
+		w.lock, err = filelock.Try(b.lockPath(w.ref, "lease"))
+	}
+	if err != nil {
+		return store.Lease{}, describe("write to", b.dir, err)
+	}
+	if w.lock == nil {
+		return store.Lease{}, store.ErrLeased
+	}
+	if err := b.read(w.ref, w.resume); err != nil {
+		w.lock.Unlock()
+		return store.Lease{}, err
+	}
+	b.sweep(w)
+	if w.end-w.indexed >= maxTail {
+		b.index(w, maxTail)
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed.Load() {
+		w.lock.Unlock()
+		return store.Lease{}, store.ErrClosed
+	}
+	// The lock keeps other processes out, so an epoch only has to differ from
+	// this back end's others. The clock makes it rise between processes too.
+	b.epoch = max(b.epoch+1, time.Now().UnixNano())
+	w.epoch, b.writers[w.ref] = b.epoch, w
+	return store.Lease{Ref: w.ref, Epoch: w.epoch, Seq: w.seq, CommitID: w.id}, nil
+}
+
+func (w *writer) resume(r *reader) error {
+	w.seq, w.id, w.end, w.indexed, w.unswept = r.Seq, r.ID, r.End.Offset, r.indexed, r.Consumes
+	return nil
+}
+
+// held returns the writer of a live lease, locked.
+func (b *backend) held(lease store.Lease) (*writer, error) {
+	b.mu.Lock()
+	w := b.writers[lease.Ref]
+	b.mu.Unlock()
+	if w != nil && w.epoch == lease.Epoch {
+		w.mu.Lock()
+		if w.lock != nil {
+			return w, nil
+		}
+		w.mu.Unlock()
+	}
+	if b.closed.Load() {
+		return nil, store.ErrClosed
+	}
+	return nil, store.ErrFenced
+}
+
+// end ends a lease. The caller holds w.mu.
+func (b *backend) end(w *writer) {
+	if w.lock == nil {
+		return
+	}
+	w.closeFile()
+	if w.seq == 0 {
+		_ = os.Remove(w.path) // at most a first commit that failed
+		if w.ref.Namespace != "" {
+			_ = os.Remove(filepath.Dir(w.path)) // only if it is empty
+		}
+	}
+	b.mu.Lock()
+	delete(b.writers, w.ref)
+	b.mu.Unlock()
+	w.lock.Unlock()
+	w.lock = nil
+}
+
+func (w *writer) closeFile() {
+	if w.file != nil {
+		_ = w.file.Close() // all that was acknowledged is synced
+		w.file = nil
+	}
+}
+
+// open opens the file, and makes it end with its last commit and a newline.
+func (w *writer) open() error {
+	if w.file != nil {
+		return nil
+	}
+	var err error
+	if w.seq > 0 {
+		w.file, err = os.OpenFile(w.path, os.O_WRONLY, 0)
+	} else {
+		w.file, err = createFile(w.path)
+	}
+	if err != nil {
+		return err
+	}
+	info, err := w.file.Stat()
+	if err == nil && info.Size() > w.size() {
+		err = w.file.Truncate(w.size())
+	}
+	if err == nil && w.seq > 0 {
+		_, err = w.file.WriteAt([]byte{'\n'}, w.end)
+	}
+	// Whoever wrote a first commit may have died before this.
+	if err == nil && w.seq <= 1 {
+		err = syncDir(filepath.Dir(w.path))
+	}
+	if err != nil {
+		w.closeFile()
+	}
+	return err
+}
+
+func createFile(path string) (file *os.File, err error) {
+	// Deleting a namespace's last journal removes its folder, perhaps just now.
+	for range 10 {
+		if err = makeDir(filepath.Dir(path)); err == nil {
+			file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+		}
+		if !errors.Is(err, os.ErrNotExist) {
+			break
+		}
+	}
+	return file, err
+}
+
+// size is the length of the file up to and with its last commit's newline.
+func (w *writer) size() int64 {
+	if w.seq == 0 {
+		return 0
+	}
+	return w.end + 1
+}
+
+// write durably adds text. If it fails, the file is left as it was.
+func (w *writer) write(text []byte) error {
+	if err := w.open(); err != nil {
+		return err
+	}
+	_, err := w.file.WriteAt(text, w.size())
+	if err == nil {
+		err = syncData(w.file)
+	}
+	if err != nil {
+		_ = w.file.Truncate(w.size()) // if this fails too, open tries again
+		w.closeFile()
+	}
+	return err
+}
+
+func (b *backend) Append(_ context.Context, req store.AppendRequest) error {
+	w, err := b.held(req.Lease)
+	if err != nil {
+		return err
+	}
+	defer w.mu.Unlock()
+	fresh, err := contract.Follows(req, w.seq, w.id)
+	if err != nil {
+		return err
+	}
+	if !fresh {
+		// The writer before this one may have died between writing and syncing.
+		return describe("append to", w.path, w.write(nil))
+	}
+	commit, err := contract.Encode(req)
+	if err != nil {
+		return err
+	}
+	return describe("append to", w.path, b.append(w, commit, req.Consumes))
+}
+
+func (b *backend) append(w *writer, commit store.Commit, consumes []string) error {
+	// A nil body would read as a trimmed commit; an empty one is refused.
+	l := line{seq: commit.Seq, id: commit.ID, consumes: slices.Clip(w.unswept), body: commit.Body, records: commit.Records}
+	if l.body == nil {
+		l.body = []byte{}
+	}
+	if w.seq == 0 {
+		l.ref = label(w.ref)
+	}
+	if len(consumes) > 0 {
+		letters, err := b.letters(w.ref)
+		if err != nil {
+			return err
+		}
+		for _, letter := range letters {
+			if slices.Contains(consumes, letter.ID) {
+				l.consumes = append(l.consumes, letter.file)
+			}
+		}
+	}
+	text, err := l.encode()
+	if err != nil {
+		return err
+	}
+	if err := w.write(text); err != nil {
+		return err
+	}
+	w.end = w.size() + int64(len(text)) - 1
+	w.seq, w.id, w.unswept = l.seq, l.id, l.consumes
+	b.sweep(w)
+	if w.end-w.indexed >= maxTail {
+		b.index(w, 0)
+	}
+	return nil
+}
+
+// index brings the index up to date if it lags by more than allowed. A failure
+// only makes reading slower until the next try.
+func (b *backend) index(w *writer, allowed int64) {
+	w.indexed = w.end
+	_ = b.read(w.ref, func(r *reader) error {
+		if r.End.Offset != w.end || w.end < maxTail || w.end-r.indexed < allowed {
+			return nil
+		}
+		return r.flush()
+	})
+}
+
+func (b *backend) Release(ctx context.Context, req store.ReleaseRequest) error {
+	w, _ := b.held(req.Lease)
+	if w == nil {
+		return nil
+	}
+	defer w.mu.Unlock()
+	if w.end >= maxTail {
+		b.index(w, restingTail)
+	}
+	if !req.Force {
+		guard, err := b.guardInbox(ctx, w.ref)
+		if err != nil {
+			return describe("release", w.path, err)
+		}
+		defer guard.Unlock()
+		if letters, err := b.waiting(w.ref); err != nil {
+			return err
+		} else if len(letters) > 0 {
+			return store.ErrMail
+		}
+	}
+	b.end(w)
+	return nil
+}
+
+func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
+	w, err := b.held(lease)
+	if err != nil {
+		return err
+	}
+	defer w.mu.Unlock()
+	guard, err := b.guardInbox(ctx, w.ref)
+	if err != nil {
+		return describe("delete", w.path, err)
+	}
+	defer guard.Unlock()
+	w.closeFile()
+	// The journal goes last, so that a delete that was cut short can be repeated.
+	err = errors.Join(os.RemoveAll(b.inboxDir(w.ref)), btree.Remove(indexPath(w.path)), os.RemoveAll(stagedPath(w.path)))
+	if err == nil {
+		err = os.RemoveAll(w.path)
+	}
+	if err != nil {
+		return describe("delete", w.path, err)
+	}
+	if w.seq > 0 {
+		if err = syncDir(filepath.Dir(w.path)); errors.Is(err, os.ErrNotExist) {
+			err = nil
+		}
+	}
+	w.seq = 0
+	b.views.remove(w.ref)
+	b.summaries.remove(w.ref)
+	b.end(w)
+	return describe("delete", w.path, err)
+}
