@@ -25,7 +25,7 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 	for i := range f.Turns.items.Slice {
 		turn := &f.Turns.items.Slice[i]
 		s.context = s.context.through(turn.Depth - 1)
-		if turn.Status != TurnSuperseded {
+		if turn.Status != TurnSuperseded && turn.Status != TurnEmpty {
 			s.context = s.context.Append(*turn)
 		}
 	}

@@ -23,6 +23,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 //   - an integer is a signed varint, and a boolean is one byte;
 //   - a list is its length and its elements;
 //   - a map is its length and its keys and values, in order of key;
+//   - a member of a union is its name and its value;
 //   - a struct is the name and value of each field that is not zero, in order
 //     of name, and then a zero byte. So adding a field changes no old hash.
 func Hash(domain string, v any) string {
@@ -66,6 +67,9 @@ func (p *plan) canonical(b []byte, v reflect.Value) []byte {
 	case reflect.Pointer:
 		return p.elem.canonical(b, v.Elem())
 	case reflect.Interface:
+		if p.union != nil {
+			b = appendCounted(b, p.union.names[v.Elem().Type()])
+		}
 		return appendCanonical(b, v.Interface())
 	case reflect.Slice:
 		b = binary.AppendUvarint(b, uint64(v.Len())) //nolint:gosec // a length

@@ -36,6 +36,8 @@ func (d *decoder) value(p *plan, v reflect.Value) {
 		d.value(p.elem, unwrap(v))
 	case p.json || p.text:
 		d.own(v)
+	case p.union != nil:
+		d.member(p.union, v)
 	case p.kind == reflect.String:
 		v.SetString(string(d.text()))
 	case p.kind == reflect.Int || p.kind == reflect.Int64:

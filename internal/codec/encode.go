@@ -34,6 +34,8 @@ func (e *encoder) value(b []byte, p *plan, v reflect.Value) []byte {
 		return e.value(b, p.elem, unwrap(v))
 	case p.json || p.text:
 		return e.own(b, v)
+	case p.union != nil:
+		return e.member(b, p.union, v)
 	}
 	switch p.kind {
 	case reflect.String:
@@ -45,6 +47,9 @@ func (e *encoder) value(b []byte, p *plan, v reflect.Value) []byte {
 	case reflect.Pointer, reflect.Interface:
 		if v.IsNil() {
 			return append(b, "null"...)
+		}
+		if p.kind == reflect.Pointer {
+			return e.value(b, p.elem, v.Elem())
 		}
 		return e.value(b, planOf(v.Elem().Type()), v.Elem())
 	case reflect.Slice:
@@ -61,15 +66,15 @@ func (e *encoder) value(b []byte, p *plan, v reflect.Value) []byte {
 		}
 		return end(b, '}')
 	case reflect.Struct:
-		return e.object(b, p, v)
+		return e.fields(append(b, '{'), p, v)
 	default:
 		e.err = fmt.Errorf("codec: cannot encode %s", v.Type())
 		return b
 	}
 }
 
-func (e *encoder) object(b []byte, p *plan, v reflect.Value) []byte {
-	b = append(b, '{')
+// fields writes a struct's fields and closes the object that b has open.
+func (e *encoder) fields(b []byte, p *plan, v reflect.Value) []byte {
 	for i := range p.fields {
 		f := &p.fields[i]
 		value := v.Field(f.index)

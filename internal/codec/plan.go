@@ -28,6 +28,7 @@ type plan struct {
 	json    bool // it has its own JSON methods
 	text    bool // it has its own text methods
 	elem    *plan
+	union   *union
 	fields  []field // as declared
 	sorted  []field // by name
 }
@@ -68,6 +69,8 @@ func build(t reflect.Type, seen map[reflect.Type]*plan) *plan {
 	switch p.kind {
 	case reflect.Slice, reflect.Map, reflect.Pointer:
 		p.elem = build(t.Elem(), seen)
+	case reflect.Interface:
+		p.union = unions[t]
 	case reflect.Struct:
 		for f := range t.Fields() {
 			if name, options, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {

@@ -1,0 +1,82 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// check asks the host's code about a subject, and waits in a phase.
+func (d *draft) check(phase snapshot.Phase, subject snapshot.Subject) {
+	d.run.Phase, d.run.Work.Ticket, d.run.Work.Check, d.checking = phase, d.ticket(), subject, true
+}
+
+func (d *draft) checked(sig signal.Checked) {
+	work := &d.run.Work
+	subject := work.Check
+	if subject == "" || !d.awaits(sig.Ticket, d.run.Phase) {
+		return
+	}
+	d.advanceRun(sig.At)
+	work.Ticket, work.Check, work.Recoveries = 0, "", 0
+	switch {
+	case subject == snapshot.CheckCalls:
+		for _, call := range d.round() {
+			if call.Stage == snapshot.StageQueued {
+				d.judge(&call, verdictOn(call.ID, sig.Verdicts))
+			}
+		}
+		d.endRoundIfDone()
+	case subject == snapshot.CheckStop && sig.Stop != "":
+		d.settle(snapshot.ReasonPolicy, clip.Head(sig.Stop, maxIDBytes))
+	case subject == snapshot.CheckStop:
+		d.advance()
+	case sig.Problem == "":
+		d.settle(snapshot.ReasonStop, "")
+	default:
+		d.repair(clip.Middle(sig.Problem, maxNoteBytes))
+	}
+}
+
+func verdictOn(call string, verdicts snapshot.List[signal.Verdict]) signal.Verdict {
+	for verdict := range verdicts.All() {
+		if verdict.Call == call {
+			return verdict
+		}
+	}
+	return signal.Verdict{}
+}
+
+func (d *draft) judge(call *snapshot.Call, v signal.Verdict) {
+	input, valid := arguments(cmp.Or(v.Input, call.Input))
+	switch {
+	case v.Action == signal.ActionFail:
+		d.finishCall(call, result(snapshot.OutcomeError, cmp.Or(v.Reason, "The call failed its check.")))
+	case !oneOf(v.Action, signal.ActionAllow, signal.ActionHold):
+		d.finishCall(call, denied("Denied.", v.Reason))
+	case !valid || len(input) > or(d.input.Config.Limits.ArgumentBytes, defaultArgumentBytes):
+		d.finishCall(call, result(snapshot.OutcomeError, "The arguments were rewritten to something invalid or too large."))
+	case v.Action == signal.ActionHold:
+		call.Input = input
+		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval, Prompt: v.Reason, ByHook: true})
+	default:
+		call.Input = input
+		d.release(call)
+	}
+}
+
+// repair lets the model correct a reply that does not match the output schema.
+func (d *draft) repair(problem string) {
+	if d.run.Work.Repairs >= d.input.Config.Output.Repairs {
+		d.fail(snapshot.Error{Kind: snapshot.ModelFailed, Message: "the reply does not match the output schema: " + problem})
+		return
+	}
+	d.run.Work.Repairs++
+	if d.spent() == "" {
+		text := "That reply is not valid: " + problem + "\nReply again with only JSON that matches the schema."
+		d.addTurn(snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text(text))})
+	}
+	d.proceed(false)
+}

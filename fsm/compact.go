@@ -1,0 +1,138 @@
+package fsm
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	summaryFormat    = 1
+	minSummaryTokens = 64
+	maxSummaryTokens = 4096
+)
+
+func (d *draft) cutPoint(config *snapshot.Config, window int64, trigger snapshot.Trigger) int {
+	budget := or(config.Compaction.KeepTokens, or(window/4, math.MaxInt64))
+	if trigger == snapshot.TriggerOverflow {
+		// The window is unknown or wrong, so go by what did not fit.
+		budget = min(budget, d.s.Context().Tokens()/4)
+	}
+	return CutPoint(d.s.Context(), or(config.Compaction.KeepTurns, defaultKeepTurns), budget)
+}
+
+// compact makes room: by a summary if there are old turns, or else by stubs.
+func (d *draft) compact(trigger snapshot.Trigger) {
+	work := &d.run.Work
+	work.Trigger, work.Cut = trigger, d.cutPoint(&d.input.Config, d.model().ContextWindow, trigger)
+	switch {
+	case work.Cut > 0:
+		d.summarise()
+	case trigger == snapshot.TriggerRequest:
+		d.fail(snapshot.Error{Kind: snapshot.CompactionFailed, Message: "there is nothing to compact"})
+	default:
+		d.makeRoom(d.s.Checkpoint(), false)
+	}
+}
+
+func (d *draft) summarise() {
+	work := &d.run.Work
+	d.run.Phase, work.Ticket, work.RetryAt = snapshot.Compacting, d.ticket(), 0
+	d.do(effect.Compact{
+		Ticket: work.Ticket, Caller: d.caller(), Model: d.summariser(),
+		Turns: d.s.Context().Prefix(work.Cut), MaxTokens: d.summaryTokens(),
+	})
+}
+
+func (d *draft) summariser() snapshot.Model {
+	if model := d.input.Config.Compaction.Model; model.Name != "" {
+		return model
+	}
+	return d.model()
+}
+
+func (d *draft) summaryTokens() int64 {
+	return min(max(or(d.model().ContextWindow, math.MaxInt64)/8, minSummaryTokens), maxSummaryTokens)
+}
+
+func (d *draft) compacted(sig *signal.Compacted) {
+	if !d.awaits(sig.Ticket, snapshot.Compacting) {
+		return
+	}
+	d.advanceRun(sig.At)
+	d.charge(sig.Usage, d.summariser().Prices)
+	if blank(sig.Summary) {
+		d.summaryFailed(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the summary is empty"})
+		return
+	}
+	work := &d.run.Work
+	work.Ticket, work.Retries, work.Recoveries = 0, 0, 0
+
+	c, boundary := d.s.Checkpoint(), d.s.Context().Prefix(work.Cut).Last()
+	c.Summary = clip.Middle(sig.Summary, int(2*bytesPerToken*d.summaryTokens()))
+	c.SummaryFormat, c.Model, c.Notes = summaryFormat, d.summariser().Name, sig.Notes
+	c.Boundary, c.BoundaryDepth = boundary.ID, boundary.Depth
+	c.Stubs = snapshot.ListOf(slices.DeleteFunc(c.Stubs.Slice(), func(t snapshot.Turn) bool { return t.Depth <= boundary.Depth })...)
+	d.makeRoom(c, true)
+}
+
+// makeRoom ends a compaction. It adds to c the stubs that are still needed,
+// and goes on to the model without looking at the threshold again, so that
+// compaction never loops.
+func (d *draft) makeRoom(c snapshot.Checkpoint, summarised bool) {
+	trigger, window := d.run.Work.Trigger, d.model().ContextWindow
+	room := int64(math.MaxInt64)
+	if window > 0 {
+		room = threshold(window, d.input.Config.Compaction) - d.overhead()
+	}
+	if trigger == snapshot.TriggerOverflow {
+		room = min(room, d.s.Context().Tokens()/2)
+	}
+	c.Reason = trigger
+	progress := d.shrink(&c, room) || summarised
+	if progress {
+		d.setCheckpoint(c, d.estimate())
+	}
+	switch {
+	case trigger == snapshot.TriggerRequest:
+		d.settle(snapshot.ReasonStop, "")
+	case window > 0 && d.estimate() > window:
+		d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: fmt.Sprintf(
+			"the request needs about %d tokens even after compaction, and the model's window is %d; send less", d.estimate(), window)})
+	case trigger == snapshot.TriggerOverflow && !progress:
+		d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: "the provider says that the request is too long, and there is nothing to compact; send less"})
+	default:
+		d.absorb()
+		d.invoke()
+	}
+}
+
+// under returns the snapshot as it would be under a checkpoint.
+func (d *draft) under(c snapshot.Checkpoint) snapshot.Snapshot {
+	session := d.session
+	session.Checkpoint, session.Version = c.ID, max(session.Version, 1)
+	return d.s.Apply(snapshot.Facts{Session: session, Checkpoints: snapshot.ListOf(c)})
+}
+
+// setCheckpoint completes a checkpoint and puts it in force.
+func (d *draft) setCheckpoint(c snapshot.Checkpoint, tokensBefore int64) {
+	c.Previous, c.Run, c.At = d.session.Checkpoint, d.run.ID, d.session.Now
+	c.Head, c.HeadDepth = d.session.Head, d.session.Depth
+	c.ID, c.TokensBefore, c.TokensAfter = "", tokensBefore, 0
+	c.ID = codec.Hash("checkpoint", &c)
+
+	d.s, d.session.Checkpoint = d.under(c), c.ID
+	d.session.Counters.Drift, d.session.Counters.Rebound = 0, d.session.Depth
+	c.TokensAfter = d.estimate()
+	d.s = d.under(c)
+	d.checkpoints = append(d.checkpoints, c)
+	if c.Reason != snapshot.TriggerStart {
+		d.do(effect.Compacted{Checkpoint: c})
+	}
+}

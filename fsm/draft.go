@@ -1,0 +1,164 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A draft is one step in the making. The rules change its records and add
+// effects; finish turns the changes into facts, and the facts into the next
+// snapshot.
+type draft struct {
+	// s is the snapshot before the step, except that its context already has
+	// the step's turns and checkpoints.
+	s snapshot.Snapshot
+
+	session snapshot.Session
+	run     snapshot.Run
+	input   snapshot.Input // of run
+	open    int            // calls of the round that have no result yet
+
+	changed     bool // there is something to persist
+	runChanged  bool
+	ended       bool           // this step ended a run, so it starts none
+	runs        []snapshot.Run // other than run
+	inputs      []snapshot.Input
+	turns       []snapshot.Turn
+	calls       []snapshot.Call
+	checkpoints []snapshot.Checkpoint
+
+	effects   []effect.Effect
+	checking  bool // this step asks for a check
+	rejection effect.Reject
+}
+
+func (d *draft) begin(s snapshot.Snapshot) {
+	d.s, d.session, d.run, d.input = s, s.Session(), s.Run(), s.Input()
+	if d.run.Phase == snapshot.Streaming && d.run.Work.Check == "" {
+		d.run.Phase = snapshot.Invoking // as on record: the snapshot derives Streaming from the reply
+	}
+	if d.run.Phase == snapshot.Dispatching {
+		d.open = s.Count(snapshot.StageQueued) + s.Count(snapshot.StageRunning) + s.Count(snapshot.StageHeld)
+	}
+}
+
+// accept commits the draft to a signal that happened at a time.
+func (d *draft) accept(at snapshot.Time) {
+	if !d.changed {
+		d.changed = true
+		d.effects = make([]effect.Effect, 2, 5) // finish fills in Persist and Changed
+	}
+	d.session.Now = max(d.session.Now, at, 1)
+	d.session.Created = cmp.Or(d.session.Created, d.session.Now)
+}
+
+// advanceRun is accept for a signal that changes the run's record.
+func (d *draft) advanceRun(at snapshot.Time) {
+	d.accept(at)
+	d.runChanged = true
+}
+
+// reject refuses a command. The draft is thrown away, whatever it holds.
+func (d *draft) reject(code effect.Code, format string, args ...any) {
+	d.rejection = effect.Reject{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (d *draft) do(e effect.Effect) { d.effects = append(d.effects, e) }
+
+func (d *draft) ticket() snapshot.Ticket {
+	d.session.Counters.Tickets++
+	return d.session.Counters.Tickets
+}
+
+// awaits reports whether ticket is that of the run's work in a phase.
+func (d *draft) awaits(ticket snapshot.Ticket, phase snapshot.Phase) bool {
+	return ticket != 0 && ticket == d.run.Work.Ticket && d.run.Phase == phase
+}
+
+func (d *draft) caller() snapshot.Caller {
+	return snapshot.Caller{
+		Session: d.session.ID, Run: d.run.ID, Principal: d.input.Principal, Attributes: d.input.Attributes,
+		Mode: d.mode(), Nesting: d.session.Parent.Nesting,
+	}
+}
+
+// addTurn puts a turn of this run at the head of the branch.
+func (d *draft) addTurn(turn snapshot.Turn) string {
+	turn.At, turn.Run = d.session.Now, d.run.ID
+	return d.link(turn)
+}
+
+// link gives a turn its place at the head of the branch, and returns its id.
+func (d *draft) link(turn snapshot.Turn) string {
+	turn.Parent, turn.Depth = d.session.Head, d.session.Depth+1
+	turn.ID = turn.Hash()
+	d.session.Head, d.session.Depth = turn.ID, turn.Depth
+	d.session.Version++
+	d.turns = append(d.turns, turn)
+	d.s = d.s.Apply(snapshot.Facts{Turns: snapshot.ListOf(turn)})
+	return turn.ID
+}
+
+// putCall records a call's new state.
+func (d *draft) putCall(call *snapshot.Call) {
+	for i := range d.calls {
+		if d.calls[i].Index == call.Index {
+			d.calls[i] = *call
+			return
+		}
+	}
+	d.calls = append(d.calls, *call)
+}
+
+// round returns the calls of the round as they stand in the draft.
+func (d *draft) round() []snapshot.Call {
+	if d.s.Run().Work.Round != d.run.Work.Round {
+		return slices.Clone(d.calls) // the round began in this step
+	}
+	calls := slices.AppendSeq(make([]snapshot.Call, 0, d.open+d.s.Count(snapshot.StageDone)+len(d.calls)), d.s.Calls())
+	for i := range d.calls {
+		if at := d.calls[i].Index; at >= 0 && at < len(calls) {
+			calls[at] = d.calls[i]
+		}
+	}
+	return calls
+}
+
+// waiting returns the inputs that wait, less those that this step has ended.
+func (d *draft) waiting() []snapshot.Input {
+	return slices.DeleteFunc(slices.Collect(d.s.Waiting()), func(input snapshot.Input) bool {
+		return slices.ContainsFunc(d.inputs, func(done snapshot.Input) bool { return done.Order == input.Order })
+	})
+}
+
+func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
+	if !d.changed {
+		return d.s, d.effects
+	}
+	wakeAt := d.nextWake()
+	wake := wakeAt != 0 && (wakeAt != d.session.WakeAt || wakeAt <= d.session.Now)
+	d.session.WakeAt = wakeAt
+
+	facts := snapshot.Facts{
+		Session: d.session, Runs: snapshot.ListOf(d.runs...),
+		Inputs: snapshot.ListOf(d.inputs...), Calls: snapshot.ListOf(d.calls...),
+	}
+	if d.runChanged {
+		facts.Runs = facts.Runs.Append(d.run)
+	}
+	next := d.s.Apply(facts)
+	facts.Turns, facts.Checkpoints = snapshot.ListOf(d.turns...), snapshot.ListOf(d.checkpoints...)
+
+	d.effects[0], d.effects[1] = effect.Persist{Facts: facts}, effect.Changed{Snapshot: next}
+	if d.checking {
+		d.do(effect.Check{Ticket: d.run.Work.Ticket, Caller: d.caller(), Subject: d.run.Work.Check, Snapshot: next})
+	}
+	if wake {
+		d.do(effect.Wake{At: wakeAt})
+	}
+	return next, d.effects
+}

@@ -1,0 +1,152 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// mode returns the mode in force: the session's or else the config's, unless
+// an approval has loosened it.
+func (d *draft) mode() snapshot.Mode {
+	mode := cmp.Or(d.session.Mode, d.input.Config.Approval.Mode, snapshot.ModeManual)
+	if looseness(d.run.Mode) > looseness(mode) {
+		return d.run.Mode
+	}
+	return mode
+}
+
+func looseness(m snapshot.Mode) int {
+	return slices.Index([]snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snapshot.ModeAuto}, m)
+}
+
+func (d *draft) needsApproval(name string) bool {
+	tool, _ := d.tool(name)
+	return tool.Class == snapshot.ClassAct && d.mode() != snapshot.ModeAuto ||
+		tool.Class == snapshot.ClassEdit && d.mode() == snapshot.ModeManual
+}
+
+// release queues a call that has passed its checks, or holds it for approval.
+func (d *draft) release(call *snapshot.Call) {
+	if d.needsApproval(call.Name) {
+		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval})
+		return
+	}
+	d.queue(call)
+}
+
+func (d *draft) hold(call *snapshot.Call, h snapshot.Hold) {
+	h.State, h.Prompt = snapshot.HoldPending, clip.Middle(h.Prompt, maxNoteBytes)
+	h.AskedBy, h.AskedAt = d.input.Principal, d.session.Now
+	h.ExpiresAt = cmp.Or(h.ExpiresAt, h.AskedAt.Add(or(d.input.Config.Approval.Expiry, defaultExpiry)))
+	call.Stage, call.Ticket, call.Hold = snapshot.StageHeld, 0, h
+	d.putCall(call)
+	if h.Kind != snapshot.HoldChild {
+		d.do(effect.Held{Call: *call})
+	}
+}
+
+func (d *draft) decide(sig signal.Decide) {
+	id, _, nested := strings.Cut(sig.Call, ".")
+	calls := d.round()
+	i := slices.IndexFunc(calls, func(c snapshot.Call) bool { return c.ID == id })
+	if i < 0 {
+		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
+		return
+	}
+	if nested {
+		d.decideNested(&calls[i], sig)
+	} else if call := &calls[i]; d.record(&call.Hold, sig) {
+		d.resolve(call)
+	}
+	if d.rejection.Code == "" && sig.Choice == signal.Approve && looseness(sig.Mode) > looseness(d.mode()) {
+		d.loosen(sig)
+	}
+	d.endRoundIfDone()
+}
+
+// record writes a decision on a hold, or rejects it.
+func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
+	state := snapshot.HoldDenied
+	switch {
+	case sig.Choice == signal.Approve && h.Kind != snapshot.HoldQuestion:
+		state = snapshot.HoldApproved
+	case sig.Choice == signal.Answer && h.Kind != snapshot.HoldApproval:
+		state = snapshot.HoldAnswered
+	case sig.Choice != signal.Deny:
+		state = ""
+	}
+	switch {
+	case h.Kind == "" || h.Kind == snapshot.HoldChild:
+		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
+	case h.State == snapshot.HoldExpired || h.State == snapshot.HoldPending && cmp.Or(sig.At, d.session.Now) >= h.ExpiresAt:
+		d.reject(effect.Expired, "the wait for a decision on call %s has expired", sig.Call)
+	case h.State != snapshot.HoldPending:
+		d.reject(effect.Decided, "call %s was already %s", sig.Call, h.State)
+	case state == "" && h.Kind == snapshot.HoldQuestion:
+		d.reject(effect.Invalid, "call %s asks a question: answer or deny it", sig.Call)
+	case state == "":
+		d.reject(effect.Invalid, "call %s needs approval: approve or deny it", sig.Call)
+	case !validMode(sig.Mode):
+		d.reject(effect.Invalid, "unknown mode %q; use manual, accept-edits or auto", sig.Mode)
+	default:
+		d.accept(sig.At)
+		h.State, h.DecidedBy, h.DecidedAt = state, sig.By, max(cmp.Or(sig.At, d.session.Now), h.AskedAt)
+		h.Text = clip.Middle(sig.Text, d.resultBytes())
+	}
+	return d.rejection.Code == ""
+}
+
+// resolve acts on a hold that has just left the pending state.
+func (d *draft) resolve(call *snapshot.Call) {
+	switch h := &call.Hold; {
+	case h.State == snapshot.HoldApproved || h.Kind == snapshot.HoldChild:
+		d.queue(call)
+	case h.State == snapshot.HoldAnswered:
+		d.finishCall(call, result(snapshot.OutcomeSuccess, h.Text))
+	case h.Kind == snapshot.HoldIndeterminate && h.State == snapshot.HoldExpired:
+		d.finishCall(call, unknown("Nobody settled it in time."))
+	case h.Kind == snapshot.HoldIndeterminate:
+		d.finishCall(call, result(snapshot.OutcomeError, strings.TrimSpace("A person found that the call failed. "+h.Text)))
+	case h.State == snapshot.HoldExpired:
+		d.finishCall(call, denied("Expired: nobody decided in time.", ""))
+	default:
+		d.finishCall(call, denied("Denied by a person.", h.Text))
+	}
+}
+
+func denied(text, reason string) snapshot.Result {
+	if reason != "" {
+		text += " Reason: " + reason
+	}
+	return result(snapshot.OutcomeDenied, text)
+}
+
+// loosen changes the run's mode, and approves what it would not have held.
+func (d *draft) loosen(sig signal.Decide) {
+	d.runChanged, d.run.Mode = true, sig.Mode
+	for _, call := range d.round() {
+		h := &call.Hold
+		if h.Kind == snapshot.HoldApproval && h.State == snapshot.HoldPending && !h.ByHook &&
+			cmp.Or(sig.At, d.session.Now) < h.ExpiresAt && !d.needsApproval(call.Name) {
+			h.State, h.DecidedBy, h.DecidedAt = snapshot.HoldApproved, sig.By, d.session.Now
+			d.queue(&call)
+		}
+	}
+}
+
+// expire ends the holds that have run out.
+func (d *draft) expire() {
+	for _, call := range d.round() {
+		if call.Stage == snapshot.StageHeld && call.Hold.ExpiresAt <= d.session.Now {
+			call.Hold.State, call.Hold.DecidedAt = snapshot.HoldExpired, d.session.Now
+			d.resolve(&call)
+		}
+	}
+	d.endRoundIfDone()
+}

@@ -1,0 +1,63 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/pawl/pawl/snapshot"
+)
+
+// Defaults for the zero fields of a config.
+const (
+	defaultSteps         = 64
+	defaultCalls         = 128
+	defaultArgumentBytes = 1 << 20
+	defaultResultBytes   = 64 << 10
+	defaultRoundBytes    = 512 << 10
+	defaultRecoveries    = 5
+	defaultDelay         = 500 * time.Millisecond
+	defaultMaxDelay      = 30 * time.Second
+	defaultExpiry        = 7 * 24 * time.Hour
+	defaultPercent       = 80
+	defaultKeepTurns     = 8
+)
+
+// Fixed limits.
+const (
+	maxWaiting    = 1024     // inputs in a session's queue
+	maxInputBytes = 32 << 20 // of one input
+	maxIDBytes    = 128      // of a session id, run id or tool name
+	maxNoteBytes  = 16 << 10 // of a question, reason or error message
+	maxOrphans    = 64
+	maxRetryAfter = 10 * time.Minute // a provider that wants more has failed for good
+)
+
+// or returns a setting if it is positive, and otherwise its default.
+func or[T int | int64 | time.Duration](setting, otherwise T) T {
+	if setting > 0 {
+		return setting
+	}
+	return otherwise
+}
+
+// spent returns the name of the limit that the run has reached, if any.
+func (d *draft) spent() string {
+	limits, usage := &d.input.Config.Limits, &d.run.Usage
+	switch {
+	case d.run.Steps >= or(limits.Steps, defaultSteps):
+		return "max_steps"
+	case limits.Tokens > 0 && usage.Input.Value+usage.Output.Value >= limits.Tokens:
+		return "max_tokens"
+	case limits.Cost > 0 && usage.Cost.Value >= limits.Cost:
+		return "max_cost"
+	default:
+		return ""
+	}
+}
+
+// deadline returns when the run times out, or zero.
+func (d *draft) deadline() snapshot.Time {
+	if timeout := d.input.Config.Limits.Timeout; timeout > 0 {
+		return d.run.Started.Add(timeout)
+	}
+	return 0
+}

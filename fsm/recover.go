@@ -1,0 +1,68 @@
+package fsm
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+func (d *draft) recover(sig signal.Recover) {
+	if len(d.s.Tickets()) == 0 {
+		if d.session.WakeAt != 0 {
+			d.do(effect.Wake{At: d.session.WakeAt})
+		}
+		return
+	}
+	d.advanceRun(sig.At)
+	d.session.WakeAt = 0 // the timer went with its owner
+
+	// Only work that had begun can have caused the crash.
+	work := &d.run.Work
+	if work.Ticket != 0 || d.s.Count(snapshot.StageRunning) > 0 {
+		work.Recoveries++
+	}
+	switch deadline := d.deadline(); {
+	case work.Recoveries > or(d.input.Config.Limits.Recoveries, defaultRecoveries):
+		d.fail(snapshot.Error{Kind: snapshot.Abandoned, Message: "the run was cut short " + strconv.Itoa(work.Recoveries) + " times with no progress"})
+	case deadline != 0 && deadline <= d.session.Now:
+		d.tick(signal.Tick(sig))
+	case work.Check != "":
+		d.check(d.run.Phase, work.Check)
+	case d.run.Phase == snapshot.Compacting:
+		d.summarise()
+	case d.run.Phase == snapshot.Invoking:
+		d.chargeAttempt(snapshot.Usage{})
+		if d.s.Reply().Offset() > 0 {
+			d.discard(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the run was resumed"})
+		}
+		d.absorb()
+		d.invoke()
+	default:
+		d.recoverRound()
+	}
+}
+
+// recoverRound settles the calls that cannot be repeated before it queues any,
+// so that a run which has to fault starts nothing.
+func (d *draft) recoverRound() {
+	var err snapshot.Error
+	calls := d.round()
+	for i := range calls {
+		if tool, _ := d.tool(calls[i].Name); calls[i].Stage == snapshot.StageRunning && !tool.Idempotent {
+			err = cmp.Or(err, d.indeterminate(&calls[i], "It was running when its process stopped."))
+		}
+	}
+	if err.Kind != "" {
+		d.fail(err)
+		return
+	}
+	for i := range calls {
+		if calls[i].Ticket != 0 {
+			d.queue(&calls[i])
+		}
+	}
+	d.endRoundIfDone()
+}

@@ -1,0 +1,198 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// keptOfOversized is how much of arguments over the limit stays on record.
+const keptOfOversized = 256
+
+// mintCalls gives the calls among a reply's blocks their ids, and returns their
+// records. Those that cannot run already have a Result. Of the calls over the
+// limit only one stays in the reply, to tell the model about the rest.
+func (d *draft) mintCalls(blocks []snapshot.Block, finish snapshot.Finish) ([]snapshot.Block, []snapshot.Call) {
+	total := 0
+	for i := range blocks {
+		if blocks[i].Type == snapshot.BlockToolCall {
+			total++
+		}
+	}
+	if total == 0 {
+		return blocks, nil
+	}
+	limits := &d.input.Config.Limits
+	maxCalls, maxBytes := or(limits.Calls, defaultCalls), or(limits.ArgumentBytes, defaultArgumentBytes)
+	calls, kept := make([]snapshot.Call, 0, min(total-1, maxCalls)+1), blocks[:0]
+	for i, block := range blocks {
+		if !isCall(block) {
+			kept = append(kept, block)
+			continue
+		}
+		if len(calls) > maxCalls {
+			continue
+		}
+		block.ID, block.Name = d.mintCallID(), clip.Head(block.Name, 2*maxIDBytes)
+		call := snapshot.Call{ID: block.ID, Run: d.run.ID, Index: len(calls), Name: block.Name}
+		input, valid := arguments(block.Text)
+		_, known := d.tool(call.Name)
+		switch {
+		case len(calls) == maxCalls:
+			call.Result = result(snapshot.OutcomeNotRun, fmt.Sprintf(
+				"Not run: a reply may make %d calls, and this one made %d. The calls after this one were dropped.", maxCalls, total))
+		case finish == snapshot.FinishLength && (!valid || blank(block.Text) && i == len(blocks)-1):
+			call.Result = result(snapshot.OutcomeNotRun, "Not run: the call was cut off by the output limit.")
+		case len(block.Text) > maxBytes:
+			call.Result = result(snapshot.OutcomeError, fmt.Sprintf("The arguments have %d bytes; the limit is %d.", len(block.Text), maxBytes))
+		case !known:
+			call.Result = result(snapshot.OutcomeError, fmt.Sprintf("There is no tool named %q.", call.Name))
+		case !valid:
+			call.Result = result(snapshot.OutcomeError, "The arguments are not a valid JSON object.")
+		}
+		if len(block.Text) > maxBytes {
+			block.Text = clip.Middle(block.Text, min(maxBytes, keptOfOversized))
+		} else if valid {
+			call.Input = input
+		}
+		calls, kept = append(calls, call), append(kept, block)
+	}
+	return kept, calls
+}
+
+func (d *draft) mintCallID() string {
+	d.session.Counters.Calls++
+	return "c" + strconv.FormatInt(d.session.Counters.Calls, 10)
+}
+
+func result(outcome snapshot.Outcome, text string) snapshot.Result {
+	return snapshot.Result{Outcome: outcome, Text: text}
+}
+
+func (d *draft) tool(name string) (snapshot.Tool, bool) {
+	for tool := range d.input.Config.Tools.All() {
+		if tool.Name == name {
+			return tool, true
+		}
+	}
+	return snapshot.Tool{}, false
+}
+
+// beginRound sets about the calls of the reply that has just been added.
+func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
+	d.run.Phase, d.run.Work.Round = snapshot.Dispatching, d.run.Reply
+	d.calls, d.open = calls, len(calls)
+	checks := d.input.Config.Checks
+	check, allCut := checks.Calls, finish == snapshot.FinishLength
+	for i := range calls {
+		call := &calls[i]
+		call.Turn, call.Stage = d.run.Reply, snapshot.StageQueued
+		allCut = allCut && call.Result.Outcome == snapshot.OutcomeNotRun
+		if call.Result.Outcome != "" {
+			d.finishCall(call, call.Result)
+		} else if checks.Held && d.needsApproval(call.Name) {
+			check = true
+		}
+	}
+	switch {
+	case allCut:
+		d.recordResults(calls)
+		d.settle(snapshot.ReasonLength, "")
+	case d.open == 0:
+		d.endRoundIfDone()
+	case check:
+		d.check(snapshot.Dispatching, snapshot.CheckCalls)
+	default:
+		for i := range calls {
+			if calls[i].Stage == snapshot.StageQueued {
+				d.release(&calls[i])
+			}
+		}
+	}
+}
+
+// roundSize returns how many calls the round has.
+func (d *draft) roundSize() int {
+	before := 0
+	for _, stage := range [...]snapshot.Stage{snapshot.StageHeld, snapshot.StageQueued, snapshot.StageRunning, snapshot.StageDone} {
+		before += d.s.Count(stage)
+	}
+	return max(before, len(d.calls), 1)
+}
+
+// resultBytes returns each result's share of the round's bytes. Equal shares
+// keep a result from depending on which call finishes first.
+func (d *draft) resultBytes() int {
+	limits := &d.input.Config.Limits
+	return min(or(limits.ResultBytes, defaultResultBytes), or(limits.RoundBytes, defaultRoundBytes)/d.roundSize())
+}
+
+// finishCall gives a call its one result.
+func (d *draft) finishCall(call *snapshot.Call, r snapshot.Result) {
+	call.Stage, call.Ticket, call.Ended = snapshot.StageDone, 0, d.session.Now
+	call.Result, call.Child.Held = r.Cap(d.resultBytes()), snapshot.List[snapshot.Call]{}
+	if call.Result.Files.Len() > 0 && d.fileBytes()+filesSize(call.Result.Files) > maxRoundFileBytes {
+		call.Result = result(r.Outcome, r.Text+"\n[The files were left out: this round has too many already.]").Cap(d.resultBytes())
+	}
+	for usage := range call.Child.Usage.All() {
+		d.charge(usage, snapshot.Prices{})
+	}
+	d.open--
+	d.putCall(call)
+	d.do(effect.ToolFinished{Call: *call})
+}
+
+const maxRoundFileBytes = 20 << 20
+
+func (d *draft) fileBytes() (n int) {
+	for call := range d.s.Calls() {
+		n += filesSize(call.Result.Files)
+	}
+	return n
+}
+
+func filesSize(files snapshot.List[snapshot.Block]) (n int) {
+	for file := range files.All() {
+		n += len(file.Data)
+	}
+	return n
+}
+
+// endRoundIfDone moves on once every call has its result.
+func (d *draft) endRoundIfDone() {
+	if d.open > 0 || d.run.Work.Round == "" {
+		return
+	}
+	calls := d.round()
+	d.recordResults(calls)
+	for name := range d.input.Config.Limits.StopOnTools.All() {
+		if slices.ContainsFunc(calls, func(c snapshot.Call) bool { return c.Name == name && c.Result.Outcome == snapshot.OutcomeSuccess }) {
+			d.settle(snapshot.ReasonPolicy, "tool:"+name)
+			return
+		}
+	}
+	d.proceed(d.input.Config.Checks.Stop)
+}
+
+// recordResults adds the turn that answers the reply's calls.
+func (d *draft) recordResults(calls []snapshot.Call) {
+	blocks := make([]snapshot.Block, 0, len(calls))
+	for asked := range d.s.Context().Last().Blocks.All() {
+		if isCall(asked) && len(blocks) < len(calls) {
+			blocks = append(blocks, resultBlock(&asked, calls[len(blocks)].Result))
+		}
+	}
+	d.runChanged, d.run.Work.Round = true, ""
+	d.addTurn(snapshot.Turn{Role: snapshot.RoleTool, Blocks: snapshot.ListOf(blocks...)})
+}
+
+func resultBlock(call *snapshot.Block, r snapshot.Result) snapshot.Block {
+	return snapshot.Block{
+		Type: snapshot.BlockToolResult, ID: call.ID, ProviderID: call.ProviderID, Name: call.Name,
+		Outcome: r.Outcome, Text: r.Text, Files: r.Files,
+	}
+}

@@ -1,0 +1,145 @@
+package fsm
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// minStubTokens is the size below which a block is not worth a stub.
+const minStubTokens = 48
+
+// shrink adds stubs to c until its context fits in room, or no more would help.
+// It starts with the largest blocks, and reports whether it added any. It never
+// cuts this run's own input: the user should hear that it does not fit.
+func (d *draft) shrink(c *snapshot.Checkpoint, room int64) bool {
+	c.ID = "draft"
+	context := d.under(*c).Context()
+	before, tokens := c.Stubs, context.Tokens()
+	for limit := max(room/2, minStubTokens); tokens > room; limit = max(limit/2, minStubTokens) {
+		c.Stubs = restub(before, context, func(turn snapshot.Turn) []snapshot.Block {
+			if turn.Role == snapshot.RoleUser && turn.Run == d.run.ID {
+				return nil
+			}
+			return shrunk(turn, limit)
+		})
+		if tokens = d.under(*c).Context().Tokens(); limit == minStubTokens {
+			break
+		}
+	}
+	return !c.Stubs.Equal(before)
+}
+
+// restub returns stubs with a new one for each turn that change gives other
+// blocks.
+func restub(stubs snapshot.List[snapshot.Turn], context snapshot.History, change func(snapshot.Turn) []snapshot.Block) snapshot.List[snapshot.Turn] {
+	all := stubs.Slice()
+	for turn := range context.All() {
+		blocks := snapshot.ListOf(change(turn)...)
+		if blocks.Len() == 0 || turn.Status == snapshot.TurnSummary || blocks.Equal(turn.Blocks) {
+			continue
+		}
+		stub := snapshot.Turn{ID: turn.ID, Depth: turn.Depth, Blocks: blocks}
+		if i := slices.IndexFunc(all, func(t snapshot.Turn) bool { return t.ID == turn.ID }); i >= 0 {
+			all[i] = stub
+		} else {
+			all = append(all, stub)
+		}
+	}
+	return snapshot.ListOf(all...)
+}
+
+// shrunk returns a turn's blocks with none much over limit tokens.
+func shrunk(turn snapshot.Turn, limit int64) []snapshot.Block {
+	blocks, size, private := turn.Blocks.Slice(), int(limit*bytesPerToken), false
+	for i := range blocks {
+		switch b := &blocks[i]; {
+		case b.Tokens() <= limit:
+		case b.Type == snapshot.BlockToolCall && len(b.Text) > size:
+			b.Text = `{"omitted_bytes":` + strconv.Itoa(len(b.Text)) + `}`
+		case b.Type == snapshot.BlockText || b.Type == snapshot.BlockToolResult || b.Type == snapshot.BlockFile:
+			*b = withoutFiles(*b, "it did not fit in the context")
+			b.Text = clip.Middle(b.Text, size)
+		case b.Type == snapshot.BlockReasoning || b.Type == snapshot.BlockOpaque:
+			private = true
+		}
+	}
+	if private {
+		// A provider's own blocks refer to one another, so they go together.
+		blocks = slices.DeleteFunc(blocks, func(b snapshot.Block) bool {
+			return b.Type == snapshot.BlockReasoning || b.Type == snapshot.BlockOpaque
+		})
+		if !slices.ContainsFunc(blocks, says) {
+			blocks = append(blocks, snapshot.Text("[This reply was left out: it did not fit in the context.]"))
+		}
+	}
+	return blocks
+}
+
+// withoutFiles replaces a file, or a result's files, with a note.
+func withoutFiles(b snapshot.Block, why string) snapshot.Block {
+	note := "[A file was left out: " + why + ".]"
+	if b.Type == snapshot.BlockFile {
+		return snapshot.Text(note)
+	}
+	if b.Files.Len() > 0 {
+		b.Text, b.Files = b.Text+"\n"+note, snapshot.List[snapshot.Block]{}
+	}
+	return b
+}
+
+// mend takes out of the context what a provider refused, and reports whether
+// there was any such thing.
+func (d *draft) mend(refused snapshot.FailureKind) bool {
+	c, context := d.s.Checkpoint(), d.s.Context()
+	stubs, stripped := c.Stubs, c.Stripped
+	switch refused {
+	case snapshot.FailureReasoning:
+		c.Stripped = d.session.Depth
+	case snapshot.FailureFile:
+		c.Stubs = restub(stubs, context, eachBlock(0, func(b snapshot.Block) snapshot.Block {
+			return withoutFiles(b, "the provider refused it")
+		}))
+	case snapshot.FailureContent:
+		c.Stubs = restub(stubs, context, eachBlock(lastReplyDepth(context), filtered))
+	default:
+	}
+	if c.Stripped == stripped && c.Stubs.Equal(stubs) {
+		return false
+	}
+	c.Reason = snapshot.TriggerRefused
+	d.setCheckpoint(c, d.estimate())
+	return true
+}
+
+// eachBlock returns a change for restub that applies to the turns after a depth.
+func eachBlock(after int, change func(snapshot.Block) snapshot.Block) func(snapshot.Turn) []snapshot.Block {
+	return func(turn snapshot.Turn) (blocks []snapshot.Block) {
+		if turn.Depth > after {
+			for block := range turn.Blocks.All() {
+				blocks = append(blocks, change(block))
+			}
+		}
+		return blocks
+	}
+}
+
+func filtered(b snapshot.Block) snapshot.Block {
+	const note = "[Left out: the provider's content filter refused it.]"
+	if b.Type == snapshot.BlockToolResult {
+		return resultBlock(&b, result(b.Outcome, note))
+	}
+	return snapshot.Text(note)
+}
+
+// lastReplyDepth returns how far the provider has already accepted the context.
+func lastReplyDepth(context snapshot.History) int {
+	for turn := range context.Backward() {
+		if turn.Role == snapshot.RoleAssistant {
+			return turn.Depth
+		}
+	}
+	return 0
+}

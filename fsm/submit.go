@@ -1,0 +1,197 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+func (d *draft) submit(sig *signal.Submit) {
+	input, ok := d.admit(sig, "")
+	if !ok || !d.expected(sig.Expect) {
+		return
+	}
+	active, waiting := d.run.Phase.Active(), len(d.waiting())
+	first := sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede
+	switch {
+	case sig.Busy == snapshot.BusyReject && (active || waiting > 0):
+		d.reject(effect.Busy, "the session is busy; wait for its run to end, or submit with another policy")
+		return
+	case waiting >= maxWaiting && !first:
+		d.reject(effect.Busy, "%d inputs are already waiting; withdraw some or try later", waiting)
+		return
+	case sig.Compact && !active && waiting == 0 && d.cutPoint(&sig.Config, sig.Config.Model.ContextWindow, snapshot.TriggerRequest) == 0:
+		d.reject(effect.Invalid, "there is nothing to compact yet")
+		return
+	}
+
+	d.accept(sig.At)
+	if sig.Notes != "" && d.session.Depth == 0 && d.session.Checkpoint == "" {
+		d.setCheckpoint(snapshot.Checkpoint{Reason: snapshot.TriggerStart, Notes: sig.Notes}, 0)
+	}
+	switch {
+	case !active:
+	case sig.Busy == snapshot.BusyInterrupt:
+		d.fail(snapshot.Error{Kind: snapshot.Interrupted, Message: "interrupted by run " + sig.Run})
+	case sig.Busy == snapshot.BusySupersede:
+		d.fail(snapshot.Error{Kind: snapshot.Superseded, Message: "superseded by run " + sig.Run})
+	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && !sig.Compact:
+		input.Into = d.run.ID
+	}
+	d.enqueue(&input, first)
+}
+
+// admit checks a submit on its own terms, and returns its input. A revision
+// names the turn that it replaces, which is part of what its key stands for.
+func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool) {
+	input := snapshot.Input{
+		Run: sig.Run, State: snapshot.InputWaiting, Blocks: userBlocks(sig.Blocks), Compact: sig.Compact, Config: sig.Config,
+		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key,
+	}
+	if problem := checkSubmit(sig, input.Blocks); problem != "" {
+		d.reject(effect.Invalid, "%s", problem)
+		return input, false
+	}
+	if !d.named(sig.Session) {
+		return input, false
+	}
+	if sig.Key != "" {
+		input.Digest = codec.Hash("input", &snapshot.Input{Blocks: input.Blocks, Compact: sig.Compact, Principal: sig.Principal, Turn: revises})
+	}
+
+	prior, taken := sig.Prior, false
+	for _, known := range append(d.waiting(), d.input) {
+		taken = taken || known.Run == sig.Run
+		if known.Key == sig.Key {
+			prior = signal.Prior{Run: known.Run, Digest: known.Digest}
+		}
+	}
+	switch {
+	case sig.Key != "" && prior.Run != "" && prior.Digest == input.Digest:
+		d.reject(effect.Duplicate, "this input was already accepted, as run %s", prior.Run)
+		d.rejection.Run = prior.Run
+	case sig.Key != "" && prior.Run != "":
+		d.reject(effect.Conflict, "run %s used this idempotency key for another input; use a new key", prior.Run)
+		d.rejection.Run = prior.Run
+	case taken:
+		d.reject(effect.Invalid, "the session already has a run %q; give each submit its own id", sig.Run)
+	}
+	return input, d.rejection.Code == ""
+}
+
+// named takes the session's id from a command, or checks it against it.
+func (d *draft) named(id string) bool {
+	switch {
+	case len(id) > maxIDBytes:
+		d.reject(effect.Invalid, "the session id is longer than %d bytes", maxIDBytes)
+	case d.session.Version == 0:
+		d.session.ID = cmp.Or(id, d.session.ID)
+	case id != "" && id != d.session.ID:
+		d.reject(effect.Invalid, "this is session %q, not %q", d.session.ID, id)
+	}
+	return d.rejection.Code == ""
+}
+
+func (d *draft) expected(e signal.Expect) bool {
+	if e.Set && e.Version != d.session.Version {
+		d.reject(effect.Stale, "the session is at version %d, not %d; read it again", d.session.Version, e.Version)
+	}
+	return d.rejection.Code == ""
+}
+
+// enqueue starts an accepted input if nothing is in its way, or lets it wait.
+func (d *draft) enqueue(input *snapshot.Input, first bool) {
+	d.session.Version++
+	input.At, input.Order = d.session.Now, d.session.Version
+	if first {
+		input.Order = -input.Order
+	}
+	if d.ended || d.run.Phase.Active() || !first && len(d.waiting()) > 0 {
+		d.inputs = append(d.inputs, *input)
+		return
+	}
+	d.start(input)
+}
+
+func (d *draft) start(input *snapshot.Input) {
+	if d.runChanged {
+		d.runs = append(d.runs, d.run)
+	}
+	d.runChanged = true
+	d.run = snapshot.Run{ID: input.Run, Number: d.run.Number + 1, Base: d.session.Depth, Started: d.session.Now}
+	d.session.Run = input.Run
+	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name || !was.Tools.Equal(now.Tools) {
+		d.session.Counters.Rebound = d.session.Depth
+	}
+	input.State, input.Into = snapshot.InputStarted, ""
+	d.take(input)
+	d.input = *input
+	if input.Compact {
+		d.compact(snapshot.TriggerRequest)
+		return
+	}
+	d.advance()
+}
+
+// take moves an input's blocks into a turn, and records the input.
+func (d *draft) take(input *snapshot.Input) {
+	if !input.Compact {
+		input.Turn = d.addTurn(snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata})
+	}
+	input.Blocks = snapshot.List[snapshot.Block]{}
+	d.inputs = append(d.inputs, *input)
+}
+
+// absorb lets the inputs that were injected into this run join it.
+func (d *draft) absorb() {
+	for _, input := range d.waiting() {
+		// A paused reply has to go back with nothing after it.
+		if input.Into == d.run.ID && d.s.Context().Last().Role != snapshot.RoleAssistant {
+			input.State = snapshot.InputAbsorbed
+			d.take(&input)
+			d.do(effect.InputEnded{Run: input.Run, State: input.State, Into: input.Into})
+		}
+	}
+}
+
+func (d *draft) withdrawOne(at snapshot.Time, run string) {
+	waiting := d.waiting()
+	i := slices.IndexFunc(waiting, func(input snapshot.Input) bool { return input.Run == run })
+	if i < 0 {
+		d.reject(effect.Unknown, "run %q is not waiting", run)
+		return
+	}
+	d.accept(at)
+	d.withdraw(waiting[i : i+1])
+}
+
+func (d *draft) withdraw(inputs []snapshot.Input) {
+	for _, input := range inputs {
+		input.State, input.Into = snapshot.InputWithdrawn, ""
+		d.session.Version++
+		d.inputs = append(d.inputs, input)
+		d.do(effect.InputEnded{Run: input.Run, State: input.State})
+	}
+}
+
+func (d *draft) configure(sig signal.Configure) {
+	if !validMode(sig.Mode) {
+		d.reject(effect.Invalid, "unknown mode %q; use manual, accept-edits or auto", sig.Mode)
+	}
+	if !d.named(sig.Session) {
+		return
+	}
+	d.accept(sig.At)
+	d.session.Version++
+	if sig.ClearMode || sig.Mode != "" {
+		d.session.Mode = sig.Mode
+	}
+	if !sig.Metadata.IsZero() {
+		d.session.Metadata = sig.Metadata
+	}
+	d.session.Parent = cmp.Or(sig.Parent, d.session.Parent)
+}

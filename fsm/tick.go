@@ -1,0 +1,57 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+func (d *draft) tick(sig signal.Tick) {
+	if at := d.nextWake(); at == 0 || at > max(sig.At, d.session.Now) {
+		return
+	}
+	d.accept(sig.At)
+	switch now, deadline := d.session.Now, d.deadline(); {
+	case !d.run.Phase.Active():
+		d.start(&d.waiting()[0])
+	case deadline != 0 && deadline <= now:
+		d.fail(snapshot.Error{Kind: snapshot.Timeout, Message: "the run took longer than " + d.input.Config.Limits.Timeout.String()})
+	case d.run.Phase == snapshot.Dispatching:
+		d.expire()
+	case d.run.Phase == snapshot.Compacting:
+		d.runChanged = true
+		d.summarise()
+	default:
+		d.runChanged = true
+		d.advance()
+	}
+}
+
+// nextWake returns when the session next has something to do unprompted.
+func (d *draft) nextWake() snapshot.Time {
+	if !d.run.Phase.Active() {
+		if len(d.waiting()) > 0 || slices.ContainsFunc(d.inputs, func(in snapshot.Input) bool { return in.State == snapshot.InputWaiting }) {
+			return d.session.Now
+		}
+		return 0
+	}
+	at := earliest(d.deadline(), d.run.Work.RetryAt)
+	held := func(c snapshot.Call) bool { return c.Stage == snapshot.StageHeld }
+	if d.run.Work.Round != "" && (d.s.Count(snapshot.StageHeld) > 0 || slices.ContainsFunc(d.calls, held)) {
+		for _, call := range d.round() {
+			if held(call) {
+				at = earliest(at, call.Hold.ExpiresAt)
+			}
+		}
+	}
+	return at
+}
+
+// earliest returns the earlier of two times, of which either may be unset.
+func earliest(a, b snapshot.Time) snapshot.Time {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}

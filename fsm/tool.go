@@ -1,0 +1,109 @@
+package fsm
+
+import (
+	"cmp"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// queue hands a call to the scheduler.
+func (d *draft) queue(call *snapshot.Call) {
+	call.Stage, call.Ticket = snapshot.StageQueued, d.ticket()
+	d.putCall(call)
+	tool, _ := d.tool(call.Name)
+	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.caller(), Tool: tool, Call: *call, ResultBytes: d.resultBytes()})
+}
+
+func (d *draft) toolStarted(sig signal.ToolStarted) {
+	call, ok := d.s.Call(sig.Ticket)
+	if !ok || call.Stage != snapshot.StageQueued {
+		return
+	}
+	d.accept(sig.At)
+	call.Stage, call.Started = snapshot.StageRunning, cmp.Or(call.Started, d.session.Now)
+	d.putCall(&call)
+	d.do(effect.ToolStarted{Call: call})
+}
+
+func (d *draft) toolProgress(sig signal.ToolProgress) {
+	if call, ok := d.s.Call(sig.Ticket); ok {
+		d.do(effect.ToolProgress{Run: call.Run, Call: call.ID, Text: clip.Middle(sig.Text, maxNoteBytes)})
+	}
+}
+
+func (d *draft) toolSettled(sig *signal.ToolSettled) {
+	call, ok := d.s.Call(sig.Ticket)
+	if !ok {
+		d.late(sig)
+		return
+	}
+	d.accept(sig.At)
+	if d.run.Work.Recoveries > 0 {
+		d.runChanged, d.run.Work.Recoveries = true, 0
+	}
+	call.Started = cmp.Or(call.Started, d.session.Now)
+	if sig.Child.Session != "" {
+		call.Child.Session, call.Child.Usage = sig.Child.Session, sig.Child.Usage
+	}
+
+	tool, _ := d.tool(call.Name)
+	r := outcomeOf(sig.Result)
+	switch {
+	case sig.Child.Session != "" && sig.Child.Held.Len() > 0:
+		d.suspend(&call, sig.Child.Held)
+	case sig.Question != "":
+		d.hold(&call, snapshot.Hold{Kind: snapshot.HoldQuestion, Prompt: sig.Question})
+	case r.Outcome == snapshot.OutcomeUnknown || sig.Cut && tool.Class == snapshot.ClassAct && !tool.Idempotent:
+		if err := d.indeterminate(&call, r.Text); err.Kind != "" {
+			d.fail(err)
+		}
+	default:
+		d.finishCall(&call, r)
+	}
+	d.endRoundIfDone()
+}
+
+// outcomeOf returns r with an outcome that Pawl knows.
+func outcomeOf(r snapshot.Result) snapshot.Result {
+	if !oneOf(r.Outcome, snapshot.OutcomeSuccess, snapshot.OutcomeDenied, snapshot.OutcomeNotRun, snapshot.OutcomeUnknown) {
+		r.Outcome = snapshot.OutcomeError
+	}
+	r.Outcome = cmp.Or(r.Outcome, snapshot.OutcomeSuccess)
+	return r
+}
+
+// indeterminate follows the config's policy for a call that may or may not
+// have done its work. It returns an error if the run has to fault.
+func (d *draft) indeterminate(call *snapshot.Call, why string) snapshot.Error {
+	policy := d.input.Config.Indeterminate
+	if policy == snapshot.IndeterminateHold {
+		d.hold(call, snapshot.Hold{Kind: snapshot.HoldIndeterminate, Prompt: why})
+		return snapshot.Error{}
+	}
+	d.finishCall(call, unknown(why))
+	if policy == snapshot.IndeterminateTell {
+		return snapshot.Error{}
+	}
+	return snapshot.Error{
+		Kind:    snapshot.ToolIndeterminate,
+		Message: clip.Middle("call "+call.ID+" to "+call.Name+" may or may not have done its work; check before running it again: "+why, maxNoteBytes),
+	}
+}
+
+func unknown(why string) snapshot.Result {
+	return result(snapshot.OutcomeUnknown, "Outcome unknown: the tool started, and may or may not have done its work. "+why)
+}
+
+// late puts on record the result of a call that its run did not wait for. The
+// snapshot stays as it is.
+func (d *draft) late(sig *signal.ToolSettled) {
+	for orphan := range d.session.Counters.Orphans.All() {
+		if orphan.Ticket == sig.Ticket {
+			late := snapshot.LateResult{Call: orphan.ID, At: sig.At, Result: outcomeOf(sig.Result).Cap(defaultResultBytes)}
+			d.do(effect.Persist{Facts: snapshot.Facts{Late: snapshot.ListOf(late)}})
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package signal
+
+import "github.com/pawl/pawl/snapshot"
+
+// Emission is one piece of the reply to an effect.InvokeModel.
+type Emission struct {
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+	Delta  snapshot.Delta  `json:"delta,omitzero"`
+}
+
+// StreamEnd says that the reply to an effect.InvokeModel is complete.
+type StreamEnd struct {
+	At         snapshot.Time       `json:"at,omitzero"`
+	Ticket     snapshot.Ticket     `json:"ticket,omitzero"`
+	Completion snapshot.Completion `json:"completion,omitzero"`
+}
+
+// Fault says that an effect.InvokeModel or effect.Compact failed.
+type Fault struct {
+	At      snapshot.Time    `json:"at,omitzero"`
+	Ticket  snapshot.Ticket  `json:"ticket,omitzero"`
+	Failure snapshot.Failure `json:"failure,omitzero"`
+	Usage   snapshot.Usage   `json:"usage,omitzero"`
+}
+
+// ToolStarted says that the call of an effect.RunTool is about to run. It is
+// accepted if the call is running afterwards.
+type ToolStarted struct {
+	At     snapshot.Time   `json:"at,omitzero"`
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+}
+
+// ToolProgress says how a call is going. It is published, and changes nothing.
+type ToolProgress struct {
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+	Text   string          `json:"text,omitzero"`
+}
+
+// ToolSettled says what came of an effect.RunTool.
+type ToolSettled struct {
+	At     snapshot.Time   `json:"at,omitzero"`
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+	Result snapshot.Result `json:"result,omitzero"`
+
+	Cut      bool           `json:"cut,omitzero"`      // the tool timed out or panicked
+	Question string         `json:"question,omitzero"` // the tool asks the user this
+	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
+}
+
+// Compacted answers an effect.Compact.
+type Compacted struct {
+	At      snapshot.Time   `json:"at,omitzero"`
+	Ticket  snapshot.Ticket `json:"ticket,omitzero"`
+	Summary string          `json:"summary,omitzero"`
+	Usage   snapshot.Usage  `json:"usage,omitzero"`
+	Notes   string          `json:"notes,omitzero"` // replace the session's notes; see Submit
+}
+
+// Checked answers an effect.Check. With only its ticket it lets the run go on.
+type Checked struct {
+	At     snapshot.Time   `json:"at,omitzero"`
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+
+	Verdicts snapshot.List[Verdict] `json:"verdicts,omitzero"` // on calls; one with none is allowed
+	Stop     string                 `json:"stop,omitzero"`     // the name of the policy that stops the run
+	Problem  string                 `json:"problem,omitzero"`  // what is wrong with the output
+}
+
+// Action is what a check does with a call.
+type Action string
+
+// The actions. The zero value is ActionAllow; any unknown one denies.
+const (
+	ActionAllow Action = "allow" // the mode may still hold it
+	ActionDeny  Action = "deny"
+	ActionHold  Action = "hold" // in every mode
+	ActionFail  Action = "fail" // its arguments are invalid, or the check itself failed
+)
+
+// A Verdict is the host's word on one call.
+type Verdict struct {
+	Call   string `json:"call,omitzero"`
+	Action Action `json:"action,omitzero"`
+	Reason string `json:"reason,omitzero"` // for the model, or for the person who decides
+	Input  string `json:"input,omitzero"`  // if set, the JSON arguments to run instead
+}

@@ -1,0 +1,140 @@
+package signal
+
+import "github.com/pawl/pawl/snapshot"
+
+// Submit offers an input. It starts a run, or follows its Busy policy if one
+// is under way.
+type Submit struct {
+	At      snapshot.Time `json:"at,omitzero"`
+	Session string        `json:"session,omitzero"` // names a new session; afterwards empty or the same
+	Run     string        `json:"run,omitzero"`     // required, and unique in the session
+
+	Blocks  snapshot.List[snapshot.Block] `json:"blocks,omitzero"`  // text and files
+	Compact bool                          `json:"compact,omitzero"` // instead of Blocks: a run that only compacts
+	Config  snapshot.Config               `json:"config,omitzero" codec:"blob"`
+	Busy    snapshot.BusyPolicy           `json:"busy,omitzero"`
+
+	Principal  string            `json:"principal,omitzero"`
+	Attributes snapshot.Metadata `json:"attributes,omitzero"` // for tools and hooks
+	Metadata   snapshot.Metadata `json:"metadata,omitzero"`   // kept on the input and its turn
+
+	// Notes join the system prompt if this is the session's first input, and
+	// stay until a compaction brings newer ones.
+	Notes string `json:"notes,omitzero"`
+
+	Expect Expect `json:"expect,omitzero"`
+
+	// Key makes the submit idempotent. A snapshot remembers only the current
+	// and waiting inputs, so a host with a store looks the key up and passes
+	// what it finds as Prior.
+	Key   string `json:"key,omitzero"`
+	Prior Prior  `json:"prior,omitzero"`
+}
+
+// Expect makes a command depend on the session's version, if Set.
+type Expect struct {
+	Set     bool  `json:"set,omitzero"`
+	Version int64 `json:"version,omitzero"`
+}
+
+// Prior is the Run and Digest of the input that first used a key.
+type Prior struct {
+	Run    string `json:"run,omitzero"`
+	Digest string `json:"digest,omitzero"`
+}
+
+// Abort ends the named run at once, or withdraws it if it is still waiting.
+type Abort struct {
+	At       snapshot.Time      `json:"at,omitzero"`
+	Run      string             `json:"run,omitzero"`
+	Kind     snapshot.ErrorKind `json:"kind,omitzero"`     // Aborted (the default), Timeout or Shutdown
+	Withdraw bool               `json:"withdraw,omitzero"` // the waiting inputs too
+}
+
+// Withdraw takes back an input, if it is still waiting.
+type Withdraw struct {
+	At  snapshot.Time `json:"at,omitzero"`
+	Run string        `json:"run,omitzero"`
+}
+
+// Choice is what a person decides about a held call.
+type Choice string
+
+// The choices. See [snapshot.HoldKind] for which suits which hold.
+const (
+	Approve Choice = "approve"
+	Deny    Choice = "deny"
+	Answer  Choice = "answer"
+)
+
+// Decide settles a held call. It counts from At, so a decision that was stored
+// before the hold expired is good even if it is stepped later.
+type Decide struct {
+	At     snapshot.Time `json:"at,omitzero"`
+	Call   string        `json:"call,omitzero"`
+	Choice Choice        `json:"choice,omitzero"`
+	Text   string        `json:"text,omitzero"` // the answer, or the reason
+	By     string        `json:"by,omitzero"`   // the principal who decides
+
+	// Mode, on an approval, loosens the mode for the rest of the run, and
+	// approves the other calls that the new mode would not have held.
+	Mode snapshot.Mode `json:"mode,omitzero"`
+}
+
+// Configure sets the session's own properties. Zero fields stay as they are.
+type Configure struct {
+	At        snapshot.Time     `json:"at,omitzero"`
+	Session   string            `json:"session,omitzero"` // as in Submit
+	Mode      snapshot.Mode     `json:"mode,omitzero"`
+	ClearMode bool              `json:"clear_mode,omitzero"` // let each run's config choose the mode again
+	Metadata  snapshot.Metadata `json:"metadata,omitzero"`
+	Parent    snapshot.Parent   `json:"parent,omitzero"`
+}
+
+// Rebase moves the session to another branch: the live branch through depth
+// Base, whose last turn is Parent, followed by Turns.
+//
+// Step gives the turns their ids and repairs what no provider would accept,
+// so it closes any call left open. Turns from a store keep the ids they have.
+//
+// Step can keep only context that it has. So either Checkpoint is the one in
+// force and Base is no less than its HeadDepth, or Base is no more than its
+// BoundaryDepth and Turns bring the rest.
+//
+// Only a revision may rebase a session that has a run or waiting inputs.
+type Rebase struct {
+	At      snapshot.Time `json:"at,omitzero"`
+	Session string        `json:"session,omitzero"` // as in Submit
+	Expect  Expect        `json:"expect,omitzero"`
+
+	Base       int                          `json:"base,omitzero"`
+	Parent     string                       `json:"parent,omitzero"`
+	Turns      snapshot.List[snapshot.Turn] `json:"turns,omitzero"`
+	Checkpoint snapshot.Checkpoint          `json:"checkpoint,omitzero"` // zero for none
+
+	Revision Revision `json:"revision,omitzero"`
+}
+
+// A Revision replaces a user turn and all that followed it. It ends the
+// current run, withdraws the waiting inputs, and submits the replacement.
+type Revision struct {
+	Turn        string                      `json:"turn,omitzero"` // that is replaced
+	Replacement Submit                      `json:"replacement,omitzero"`
+	Runs        snapshot.List[snapshot.Run] `json:"runs,omitzero"` // to mark invalidated
+
+	// Effects is a digest of the calls that those runs made, if they made any.
+	// The revision is refused unless Confirm is the same.
+	Effects string `json:"effects,omitzero"`
+	Confirm string `json:"confirm,omitzero"`
+}
+
+// Tick says that time has passed. It answers an effect.Wake.
+type Tick struct {
+	At snapshot.Time `json:"at,omitzero"`
+}
+
+// Recover says that whoever was performing the session's effects is gone, and
+// will answer none of its tickets. Step asks again for what is safe to repeat.
+type Recover struct {
+	At snapshot.Time `json:"at,omitzero"`
+}
