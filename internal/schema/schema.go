@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/big"
 	"reflect"
 	"strconv"
@@ -149,7 +150,7 @@ func number(n json.Number) any {
 	f, err := strconv.ParseFloat(string(n), 64)
 	switch {
 	case err != nil:
-		return n // beyond float64, so no numeric type accepts it
+		return math.Copysign(math.MaxFloat64, f) // the nearest that the library can compare
 	case f > -1 && f < 1, f < -1e20, f > 1e20, len(n) > 64:
 		return f // which also keeps huge exponents away from big.Rat
 	}
