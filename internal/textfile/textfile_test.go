@@ -1,0 +1,71 @@
+package textfile_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf16"
+
+	"pgregory.net/rapid"
+
+	"github.com/pawl/pawl/internal/textfile"
+)
+
+func TestEveryEncodingGivesTheSameText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		piece := rapid.StringOf(rapid.RuneFrom([]rune("a \r\n\té€😀\uFFFD"))).Draw(t, "text")
+		text := "{" + strings.Repeat(piece, rapid.SampledFrom([]int{1, 500}).Draw(t, "copies"))
+		marked := rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(t, "mark") + text
+		data := []byte(marked)
+		if order := rapid.SampledFrom([]binary.ByteOrder{nil, binary.LittleEndian, binary.BigEndian}).Draw(t, "order"); order != nil {
+			data, _ = binary.Append(nil, order, utf16.Encode([]rune(marked)))
+		}
+		wraps := []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader}
+		in, out := rapid.SampledFrom(wraps).Draw(t, "in"), rapid.SampledFrom(wraps).Draw(t, "out")
+		got, err := io.ReadAll(out(textfile.NewReader(in(bytes.NewReader(data)))))
+		if want := strings.ReplaceAll(text, "\r\n", "\n"); err != nil || string(got) != want {
+			t.Fatalf("got %q, %v; want %q", got, err, want)
+		}
+	})
+}
+
+func TestRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	if _, err := textfile.Read(path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a missing file gave %v", err)
+	}
+	for _, c := range []struct{ data, text, problem string }{
+		{"", "", ""},
+		{"x", "x", ""},
+		{"\xff\xfe", "", ""},
+		{"caf\xe9\r", "caf\xe9\r", ""},
+		{"\xff\xfea\x00b", "", "UTF-16"},
+		{"\xff\xfe\x3d\xd8", "", "UTF-16"},
+		{"\xff\xfe\x00\x00a\x00\x00\x00", "", "UTF-32"},
+	} {
+		if err := os.WriteFile(path, []byte(c.data), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		text, err := textfile.Read(path)
+		if string(text) != c.text || (err == nil) != (c.problem == "") ||
+			err != nil && !(strings.Contains(err.Error(), c.problem) && strings.Contains(err.Error(), path)) {
+			t.Errorf("%q gave %q, %v; want %q, %q", c.data, text, err, c.text, c.problem)
+		}
+	}
+}
+
+func TestAnErrorWhileLookingAheadIsReported(t *testing.T) {
+	for _, text := range []string{"a", "abc\r"} {
+		_, err := io.ReadAll(textfile.NewReader(iotest.TimeoutReader(strings.NewReader(text))))
+		if !errors.Is(err, iotest.ErrTimeout) {
+			t.Errorf("after %q: %v", text, err)
+		}
+	}
+}
