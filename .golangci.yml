@@ -76,6 +76,9 @@ linters:
       # In a test, a failed type assertion is a failed test, and there are no secrets to protect.
       - path: _test\.go
         linters: [forcetypeassert, gosec]
+      # Examples end on an error as a small main function would.
+      - path: example.*_test\.go
+        text: exitAfterDefer
 
 formatters:
   enable:

@@ -46,16 +46,16 @@ func TestRead(t *testing.T) {
 		{"x", "x", ""},
 		{"\xff\xfe", "", ""},
 		{"caf\xe9\r", "caf\xe9\r", ""},
-		{"\xff\xfea\x00b", "", "UTF-16"},
-		{"\xff\xfe\x3d\xd8", "", "UTF-16"},
-		{"\xff\xfe\x00\x00a\x00\x00\x00", "", "UTF-32"},
+		{"\xff\xfea\x00b", "", "looks like UTF-16"},
+		{"\xff\xfe\x3d\xd8", "", "looks like UTF-16"},
+		{"\xff\xfe\x00\x00a\x00\x00\x00", "", "is UTF-32"},
 	} {
 		if err := os.WriteFile(path, []byte(c.data), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		text, err := textfile.Read(path)
 		if string(text) != c.text || (err == nil) != (c.problem == "") ||
-			err != nil && !(strings.Contains(err.Error(), c.problem) && strings.Contains(err.Error(), path)) {
+			err != nil && !strings.Contains(err.Error(), path+": the text "+c.problem) {
 			t.Errorf("%q gave %q, %v; want %q, %q", c.data, text, err, c.text, c.problem)
 		}
 	}
