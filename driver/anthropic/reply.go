@@ -1,0 +1,254 @@
+package anthropic
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/snapshot"
+)
+
+var finishes = map[string]snapshot.Finish{
+	"end_turn": snapshot.FinishStop, "stop_sequence": snapshot.FinishStop, "tool_use": snapshot.FinishToolCalls,
+	"max_tokens": snapshot.FinishLength, "model_context_window_exceeded": snapshot.FinishLength,
+	"pause_turn": snapshot.FinishPause, "refusal": snapshot.FinishContentFilter,
+}
+
+var blockTypes = map[string]snapshot.BlockType{
+	"text": snapshot.BlockText, "tool_use": snapshot.BlockToolCall,
+	"thinking": snapshot.BlockReasoning, "redacted_thinking": snapshot.BlockReasoning,
+}
+
+type reply struct {
+	*wire.Stream
+	open    map[int64]*content
+	plain   snapshot.Figure // input tokens that the cache had no part in
+	stopped bool
+}
+
+// A content is a block between its start and its stop.
+type content struct {
+	index     int
+	kind      snapshot.BlockType
+	start     object
+	streamed  bool
+	citations []any
+	held      map[string][]byte // members that arrive in pieces and are not shown
+}
+
+// A delta holds the members of every kind of delta that Pawl knows.
+type delta struct {
+	kind               []byte
+	text               string
+	citation           object
+	signature, content string
+	encrypted          string
+	stopReason         string
+}
+
+func (codec) Decoder(s *wire.Stream) wire.Decoder {
+	return &reply{Stream: s, open: map[int64]*content{}}
+}
+
+func (c *reply) Event() (bool, error) {
+	var (
+		kind        []byte
+		index       int64
+		d           delta
+		body, usage object
+		failed      bool
+	)
+	r := &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "type":
+			kind = r.Bytes()
+		case "index":
+			index, _ = r.Int()
+		case "delta":
+			d.read(r)
+		case "content_block", "message":
+			body = r.Object()
+		case "usage":
+			usage = r.Object()
+		case "error":
+			failed = r.Raw() != nil
+		}
+	}
+	if r.Err() != nil {
+		return false, nil
+	}
+	switch string(kind) {
+	case "content_block_delta":
+		c.delta(index, &d)
+	case "content_block_start":
+		c.begin(index, body)
+	case "content_block_stop":
+		c.close(index)
+	case "message_start":
+		c.usage(body.Object("usage"))
+		for block := range body.Objects("content") { // a resumed reply may come whole
+			c.begin(-1, block)
+		}
+		c.close(-1)
+		c.ProviderFinish = body.String("stop_reason")
+	case "message_delta":
+		c.usage(usage)
+		c.ProviderFinish = cmp.Or(d.stopReason, c.ProviderFinish)
+	case "message_stop":
+		c.stopped = true
+	case "error", "":
+		if failed || len(kind) > 0 {
+			return false, c.Fail(c.Data)
+		}
+	}
+	return c.stopped, nil
+}
+
+func (d *delta) read(r *jsontree.Reader) {
+	for key := range r.Members {
+		switch string(key) {
+		case "type":
+			d.kind = r.Bytes()
+		case "text", "thinking", "partial_json":
+			d.text += r.Fragment()
+		case "signature":
+			d.signature = r.String()
+		case "content":
+			d.content = r.Fragment()
+		case "encrypted_content":
+			d.encrypted = r.String()
+		case "citation":
+			d.citation = r.Object()
+		case "stop_reason":
+			d.stopReason = r.String()
+		}
+	}
+}
+
+func (c *reply) begin(index int64, start object) *content {
+	c.close(index)
+	b := &content{index: c.NewBlock(), kind: cmp.Or(blockTypes[start.String("type")], snapshot.BlockOpaque), start: start}
+	c.open[index] = b
+	c.Hold(len(jsontree.Text(start)))
+	switch b.kind {
+	case snapshot.BlockText, snapshot.BlockReasoning:
+		c.Text(b.index, b.kind, start.String("text")+start.String("thinking"))
+		for citation := range start.Objects("citations") {
+			c.cite(b, citation)
+		}
+	case snapshot.BlockToolCall:
+		var native object
+		if caller := start.Object("caller"); caller != nil && caller.String("type") != "direct" {
+			native = object{"caller", caller}
+		}
+		c.Emit(b.index, snapshot.Block{Type: b.kind, ProviderID: start.String("id"), Name: start.String("name")}, native)
+	}
+	return b
+}
+
+func (c *reply) delta(index int64, d *delta) {
+	b := c.open[index]
+	if b == nil {
+		switch string(d.kind) { // some servers leave out the start
+		case "text_delta":
+			b = c.begin(index, object{"type", "text"})
+		case "thinking_delta":
+			b = c.begin(index, object{"type", "thinking"})
+		default:
+			return
+		}
+	}
+	switch string(d.kind) {
+	case "text_delta", "thinking_delta", "input_json_delta":
+		if b.kind == snapshot.BlockOpaque {
+			c.hold(b, "input", d.text)
+			return
+		}
+		b.streamed = b.streamed || d.text != ""
+		c.Text(b.index, b.kind, d.text)
+	case "citations_delta":
+		c.cite(b, d.citation)
+	default:
+		c.hold(b, "signature", d.signature)
+		c.hold(b, "content", d.content)
+		c.hold(b, "encrypted_content", d.encrypted)
+	}
+}
+
+func (c *reply) hold(b *content, key, piece string) {
+	if piece == "" {
+		return
+	}
+	if b.held == nil {
+		b.held = map[string][]byte{}
+	}
+	c.Hold(len(piece))
+	b.held[key] = append(b.held[key], piece...)
+}
+
+func (c *reply) cite(b *content, citation object) {
+	if citation != nil {
+		c.Hold(len(jsontree.Text(citation)))
+		b.citations = append(b.citations, citation)
+		c.Source(citation.String("url"), cmp.Or(citation.String("title"), citation.String("document_title")))
+	}
+}
+
+// close emits what has to go back with a block, now that it is whole.
+func (c *reply) close(index int64) {
+	b := c.open[index]
+	if b == nil {
+		return
+	}
+	delete(c.open, index)
+	native := b.start
+	for _, key := range slices.Sorted(maps.Keys(b.held)) {
+		if text := string(b.held[key]); key == "input" {
+			native = native.With(key, jsontree.ParseObject(text))
+		} else {
+			native = native.With(key, text)
+		}
+	}
+	switch b.kind {
+	case snapshot.BlockText:
+		native = object{}.Maybe("citations", b.citations)
+	case snapshot.BlockReasoning:
+		native = native.Without("thinking")
+	case snapshot.BlockToolCall:
+		if input := native.Object("input"); !b.streamed && len(input) > 0 {
+			c.Text(b.index, b.kind, jsontree.Text(input))
+		}
+		return
+	}
+	if len(native) > 0 {
+		c.Emit(b.index, snapshot.Block{Type: b.kind}, native)
+	}
+}
+
+// usage takes the counts that an event has, and keeps the earlier ones that it lacks.
+func (c *reply) usage(usage object) {
+	u := &c.Usage
+	c.plain = cmp.Or(wire.Reported(usage.Int("input_tokens")), c.plain)
+	u.CacheRead = cmp.Or(wire.Reported(usage.Int("cache_read_input_tokens")), u.CacheRead)
+	u.CacheWrite = cmp.Or(wire.Reported(usage.Int("cache_creation_input_tokens")), u.CacheWrite)
+	u.Output = cmp.Or(wire.Reported(usage.Int("output_tokens")), u.Output)
+	u.Reasoning = cmp.Or(wire.Reported(usage.Object("output_tokens_details").Int("thinking_tokens")), u.Reasoning)
+	u.Input = wire.Sum(c.plain, u.CacheRead, u.CacheWrite)
+	c.SetCost(usage)
+}
+
+func (c *reply) End(bool) error {
+	if !c.stopped {
+		return wire.ErrCut
+	}
+	for _, index := range slices.Sorted(maps.Keys(c.open)) {
+		c.close(index)
+	}
+	if c.SetFinish(c.ProviderFinish, finishes); c.ProviderFinish == "" {
+		c.Finish = snapshot.FinishStop
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package anthropic
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const minBudget = 1024
+
+var (
+	budgets    = map[string]int64{"minimal": minBudget, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24000, "max": 24000}
+	breakpoint = object{"type", "ephemeral"}
+
+	// noTool stands in when the history has calls and the request offers no
+	// tools, which some servers refuse.
+	noTool = wire.Tool{Name: "unavailable", Description: "No tools are available.", Schema: `{"type":"object","properties":{}}`}
+)
+
+// caches reports whether to set cache breakpoints: on the tools, the system
+// prompt and the last two user messages, which makes the four that are allowed.
+func caches(req *wire.Request) bool {
+	return !strings.Contains(req.Model.Settings.ExtraBody, `"cache_control"`)
+}
+
+func (c codec) Body(req *wire.Request) object {
+	body := object{"model", c.name}
+	if c.vertex {
+		body = object{"anthropic_version", "vertex-2023-10-16"}
+	}
+	limit, thinking, effort := c.thinking(req)
+	body = body.With("stream", true).With("max_tokens", limit).
+		Maybe("stop_sequences", req.Model.Settings.Stop.Slice()).
+		Maybe("thinking", thinking)
+	if thinking == nil || thinking.String("type") == "disabled" { // thinking allows no temperature
+		body = body.Maybe("temperature", req.Temperature)
+	}
+
+	output := object{}.Maybe("effort", effort)
+	schema, enforced := wire.Rewrite(req.Schema, closedSchema)
+	if enforced {
+		output = output.With("format", object{"type", "json_schema", "schema", schema})
+	}
+	if system := req.Instructions(enforced); system != "" {
+		body = body.With("system", marked([]any{textBlock(system)}, caches(req)))
+	}
+	return withTools(body.Maybe("output_config", output), req)
+}
+
+func withTools(body object, req *wire.Request) object {
+	offered, choice := req.Tools, object{}.Maybe("type", req.ToolChoice)
+	switch {
+	case len(offered) == 0 && req.HasCalls && req.Extra.Get("tools") == nil:
+		offered, choice = []wire.Tool{noTool}, object{"type", "none"}
+	case req.ForcedTool != "":
+		choice = object{"type", "tool", "name", req.ForcedTool}
+	case req.ToolChoice == "required":
+		choice = object{"type", "any"}
+	}
+	var tools []any
+	for _, t := range offered {
+		tools = append(tools, object{"name", t.Name}.Maybe("description", t.Description).With("input_schema", t.Schema))
+	}
+	return body.Maybe("tools", marked(tools, caches(req))).Maybe("tool_choice", choice)
+}
+
+// thinking translates the reasoning effort, and returns the output limit, which
+// is required and has to exceed any budget.
+func (c codec) thinking(req *wire.Request) (limit int64, thinking object, effort string) {
+	settings := req.Model.Settings
+	roomy := int64(8192)
+	if c.claude && !strings.Contains(c.name, "claude-3") {
+		roomy = 32000
+	}
+	limit, effort = cmp.Or(settings.MaxOutputTokens, roomy), settings.ReasoningEffort
+	budget, err := strconv.ParseInt(effort, 10, 32)
+	if err != nil {
+		budget = budgets[effort]
+	}
+	switch {
+	case effort == "" || req.ToolChoice == "required": // a forced call allows no thinking
+		return limit, nil, ""
+	case effort == "none" || err == nil && budget <= 0:
+		return limit, object{"type", "disabled"}, ""
+	case err != nil && (c.adaptive || budget == 0):
+		return limit, object{"type", "adaptive", "display", "summarized"}, strings.Replace(effort, "minimal", "low", 1)
+	}
+	if settings.MaxOutputTokens == 0 {
+		limit = max(limit, budget+4096)
+	}
+	if budget >= limit {
+		budget = limit / 2
+	}
+	if budget = max(budget, minBudget); budget >= limit || c.claude && !beganThinking(req) {
+		return limit, nil, ""
+	}
+	return limit, object{"type", "enabled", "budget_tokens", budget}, ""
+}
+
+// beganThinking reports whether the tool loop under way, if there is one, began
+// with thinking that will be sent. A budget cannot be set halfway through one.
+func beganThinking(req *wire.Request) bool {
+	var first snapshot.Turn
+	next := snapshot.RoleAssistant
+	for turn := range req.Turns.Backward() {
+		if turn.Role == snapshot.RoleAssistant {
+			if next == snapshot.RoleUser {
+				break
+			}
+			first = turn
+		}
+		next = turn.Role
+	}
+	if first.Blocks.Len() == 0 {
+		return true
+	}
+	b := first.Blocks.At(0)
+	return b.Type == snapshot.BlockReasoning && signed(wire.NativeData(b, protocol)) &&
+		cmp.Or(first.Model, req.Model.Name) == req.Model.Name && (req.Rebound == 0 || first.Depth > req.Rebound)
+}
+
+var stringFormats = []any{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
+
+// closedSchema fits a schema to the subset that Anthropic enforces. That has no
+// maps, no recursion and no values of unknown type.
+func closedSchema(schema object) (object, bool) {
+	schema = wire.Describe(schema.Without("$schema", "$id"), func(key string, value any) bool {
+		switch key {
+		case "type", "properties", "required", "additionalProperties", "items", "enum", "const", "anyOf", "allOf", "$ref",
+			"title", "description":
+			return false
+		case "format":
+			return !slices.Contains(stringFormats, any(schema.String(key)))
+		case "minItems":
+			return value != jsontree.Raw("0") && value != jsontree.Raw("1")
+		default:
+			return true
+		}
+	})
+	if wire.HasType(schema, "object") {
+		if extra := schema.Get("additionalProperties"); extra != false && (extra != nil || schema.Get("properties") == nil) {
+			return nil, false
+		}
+		schema = schema.With("additionalProperties", false)
+	}
+	return schema, wire.Typed(schema) && schema.Get("$ref") == nil
+}

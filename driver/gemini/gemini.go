@@ -1,0 +1,46 @@
+// Package gemini connects Pawl to Google's Gemini protocol.
+//
+//	agent := pawl.New(gemini.New("gemini-2.5-flash"))
+//
+// The key comes from GEMINI_API_KEY unless an option gives one.
+package gemini
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/driver/provider"
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/wire"
+)
+
+type object = jsontree.Object
+
+var (
+	callID     = regexp.MustCompile(`^[!-~]{1,128}$`)
+	olderModel = regexp.MustCompile(`gemini-[12]\.`)
+)
+
+// codec speaks the protocol to one model.
+type codec struct {
+	older bool // from before Gemini 3
+}
+
+// New returns a model named "gemini:" and then name.
+//
+// A base URL that ends in "/publishers/google" is taken to be Vertex AI's.
+func New(name string, opts ...provider.Option) driver.Model {
+	o := wire.Configure("GEMINI_API_KEY", opts)
+	path := "/" + name + ":streamGenerateContent?alt=sse"
+	if !strings.HasPrefix(name, "models/") && !strings.HasPrefix(name, "tunedModels/") {
+		path = "/models" + path
+	}
+	if !strings.Contains(o.BaseURL, "/publishers/") {
+		path = "/v1beta" + path
+	}
+	return wire.New(name, o, wire.Protocol{
+		Name: "gemini", DefaultURL: "https://generativelanguage.googleapis.com", Path: path, KeyHeader: "X-Goog-Api-Key",
+		List: "contents", CallID: callID,
+	}, codec{older: olderModel.MatchString(name)})
+}

@@ -1,0 +1,203 @@
+package gemini
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/snapshot"
+)
+
+var finishes = map[string]snapshot.Finish{
+	"STOP": snapshot.FinishStop, "MAX_TOKENS": snapshot.FinishLength,
+	"SAFETY": snapshot.FinishContentFilter, "RECITATION": snapshot.FinishContentFilter, "SPII": snapshot.FinishContentFilter,
+	"BLOCKLIST": snapshot.FinishContentFilter, "PROHIBITED_CONTENT": snapshot.FinishContentFilter,
+	"IMAGE_SAFETY": snapshot.FinishContentFilter, "IMAGE_PROHIBITED_CONTENT": snapshot.FinishContentFilter,
+	"IMAGE_RECITATION": snapshot.FinishContentFilter, "MODEL_ARMOR": snapshot.FinishContentFilter,
+}
+
+// A reply has a block for each part, except that unsigned text is joined.
+//
+// No event ends the stream. It is complete if the body ends after a finish
+// reason that no content followed.
+type reply struct {
+	*wire.Stream
+	joining   snapshot.BlockType // of the last block, if more text may join it
+	textBlock int
+	running   bool // the last part was a server-side call
+	detail    string
+}
+
+func (codec) Decoder(s *wire.Stream) wire.Decoder { return &reply{Stream: s} }
+
+func (c *reply) Event() (bool, error) {
+	failed := false
+	r := &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "candidates":
+			for range r.Elements {
+				c.candidate()
+			}
+		case "usageMetadata":
+			c.usage()
+		case "promptFeedback":
+			if reason := r.Object().String("blockReason"); reason != "" {
+				c.Finish, c.ProviderFinish = snapshot.FinishContentFilter, reason
+			}
+		case "error":
+			failed = r.Raw() != nil
+		}
+	}
+	if failed {
+		return false, c.Fail(c.Data)
+	}
+	return false, nil
+}
+
+func (c *reply) candidate() {
+	var finish string
+	r := &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "content":
+			for key := range r.Members {
+				if string(key) == "parts" {
+					for range r.Elements {
+						c.part()
+					}
+				}
+			}
+		case "finishReason":
+			finish = r.String()
+		case "finishMessage":
+			c.detail = r.String()
+		case "groundingMetadata", "citationMetadata", "urlContextMetadata":
+			c.cite(r.Object())
+		}
+	}
+	if finish != "" && finish != "FINISH_REASON_UNSPECIFIED" {
+		c.SetFinish(finish, finishes)
+	}
+}
+
+func (c *reply) part() {
+	var (
+		text    string
+		thought bool
+		rest    object
+	)
+	r := &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "text":
+			text = r.Fragment()
+		case "thought":
+			thought = string(r.Raw()) == "true"
+		default:
+			const maxMembers = 32
+			if name, value := string(key), r.Value(); len(rest) < 2*maxMembers {
+				rest = rest.Maybe(name, value)
+			}
+		}
+	}
+	if text == "" && rest == nil || c.Full() {
+		return
+	}
+	if text != "" || len(rest.Without(signature)) > 0 {
+		c.running = rest.Get("executableCode") != nil || rest.Get("toolCall") != nil
+		if c.Finish == snapshot.FinishStop {
+			c.Finish = "" // it came in mid-stream
+		}
+	}
+	kind := snapshot.BlockText
+	if thought {
+		kind = snapshot.BlockReasoning
+	}
+	if rest != nil {
+		c.joining = ""
+		b, native := wholePart(snapshot.Block{Type: kind, Text: text}, rest.Maybe("thought", thought))
+		c.Emit(c.NewBlock(), b, native)
+		return
+	}
+	if c.joining != kind {
+		c.joining, c.textBlock = kind, c.NewBlock()
+	}
+	c.Text(c.textBlock, kind, text)
+}
+
+// wholePart splits a part that is more than text into a block, and what else
+// has to go back with it.
+func wholePart(text snapshot.Block, rest object) (snapshot.Block, object) {
+	if call := rest.Object("functionCall"); call != nil {
+		b := snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: call.String("id"), Name: call.String("name")}
+		if args := call.Get("args"); args != nil {
+			b.Text = jsontree.Text(args)
+		}
+		return b, rest.Without("functionCall")
+	}
+	if blob := rest.Object("inlineData"); blob != nil && rest.Get("thought") == nil {
+		if data, err := base64.StdEncoding.DecodeString(blob.String("data")); err == nil && len(data) > 0 {
+			// A file with no data of its own would not be sent back.
+			return snapshot.File(blob.String("mimeType"), data), rest.Without("inlineData").With("file", true)
+		}
+	}
+	if text.Text != "" || len(rest.Without(signature, "thought")) == 0 {
+		return text, rest
+	}
+	return snapshot.Block{Type: snapshot.BlockOpaque}, rest
+}
+
+func (c *reply) cite(metadata object) {
+	for chunk := range metadata.Objects("groundingChunks") {
+		for _, value := range chunk.All() {
+			source, _ := value.(object)
+			c.Source(source.String("uri"), source.String("title"))
+		}
+	}
+	for _, key := range []string{"citationSources", "citations", "urlMetadata"} {
+		for source := range metadata.Objects(key) {
+			if status := source.String("urlRetrievalStatus"); status == "" || strings.HasSuffix(status, "SUCCESS") {
+				c.Source(cmp.Or(source.String("uri"), source.String("retrievedUrl")), source.String("title"))
+			}
+		}
+	}
+}
+
+// usage reads running totals, which replace the last ones.
+func (c *reply) usage() {
+	var prompt, tools, candidates, thoughts, cached snapshot.Figure
+	r := &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "promptTokenCount":
+			prompt = wire.Reported(r.Int())
+		case "toolUsePromptTokenCount":
+			tools = wire.Reported(r.Int())
+		case "candidatesTokenCount":
+			candidates = wire.Reported(r.Int())
+		case "thoughtsTokenCount":
+			thoughts = wire.Reported(r.Int())
+		case "cachedContentTokenCount":
+			cached = wire.Reported(r.Int())
+		}
+	}
+	u := &c.Usage
+	u.Input, u.Output = cmp.Or(wire.Sum(prompt, tools), u.Input), cmp.Or(wire.Sum(candidates, thoughts), u.Output)
+	u.Reasoning, u.CacheRead = cmp.Or(thoughts, u.Reasoning), cmp.Or(cached, u.CacheRead)
+}
+
+func (c *reply) End(bool) error {
+	if c.Finish == "" || c.Finish == snapshot.FinishStop && c.running {
+		return wire.ErrCut
+	}
+	switch c.ProviderFinish {
+	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE":
+		return wire.GaveUp(strings.TrimSpace(c.ProviderFinish + " " + c.detail))
+	case "MISSING_THOUGHT_SIGNATURE":
+		return snapshot.Failure{Kind: snapshot.FailureReasoning, Message: "the model refused the history: " + c.ProviderFinish}
+	}
+	return nil
+}

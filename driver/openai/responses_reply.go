@@ -1,0 +1,280 @@
+package openai
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/snapshot"
+)
+
+var responsesFinishes = map[string]snapshot.Finish{
+	"completed": snapshot.FinishStop, "max_output_tokens": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
+	"content_filter": snapshot.FinishContentFilter,
+}
+
+var itemTypes = map[string]snapshot.BlockType{
+	"message": snapshot.BlockText, "reasoning": snapshot.BlockReasoning, "function_call": snapshot.BlockToolCall,
+}
+
+// unanswerable lists the items that wait for a kind of output that Pawl never
+// sends. Sent back without it, they would be refused.
+var unanswerable = map[string]bool{
+	"computer_call": true, "custom_tool_call": true, "local_shell_call": true, "apply_patch_call": true, "mcp_approval_request": true,
+}
+
+// A responsesReply has one block for each output item.
+type responsesReply struct {
+	*wire.Stream
+	byIndex map[int64]*item
+	byID    map[string]*item
+	last    *item
+	stop    stopper
+
+	reasoned, refused bool
+}
+
+type item struct {
+	block          int
+	kind           snapshot.BlockType
+	afterReasoning bool
+	streamed, done bool
+	arguments      strings.Builder
+}
+
+func (responses) Decoder(s *wire.Stream) wire.Decoder {
+	return &responsesReply{
+		Stream: s, byIndex: map[int64]*item{}, byID: map[string]*item{},
+		stop: stopper{Stream: s, sequences: s.Request.Model.Settings.Stop.Slice()},
+	}
+}
+
+func (c *responsesReply) Event() (bool, error) {
+	var (
+		kind, id, response []byte
+		delta              string
+		body               object
+		failed             bool
+	)
+	index, r := int64(noIndex), &c.JSON
+	for key := range r.Members {
+		switch string(key) {
+		case "type":
+			kind = r.Bytes()
+		case "item_id":
+			id = r.Bytes()
+		case "output_index":
+			if n, ok := r.Int(); ok {
+				index = n
+			}
+		case "delta":
+			delta = r.Fragment()
+		case "item", "annotation":
+			body = r.Object()
+		case "response":
+			response = r.Raw()
+		case "error":
+			failed = r.Raw() != nil
+		}
+	}
+	if r.Err() != nil {
+		return false, nil
+	}
+	switch string(kind) {
+	case "response.output_text.delta":
+		c.text(c.item(index, id, snapshot.BlockText), delta)
+	case "response.refusal.delta":
+		c.refused = true
+		c.text(c.item(index, id, snapshot.BlockText), delta)
+	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta", "response.reasoning.delta":
+		c.text(c.item(index, id, snapshot.BlockReasoning), delta)
+	case "response.function_call_arguments.delta":
+		c.text(c.item(index, id, snapshot.BlockToolCall), delta)
+	case "response.output_text.annotation.added":
+		c.cite(body)
+	case "response.output_item.added":
+		c.added(index, body)
+	case "response.output_item.done":
+		c.done(c.item(index, []byte(itemID(body)), kindOf(body)), body)
+	case "response.completed", "response.done", "response.incomplete", "response.failed", "response.cancelled":
+		return true, c.ended(strings.TrimPrefix(string(kind), "response."), response)
+	case "error", "response.error", "":
+		if failed || len(kind) > 0 {
+			return false, c.Fail(c.Data)
+		}
+	}
+	return false, nil
+}
+
+func kindOf(body object) snapshot.BlockType {
+	return cmp.Or(itemTypes[body.String("type")], snapshot.BlockOpaque)
+}
+
+func itemID(body object) string { return cmp.Or(body.String("id"), body.String("call_id")) }
+
+// item finds the item that an event is about, or begins it. Servers leave out
+// the index or the id, and some change the id as they go.
+func (c *responsesReply) item(index int64, id []byte, kind snapshot.BlockType) *item {
+	it := c.byID[string(id)]
+	if it == nil || it.done {
+		it = cmp.Or(c.byIndex[index], it)
+	}
+	if it == nil && index == noIndex && c.last != nil && !c.last.done {
+		it = c.last
+	}
+	if it == nil || it.kind != kind {
+		return c.begin(index, string(id), kind)
+	}
+	return it
+}
+
+func (c *responsesReply) begin(index int64, id string, kind snapshot.BlockType) *item {
+	c.last = &item{block: c.NewBlock(), kind: kind, afterReasoning: c.reasoned}
+	c.reasoned = c.reasoned || kind == snapshot.BlockReasoning
+	if index != noIndex {
+		c.byIndex[index] = c.last
+	}
+	if id != "" {
+		c.Hold(len(id))
+		c.byID[id] = c.last
+	}
+	return c.last
+}
+
+func (c *responsesReply) added(index int64, body object) {
+	it := c.begin(index, itemID(body), kindOf(body))
+	if id := body.String("call_id"); id != "" {
+		c.byID[id] = it
+	}
+	c.describe(it, body)
+}
+
+// describe emits what a message or a call says of itself, apart from its text.
+func (c *responsesReply) describe(it *item, body object) {
+	if c.stop.stopped || it.kind != snapshot.BlockText && it.kind != snapshot.BlockToolCall {
+		return
+	}
+	native := object{"id", body.String("id")}.Maybe("phase", body.String("phase")).Maybe("namespace", body.String("namespace"))
+	c.Emit(it.block, snapshot.Block{Type: it.kind, ProviderID: body.String("call_id"), Name: body.String("name")}, native)
+}
+
+func (c *responsesReply) text(it *item, text string) {
+	if text == "" || c.stop.stopped {
+		return
+	}
+	it.streamed = true
+	switch {
+	case it.kind == snapshot.BlockText && len(c.stop.sequences) > 0:
+		c.stop.write(it.block, text)
+		return
+	case it.kind == snapshot.BlockToolCall:
+		it.arguments.WriteString(text)
+	}
+	c.Text(it.block, it.kind, text)
+}
+
+// done takes an item's final form, and emits whatever its deltas left out.
+func (c *responsesReply) done(it *item, body object) {
+	if it.done || body == nil {
+		return
+	}
+	it.done = true
+	c.describe(it, body)
+	if rest, ok := strings.CutPrefix(body.String("arguments"), it.arguments.String()); ok && it.kind == snapshot.BlockToolCall {
+		c.text(it, rest)
+	}
+	if it.kind == snapshot.BlockText || it.kind == snapshot.BlockReasoning {
+		c.parts(it, body)
+	}
+	switch {
+	case c.stop.stopped:
+	case it.kind == snapshot.BlockReasoning:
+		// OpenAI sends a status that it does not take back.
+		c.Emit(it.block, snapshot.Block{Type: it.kind}, body.Without("status").With("summary", body.Array("summary")))
+	case it.kind == snapshot.BlockOpaque && !unanswerable[body.String("type")]:
+		bound := it.afterReasoning && body.String("type") != "compaction"
+		c.Emit(it.block, snapshot.Block{Type: it.kind}, body.Maybe(afterReasoning, bound))
+	}
+}
+
+func (c *responsesReply) parts(it *item, body object) {
+	streamed := it.streamed
+	for _, key := range []string{"summary", "content"} {
+		for part := range body.Objects(key) {
+			c.refused = c.refused || part.String("refusal") != ""
+			if !streamed {
+				c.text(it, part.String("text")+part.String("refusal"))
+			}
+			for annotation := range part.Objects("annotations") {
+				c.cite(annotation)
+			}
+		}
+	}
+}
+
+func (c *responsesReply) cite(annotation object) {
+	c.Source(annotation.String("url"), cmp.Or(annotation.String("title"), annotation.String("filename")))
+}
+
+func (c *responsesReply) ended(event string, raw []byte) error {
+	var response object
+	if raw != nil {
+		value, err := jsontree.Parse(raw)
+		if err != nil {
+			return wire.Malformed(err)
+		}
+		response, _ = value.(object)
+	}
+	usage := response.Object("usage")
+	input := usage.Object("input_tokens_details")
+	c.Usage = snapshot.Usage{
+		Input: wire.Reported(usage.Int("input_tokens")), Output: wire.Reported(usage.Int("output_tokens")),
+		Reasoning: wire.Reported(usage.Object("output_tokens_details").Int("reasoning_tokens")),
+		CacheRead: wire.Reported(input.Int("cached_tokens")), CacheWrite: wire.Reported(input.Int("cache_write_tokens")),
+	}
+	c.SetCost(usage)
+
+	status := event
+	if event == "completed" || event == "done" {
+		status = cmp.Or(response.String("status"), "completed")
+	}
+	if failure := response.Object("error"); len(failure) > 0 {
+		return c.Fail(jsontree.Append(nil, failure))
+	}
+	if status == "failed" || status == "cancelled" {
+		return wire.GaveUp(status)
+	}
+	for i, value := range response.Array("output") {
+		if body, ok := value.(object); ok && !c.Full() {
+			c.done(c.listed(i, body), body)
+		}
+	}
+	c.stop.flush()
+	c.SetFinish(cmp.Or(response.Object("incomplete_details").String("reason"), status), responsesFinishes)
+	switch {
+	case c.stop.stopped:
+		c.Finish, c.ProviderFinish = snapshot.FinishStop, "stop_sequence"
+	case c.refused && c.Finish == snapshot.FinishStop:
+		c.Finish = snapshot.FinishContentFilter
+	}
+	return nil
+}
+
+// listed finds an item of the final list, which repeats those that streamed and
+// completes those that never did.
+func (c *responsesReply) listed(position int, body object) *item {
+	for _, it := range []*item{c.byID[itemID(body)], c.byID[body.String("call_id")], c.byIndex[int64(position)]} {
+		if it != nil && it.kind == kindOf(body) {
+			return it
+		}
+	}
+	return c.item(noIndex, nil, kindOf(body))
+}
+
+func (c *responsesReply) End(bool) error {
+	if c.Finish == "" {
+		return wire.ErrCut
+	}
+	return nil
+}

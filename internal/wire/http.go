@@ -1,0 +1,205 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	maxErrorBody = 256 << 10
+	maxMessage   = 2000
+	minSecret    = 6 // hiding anything shorter would garble messages
+
+	// After a reply's last event, this long is spent waiting for the end of the
+	// body, so that the connection can be used again.
+	drainTime = 50 * time.Millisecond
+)
+
+var (
+	errIdle    = errors.New("idle")
+	secretName = regexp.MustCompile(`(?i)key|auth|token|secret|sig|cookie|password`)
+	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+)
+
+// defaultClient keeps enough connections for many sessions at once. It follows
+// no redirect to another server, which would be handed the key.
+var defaultClient = sync.OnceValue(func() *http.Client {
+	client := &http.Client{CheckRedirect: func(req *http.Request, via []*http.Request) error {
+		if first := via[0].URL; len(via) > 5 || req.URL.Host != first.Host || req.URL.Scheme != first.Scheme {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
+	if t, ok := http.DefaultTransport.(*http.Transport); ok {
+		t = t.Clone()
+		t.MaxIdleConnsPerHost = t.MaxIdleConns
+		client.Transport = t
+	}
+	return client
+})
+
+type endpoint struct {
+	url         *url.URL
+	header      http.Header
+	client      *http.Client
+	idle        time.Duration
+	keyVariable string
+	secrets     []string
+}
+
+func newEndpoint(o Options, p Protocol) (endpoint, error) {
+	e := endpoint{client: o.Client, idle: o.IdleTimeout, keyVariable: o.keyVariable}
+	base, err := url.Parse(cmp.Or(o.BaseURL, p.DefaultURL))
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return e, permanent("the base URL is not an http or https address: give one like %s", p.DefaultURL)
+	}
+	path, query, _ := strings.Cut(p.Path, "?")
+	e.url = base
+	e.url.Path, e.url.RawPath = strings.TrimRight(base.Path, "/")+path, ""
+	e.url.RawQuery = strings.Trim(query+"&"+base.RawQuery, "&")
+
+	e.header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"pawl"}}
+	maps.Copy(e.header, p.Header)
+	if o.Key != "" && p.KeyHeader == "Authorization" {
+		e.header.Set(p.KeyHeader, "Bearer "+o.Key)
+	} else {
+		e.header.Set(p.KeyHeader, o.Key)
+	}
+	maps.Copy(e.header, o.Header)
+	maps.DeleteFunc(e.header, func(_ string, values []string) bool { return values[0] == "" })
+	for name, values := range e.header {
+		if !headerName.MatchString(name) || strings.ContainsFunc(values[0], func(c rune) bool { return c < ' ' || c == 0x7f }) {
+			return e, permanent("the header %q has a character that HTTP forbids: check the key and the headers", name)
+		}
+	}
+	e.secrets = slices.Concat(secrets(e.header), secrets(e.url.Query()))
+
+	vendor := strings.HasPrefix(p.DefaultURL+"/", "https://"+base.Host+"/")
+	if vendor && o.Client == nil && len(e.secrets) == 0 && o.Key == "" {
+		return e, permanent("no API key for %s: set %s, or give the base URL of a server that needs none", p.Name, o.keyVariable)
+	}
+	return e, nil
+}
+
+func secrets(fields map[string][]string) (found []string) {
+	for name, values := range fields {
+		// The last word leaves out a scheme such as "Bearer".
+		if secret := values[0][strings.LastIndexByte(values[0], ' ')+1:]; len(secret) >= minSecret && secretName.MatchString(name) {
+			found = append(found, secret)
+		}
+	}
+	return found
+}
+
+// post sends a request and feeds the reply to d.
+func (e *endpoint) post(ctx context.Context, body net.Buffers, s *Stream, d Decoder) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watched := &watchedBody{limit: e.idle, timer: time.AfterFunc(time.Hour, func() { cancel(errIdle) })}
+	defer watched.timer.Stop()
+
+	watched.arm()
+	resp, err := cmp.Or(e.client, defaultClient()).Do(e.request(ctx, body))
+	if err != nil {
+		return e.broken(ctx, "cannot reach", err)
+	}
+	defer resp.Body.Close()
+	watched.body, s.header = resp.Body, resp.Header
+
+	if resp.StatusCode/100 != 2 {
+		text, _ := io.ReadAll(io.LimitReader(watched, maxErrorBody)) // the status says enough if this fails
+		return s.classify(resp.StatusCode, text)
+	}
+	if err := s.read(ctx, watched, d); err != nil {
+		return e.broken(ctx, "lost the connection to", err)
+	}
+	watched.timer.Reset(drainTime)
+	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBody)
+	return nil
+}
+
+func (e *endpoint) request(ctx context.Context, body net.Buffers) *http.Request {
+	open := func() (io.ReadCloser, error) {
+		pieces := slices.Clone(body) // reading consumes them
+		return io.NopCloser(&pieces), nil
+	}
+	address := *e.url
+	req := &http.Request{Method: http.MethodPost, URL: &address, Host: e.header.Get("Host"), Header: e.header.Clone(), GetBody: open}
+	req.Body, _ = open()
+	for _, piece := range body {
+		req.ContentLength += int64(len(piece))
+	}
+	return req.WithContext(ctx)
+}
+
+// broken classifies an error of the connection. A Failure passes through.
+func (e *endpoint) broken(ctx context.Context, what string, err error) error {
+	if f, ok := errors.AsType[snapshot.Failure](err); ok {
+		return f
+	}
+	if errors.Is(context.Cause(ctx), errIdle) {
+		return transient("%s sent nothing for %v: raise the idle timeout if the model is that slow", e.url.Host, e.idle)
+	}
+	if u, ok := errors.AsType[*url.Error](err); ok {
+		err = u.Err // without the URL, which may hold a key
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return permanent("%s %s: %v: check the base URL", what, e.url.Host, err)
+	}
+	return transient("%s %s: %v: check the base URL and that the server is up", what, e.url.Host, err)
+}
+
+// publish makes a failure fit to be stored and shown: one short line, with the
+// request id and without secrets.
+func (e *endpoint) publish(f snapshot.Failure, s *Stream) snapshot.Failure {
+	for _, name := range []string{"X-Request-Id", "Request-Id", "Apim-Request-Id", "X-Amzn-Requestid", "X-Goog-Request-Id"} {
+		f.RequestID = cmp.Or(f.RequestID, s.header.Get(name))
+	}
+	for _, text := range []*string{&f.Message, &f.RequestID} {
+		for _, secret := range e.secrets {
+			*text = strings.ReplaceAll(*text, secret, "[redacted]")
+		}
+		*text = strings.Join(strings.Fields(clip.Head(*text, maxMessage)), " ")
+	}
+	if f.Status == http.StatusUnauthorized {
+		f.Message += "; check " + e.keyVariable + " or the key that was given"
+	}
+	return f
+}
+
+// A watchedBody runs its timer only while it waits for the server, so that a
+// slow consumer is not mistaken for a silent provider.
+type watchedBody struct {
+	body  io.Reader
+	timer *time.Timer
+	limit time.Duration
+}
+
+func (w *watchedBody) arm() {
+	if w.limit > 0 {
+		w.timer.Reset(w.limit)
+	} else {
+		w.timer.Stop()
+	}
+}
+
+func (w *watchedBody) Read(p []byte) (int, error) {
+	w.arm()
+	defer w.timer.Stop()
+	return w.body.Read(p)
+}

@@ -1,0 +1,213 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/internal/sse"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// The limits on a reply.
+const (
+	MaxEvent  = 32 << 20 // bytes of one event
+	MaxReply  = 64 << 20 // bytes of text, arguments, files and provider data
+	MaxBlocks = 1 << 14
+)
+
+// dataVersion is the layout of provider data: a JSON object, which holds the
+// members of the provider's own block that Pawl has no field for.
+const dataVersion = 1
+
+// A Decoder turns the events of one reply into deltas.
+type Decoder interface {
+	// Event handles the event that the stream's JSON reader is on. It reports
+	// whether the reply is over.
+	Event() (over bool, err error)
+
+	// End is called once, unless there was an error: after the event that ended
+	// the reply, at a "[DONE]" marker, or at the end of the body. It returns
+	// [ErrCut] if the reply is incomplete.
+	End(marker bool) error
+}
+
+// A Stream is one reply as it is decoded.
+type Stream struct {
+	Request Request
+	JSON    jsontree.Reader
+	Data    []byte // the current event
+
+	snapshot.Completion
+
+	origin  string
+	emit    func(snapshot.Delta)
+	header  http.Header
+	size    int
+	blocks  int
+	calls   bool
+	sources map[[2]string]bool
+}
+
+// NewBlock returns the index of a block that follows all so far.
+func (s *Stream) NewBlock() int {
+	s.blocks++
+	return s.blocks - 1
+}
+
+// Hold counts bytes that a decoder keeps towards the limit on a reply.
+func (s *Stream) Hold(n int) { s.size += n }
+
+// Text emits a piece of a block's text. It does nothing if the piece is empty.
+func (s *Stream) Text(index int, kind snapshot.BlockType, text string) {
+	if text != "" {
+		s.size += len(text)
+		s.emit(snapshot.Delta{Index: index, Block: snapshot.Block{Type: kind, Text: text}})
+	}
+}
+
+// Emit emits a block or a piece of one. Any data comes back in [Block.Native]
+// when the turn is next sent to the same model.
+func (s *Stream) Emit(index int, b snapshot.Block, data Object) {
+	if s.blocks > MaxBlocks {
+		return
+	}
+	if len(data) > 0 {
+		b.Provider = snapshot.ProviderData{Origin: s.origin, Version: dataVersion, Data: jsontree.Text(data)}
+	}
+	if b.Type == snapshot.BlockToolCall {
+		s.calls, b.Name = true, s.Request.hostName(b.Name)
+	}
+	s.size += len(b.Text) + len(b.Name) + len(b.ProviderID) + len(b.Data) + len(b.URL) + len(b.Provider.Data)
+	s.emit(snapshot.Delta{Index: index, Block: b})
+}
+
+// Source emits a source, unless the reply has cited it before.
+func (s *Stream) Source(url, title string) {
+	key := [2]string{url}
+	if url == "" {
+		key[1] = title
+	}
+	if url+title == "" || s.sources[key] {
+		return
+	}
+	if s.sources == nil {
+		s.sources = map[[2]string]bool{}
+	}
+	s.sources[key] = true
+	s.Emit(s.NewBlock(), snapshot.Block{Type: snapshot.BlockSource, URL: url, Name: title}, nil)
+}
+
+// SetFinish records the provider's finish reason and what known says that it means.
+func (s *Stream) SetFinish(word string, known map[string]snapshot.Finish) {
+	s.ProviderFinish, s.Finish = word, snapshot.FinishOther
+	if finish, ok := known[word]; ok {
+		s.Finish = finish
+	}
+}
+
+func (s *Stream) completion() snapshot.Completion {
+	if s.calls && s.Finish == snapshot.FinishStop {
+		s.Finish = snapshot.FinishToolCalls
+	}
+	return s.Completion
+}
+
+func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
+	events := sse.NewReader(body, MaxEvent)
+	for cancelled := ctx.Done(); ; {
+		select {
+		case <-cancelled:
+			return ctx.Err()
+		default:
+		}
+		event, err := events.Next()
+		switch {
+		case err == nil:
+		case errors.Is(err, sse.ErrTooLong):
+			return permanent("an event of the reply is longer than the limit of %d MiB", MaxEvent>>20)
+		case !errors.Is(err, io.EOF):
+			return err
+		case s.Data == nil:
+			return s.noEvents(events.Stray())
+		default:
+			return s.end(d, false)
+		}
+		if over, err := s.event(event, d); over || err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
+	data := bytes.TrimSpace(event.Data)
+	switch {
+	case string(event.Name) == "error":
+		if _, err := jsontree.Parse(data); err != nil && event.Unterminated {
+			return true, ErrCut
+		}
+		return true, s.Fail(data)
+	case string(data) == "[DONE]":
+		return true, s.end(d, true)
+	case len(data) == 0 || data[0] != '{': // a keep-alive in some dialect
+		return false, nil
+	}
+	s.Data = data
+	s.JSON.Reset(data)
+	over, err = d.Event()
+	switch syntax := s.JSON.Err(); {
+	case errors.Is(syntax, jsontree.ErrTooDeep):
+		return true, Malformed(syntax)
+	case syntax != nil && event.Unterminated:
+		return true, ErrCut
+	case syntax != nil:
+		return true, Malformed(syntax)
+	case err != nil:
+		return true, err
+	case over:
+		return true, s.end(d, false)
+	}
+	return false, s.checkLimits()
+}
+
+// Malformed returns the failure of an event that could not be parsed.
+func Malformed(err error) error {
+	if errors.Is(err, jsontree.ErrTooDeep) {
+		return permanent("an event of the reply cannot be read: %v", err)
+	}
+	return transient("an event of the reply is not valid JSON: %v", err)
+}
+
+func (s *Stream) end(d Decoder, marker bool) error {
+	if err := d.End(marker); err != nil {
+		return err
+	}
+	return s.checkLimits()
+}
+
+// Full reports whether the reply has passed a limit, and so will fail once the
+// current event is over. A decoder need keep no more of that event.
+func (s *Stream) Full() bool { return s.size > MaxReply || s.blocks > MaxBlocks }
+
+func (s *Stream) checkLimits() error {
+	if s.Full() {
+		return permanent("the reply is longer than the limit of %d MiB or %d blocks", MaxReply>>20, MaxBlocks)
+	}
+	return nil
+}
+
+// noEvents explains a 200 whose body held no event.
+func (s *Stream) noEvents(body []byte) error {
+	body = bytes.TrimSpace(body)
+	switch {
+	case len(body) == 0 || bytes.IndexByte([]byte("{[<"), body[0]) < 0:
+		return ErrCut
+	case body[0] != '<' && bytes.Contains(body, []byte(`"error"`)) && readReport(body).message != string(body):
+		return s.Fail(body)
+	default:
+		return permanent("the server did not answer with an event stream: check the base URL and the protocol; it sent %s", body)
+	}
+}
