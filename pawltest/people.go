@@ -1,0 +1,121 @@
+package pawltest
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// command is what a person does unprompted, whether or not it applies.
+func (w *world) command() signal.Signal {
+	run := w.s.Run().ID
+	if w.chance(40) {
+		run = "r" + strconv.Itoa(w.runs-w.IntN(3))
+	}
+	switch n := w.IntN(100); {
+	case n < 50:
+		return w.submit()
+	case n < 68:
+		return signal.Abort{At: w.now, Run: run, Kind: sometimes(w.dice, 30, snapshot.Timeout, snapshot.Shutdown), Withdraw: w.chance(25)}
+	case n < 76:
+		return signal.Withdraw{At: w.now, Run: run}
+	case n < 82:
+		return signal.Configure{At: w.now, Session: sessionID, Mode: sometimes(w.dice, 60, modes...), ClearMode: w.chance(40)}
+	case n < 92:
+		return w.decide(pick(w.dice, append(slices.Collect(w.s.Calls()), snapshot.Call{ID: "c1"})...))
+	default:
+		return w.rebase()
+	}
+}
+
+func (w *world) submit() signal.Submit {
+	w.runs++
+	sig := signal.Submit{
+		At: w.now, Session: sessionID, Run: "r" + strconv.Itoa(w.runs), Blocks: snapshot.ListOf(snapshot.Text(w.text())),
+		Config: pick(w.dice, w.configs...), Principal: pick(w.dice, "ada", "ada", "ada", "bob"),
+		Busy: sometimes(w.dice, 80, snapshot.BusyQueue, snapshot.BusyInject, snapshot.BusyInject, snapshot.BusyInject,
+			snapshot.BusyInterrupt, snapshot.BusySupersede, snapshot.BusyReject),
+		Notes: sometimes(w.dice, 20, "Lives in Oslo."), Key: sometimes(w.dice, 10, "k"+strconv.Itoa(w.runs/3)),
+		Expect: w.expect(),
+	}
+	switch n := w.IntN(100); {
+	case n < 6:
+		sig.Blocks, sig.Compact = snapshot.List[snapshot.Block]{}, true
+	case n < 14:
+		sig.Blocks = sig.Blocks.Append(w.file())
+	case n < 24:
+		sig.Metadata = snapshot.MetadataOf(map[string]string{"channel": "web"})
+		sig.Attributes = snapshot.MetadataOf(map[string]string{"plan": "free"})
+	}
+	return sig
+}
+
+func (w *world) expect() signal.Expect {
+	return sometimes(w.dice, 10, signal.Expect{Set: true, Version: w.s.Session().Version - w.Int64N(2)})
+}
+
+func (w *world) decide(call snapshot.Call) signal.Signal {
+	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...)}
+	switch {
+	case w.chance(35):
+		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer), w.text()
+	case call.Hold.Kind == snapshot.HoldQuestion:
+		sig.Choice, sig.Text = signal.Answer, w.text()
+	}
+	return sig
+}
+
+// rebase branches, revises, returns to an earlier place or imports a history.
+func (w *world) rebase() signal.Signal {
+	sig := signal.Rebase{At: w.now, Session: sessionID, Expect: w.expect()}
+	var recent []snapshot.Turn // those that no checkpoint has seen
+	for turn := range w.s.Context().Backward() {
+		if turn.Depth <= w.s.Checkpoint().HeadDepth {
+			break
+		}
+		recent = append(recent, turn)
+	}
+	switch n := w.IntN(100); {
+	case n < 60 && len(recent) > 0:
+		turn := pick(w.dice, recent...)
+		sig.Base, sig.Parent, sig.Checkpoint = turn.Depth, turn.ID, w.s.Checkpoint()
+		if turn.Role == snapshot.RoleUser {
+			sig.Base, sig.Parent = turn.Depth-1, turn.Parent
+			sig.Revision = signal.Revision{
+				Turn: turn.ID, Replacement: w.submit(), Runs: snapshot.ListOf(w.s.Run()),
+				Effects: sometimes(w.dice, 30, "digest"), Confirm: sometimes(w.dice, 60, "digest"),
+			}
+		}
+	case n < 85 && len(w.marks) > 0:
+		to := pick(w.dice, w.marks...)
+		var turns []snapshot.Turn
+		for turn := w.turns[to.head]; turn.ID != ""; turn = w.turns[turn.Parent] {
+			turns = append(turns, turn)
+		}
+		slices.Reverse(turns)
+		sig.Turns, sig.Checkpoint = snapshot.ListOf(turns...), to.checkpoint
+	default:
+		sig.Turns = w.history()
+	}
+	return sig
+}
+
+// history returns turns as another program might have kept them.
+func (w *world) history() snapshot.List[snapshot.Turn] {
+	turns := make([]snapshot.Turn, w.IntN(6))
+	for i := range turns {
+		turn := &turns[i]
+		switch turn.Role = pick(w.dice, snapshot.RoleUser, snapshot.RoleAssistant, snapshot.RoleTool); turn.Role {
+		case snapshot.RoleUser:
+			turn.Blocks = snapshot.ListOf(snapshot.Text(w.text()))
+		case snapshot.RoleAssistant:
+			blocks, _ := w.reply(tools)
+			turn.Blocks = snapshot.ListOf(blocks...)
+		default:
+			turn.Blocks = snapshot.ListOf(snapshot.Block{Type: snapshot.BlockToolResult, ProviderID: pick(w.dice, "call_0", "call_1"), Text: w.text()})
+		}
+	}
+	return snapshot.ListOf(turns...)
+}
