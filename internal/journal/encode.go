@@ -1,0 +1,209 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// An entry is a record before it is encoded. A nil value deletes it.
+type entry struct {
+	key    string
+	value  any
+	listed bool
+}
+
+// entries are the records of one commit. The last value of each key counts.
+type entries struct {
+	list []entry
+	at   map[string]int
+}
+
+func (es *entries) put(key string, value any) { es.add(entry{key: key, value: value}) }
+
+func (es *entries) add(e entry) {
+	if i, ok := es.at[e.key]; ok {
+		es.list[i] = e
+		return
+	}
+	es.at[e.key] = len(es.list)
+	es.list = append(es.list, e)
+}
+
+// encode returns the body and records of the next commit.
+func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
+	es := entries{at: map[string]int{}}
+	body := Body{Rules: ch.rules}
+	for _, s := range b.steps {
+		if s.signal == nil {
+			for _, delta := range s.reply.Since(s.since) {
+				body.Steps = append(body.Steps, Step{Signal: signal.Emission{Ticket: s.ticket, Delta: delta}})
+			}
+			continue
+		}
+		body.Steps = append(body.Steps, Step{Signal: s.signal, Effects: Outline(s.effects)})
+		ch.head.Digest = Digest(ch.head.Digest, s.effects)
+		for _, e := range s.effects {
+			if persist, ok := e.(effect.Persist); ok {
+				es.facts(&persist.Facts)
+			}
+		}
+	}
+	if body.Digest = ch.head.Digest; b.base {
+		body.Base = []snapshot.Snapshot{b.after}
+	}
+	if was, now := liveOf(b.before), liveOf(b.after); !slices.Equal(was.Calls, now.Calls) || !slices.Equal(was.Waiting, now.Waiting) {
+		es.put(KeyLive, &now)
+	}
+	ch.head.Session, ch.head.Parts = b.after.Session(), es.reply(b.before, b.after, ch.head.Parts)
+	es.put(KeyHead, &ch.head)
+	es.listings(b.before, b.after, !ch.begun && len(b.steps) > 0)
+	ch.begun = ch.begun || len(b.steps) > 0
+	for _, e := range b.extra {
+		es.add(e)
+	}
+
+	records := make([]store.Record, 0, len(es.list))
+	keep := func(hash string, value any) {
+		if ch.blobs == nil {
+			ch.blobs = map[string]bool{}
+		}
+		if !ch.blobs[hash] {
+			ch.blobs[hash] = true
+			records = append(records, store.Record{Key: KeyBlob + hash, Value: mustEncode(value, nil)})
+		}
+	}
+	for _, e := range es.list {
+		record := store.Record{Key: e.key}
+		if e.value != nil {
+			record.Value, record.Listed = mustEncode(e.value, keep), e.listed
+		}
+		records = append(records, record)
+	}
+	data := mustEncode(&body, keep)
+	return data, records
+}
+
+// mustEncode encodes one of Pawl's own types, which cannot fail.
+func mustEncode(v any, keep func(hash string, value any)) []byte {
+	data, err := codec.Append(make([]byte, 0, 128), v, keep)
+	if err != nil {
+		panic("journal: " + err.Error())
+	}
+	return data
+}
+
+func (es *entries) facts(f *snapshot.Facts) {
+	for input := range f.Inputs.All() {
+		es.put(Key(KeyInput, input.Run), &input)
+		if input.Key != "" {
+			es.put(hashed(KeyPrior, input.Key), &signal.Prior{Run: input.Run, Digest: input.Digest})
+		}
+	}
+	for turn := range f.Turns.All() {
+		es.put(Key(KeyTurn, turn.ID), &turn)
+		es.put(numbered(KeyPath, turn.Depth), turn.ID)
+	}
+	for call := range f.Calls.All() {
+		es.put(Key(KeyCall, call.ID), &call)
+	}
+	for late := range f.Late.All() {
+		es.put(Key(KeyLate, late.Call), &late)
+	}
+	for checkpoint := range f.Checkpoints.All() {
+		es.put(Key(KeyCheckpoint, checkpoint.ID), &checkpoint)
+	}
+	for run := range f.Runs.All() {
+		es.put(Key(KeyRun, run.ID), &run)
+		if slices.ContainsFunc(f.Inputs.Slice(), func(in snapshot.Input) bool { return in.Run == run.ID }) {
+			es.put(numbered(KeyNumber, run.Number), run.ID)
+		}
+	}
+}
+
+func liveOf(s snapshot.Snapshot) (l live) {
+	for call := range s.Calls() {
+		l.Calls = append(l.Calls, call.ID)
+	}
+	for input := range s.Waiting() {
+		l.Waiting = append(l.Waiting, input.Run)
+	}
+	return l
+}
+
+// reply saves what the partial reply has gained, and drops one that is over.
+// It takes and returns the number of its records.
+func (es *entries) reply(before, after snapshot.Snapshot, parts int) int {
+	_, was := before.Receiving()
+	_, now := after.Receiving()
+	offset := before.Reply().Offset()
+	if was != now {
+		for i := range parts {
+			es.put(numbered(KeyReply, i), nil)
+		}
+		parts, offset = 0, 0
+	}
+	if after.Reply().Offset() > offset {
+		es.put(numbered(KeyReply, parts), after.Reply().Since(offset))
+		parts++
+	}
+	return parts
+}
+
+// listings brings the listed records in line with the snapshot. An import
+// leaves out the record that makes a session due, so each writer renews it.
+func (es *entries) listings(before, after snapshot.Snapshot, renewDue bool) {
+	was, now := listingsOf(before), listingsOf(after)
+	stale := make(map[string]entry, len(was))
+	for _, e := range was {
+		stale[e.key] = e
+	}
+	for _, e := range now {
+		if old, ok := stale[e.key]; !ok || e.key == KeyActive && old.value != e.value || renewDue && e.key == dueKey(after) {
+			es.add(e)
+		}
+		delete(stale, e.key)
+	}
+	for _, e := range was {
+		if _, ok := stale[e.key]; ok {
+			es.put(e.key, nil)
+		}
+	}
+}
+
+func listingsOf(s snapshot.Snapshot) []entry {
+	session := s.Session()
+	if session.Version == 0 {
+		return nil
+	}
+	list := []entry{{KeySession, true, true}}
+	if s.Phase().Active() {
+		list = append(list, entry{KeyActive, session.Run, true})
+	}
+	if session.Parent.Session != "" {
+		// A child is woken, and its calls are decided, through its parent.
+		return append(list, entry{hashed(KeyChild, session.Parent.Session), true, true})
+	}
+	for call := range s.Pending() {
+		list = append(list, entry{Key(numbered(KeyHeld, call.Hold.AskedAt)+"/"+string(call.Hold.Kind)+"/", call.ID), &call, true})
+	}
+	if key := dueKey(s); key != "" {
+		list = append(list, entry{key, true, true})
+	}
+	return list
+}
+
+func dueKey(s snapshot.Snapshot) string {
+	switch at := s.Session().WakeAt; {
+	case len(s.Tickets()) > 0:
+		return numbered(KeyDue, 0)
+	case at != 0:
+		return numbered(KeyDue, at)
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,100 @@
+// Package journal keeps sessions in a [store.Backend]: it turns steps into
+// commits and records, and records back into snapshots.
+//
+// A commit's body holds signals, which only replay reads. Its records hold the
+// facts, which everything else reads. Nothing here calls Step.
+package journal
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// A Journal is one session's place in a store. Its methods read; they never
+// lease, migrate or repair.
+type Journal struct {
+	Backend store.Backend
+	Ref     store.Ref
+}
+
+// The keys of a session's records, and the prefixes of those that have many.
+const (
+	KeyHead       = "head"        // Head
+	KeyLive       = "live"        // live
+	KeyTurn       = "turn/"       // by id: snapshot.Turn
+	KeyPath       = "path/"       // by depth: the id of that turn of the live branch
+	KeyRun        = "run/"        // by id: snapshot.Run
+	KeyNumber     = "number/"     // by number: the id of that run
+	KeyInput      = "input/"      // by run: snapshot.Input
+	KeyCall       = "call/"       // by id: snapshot.Call
+	KeyLate       = "late/"       // by call: snapshot.LateResult
+	KeyCheckpoint = "checkpoint/" // by id: snapshot.Checkpoint
+	KeyReply      = "reply/"      // by number: the deltas that a commit added to the partial reply
+	KeyBlob       = "blob/"       // by hash: a config or a file's data
+	KeyPrior      = "key/"        // by hash of an idempotency key: signal.Prior
+	KeyReceipt    = "receipt/"    // by mail id: Receipt
+
+	// These are listed, so that they can be found across sessions.
+	KeySession = "session" // true
+	KeyActive  = "active"  // the id of the run under way
+	KeyChild   = "child/"  // by hash of the parent's id: true
+	KeyHeld    = "held/"   // by time asked and id: snapshot.Call
+	KeyDue     = "due/"    // by the time at which the session needs an owner, zero for work under way: true
+)
+
+// Key returns the key of the record with an id, which may hold any bytes.
+func Key(prefix, id string) string { return prefix + url.PathEscape(id) }
+
+// numbered returns a key that sorts by n.
+func numbered[N ~int | ~int64](prefix string, n N) string { return fmt.Sprintf("%s%019d", prefix, n) }
+
+func hashed(prefix, text string) string { return prefix + codec.Hash("key", text) }
+
+// Head is the record that every commit writes.
+type Head struct {
+	Session snapshot.Session `json:"session,omitzero"`
+	Digest  string           `json:"digest,omitzero"` // of all steps so far
+	Parts   int              `json:"parts,omitzero"`  // how many records the partial reply has
+
+	Seq int64 // of the commit; zero if there is no such session
+}
+
+// live names the records that a snapshot is made of, beyond those that its
+// session names. It is apart from Head because it seldom changes.
+type live struct {
+	Calls   []string `json:"calls,omitzero"`
+	Waiting []string `json:"waiting,omitzero"`
+}
+
+// Head reads the session's head.
+func (j Journal) Head(ctx context.Context) (Head, error) {
+	records, err := j.get(ctx, KeyHead)
+	if err != nil {
+		return Head{}, err
+	}
+	head := Head{Seq: records[0].Seq}
+	err = j.Decoder().Record(ctx, records[0], &head)
+	return head, err
+}
+
+// Read decodes the record with a key into v, and reports whether there is one.
+func (j Journal) Read(ctx context.Context, key string, v any) (bool, error) {
+	records, err := j.get(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	return records[0].Value != nil, j.Decoder().Record(ctx, records[0], v)
+}
+
+func (j Journal) get(ctx context.Context, keys ...string) ([]store.Record, error) {
+	return j.Backend.Get(ctx, store.GetRequest{Ref: j.Ref, Keys: keys})
+}
+
+func (j Journal) missing(key string) error {
+	return &store.DamageError{Ref: j.Ref, Place: "record " + key, Cause: "it is missing"}
+}

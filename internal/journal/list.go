@@ -1,0 +1,44 @@
+package journal
+
+import (
+	"context"
+	"iter"
+
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// List iterates once over listed records, from where req says, page by page.
+func List(ctx context.Context, backend store.Backend, req store.ListRequest) iter.Seq2[store.Listing, error] {
+	req.Limit = pageSize
+	done := false
+	return paged(func() ([]store.Listing, error) {
+		if done {
+			return nil, nil
+		}
+		page, err := backend.List(ctx, req)
+		if done = len(page) < req.Limit; !done {
+			req.AfterKey, req.AfterRef = page[len(page)-1].Record.Key, page[len(page)-1].Ref
+		}
+		return page, err
+	})
+}
+
+// Children iterates once over the sessions that this one has run as sub-agents.
+func (j Journal) Children(ctx context.Context) iter.Seq2[store.Listing, error] {
+	return List(ctx, j.Backend, store.ListRequest{Namespace: j.Ref.Namespace, Prefix: hashed(KeyChild, j.Ref.Name)})
+}
+
+// Due returns the sessions, in all namespaces, that have work under way or a
+// timer that has run out by now.
+func Due(ctx context.Context, backend store.Backend, now snapshot.Time) ([]store.Ref, error) {
+	var refs []store.Ref
+	last := numbered(KeyDue, now)
+	for l, err := range List(ctx, backend, store.ListRequest{AllNamespaces: true, Prefix: KeyDue}) {
+		if err != nil || l.Record.Key > last {
+			return refs, err
+		}
+		refs = append(refs, l.Ref)
+	}
+	return refs, nil
+}

@@ -1,0 +1,140 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// A State is a session as of one commit. The zero State is a new session.
+type State struct {
+	Snapshot snapshot.Snapshot
+	Head     Head
+
+	blobs map[string]bool
+}
+
+// Open assembles the session's snapshot from its facts. It costs what the live
+// context holds, and is safe while another process writes.
+func (j Journal) Open(ctx context.Context) (State, error) {
+	for {
+		state, err := j.open(ctx)
+		if !errors.Is(err, ErrMoved) {
+			return state, err
+		}
+	}
+}
+
+func (j Journal) open(ctx context.Context) (State, error) {
+	head, l, records, err := j.readLive(ctx)
+	if err != nil || head.Seq == 0 {
+		return State{}, err
+	}
+	d := j.Decoder()
+	d.seen = map[string]bool{}
+	take := func(n int) []store.Record {
+		taken := records[:n]
+		records = records[n:]
+		return taken
+	}
+	named := func(id string) int { return min(len(id), 1) }
+	runs, err1 := decodeAll[snapshot.Run](ctx, j, d, take(named(head.Session.Run)))
+	inputs, err2 := decodeAll[snapshot.Input](ctx, j, d, take(named(head.Session.Run)+len(l.Waiting)))
+	checkpoints, err3 := decodeAll[snapshot.Checkpoint](ctx, j, d, take(named(head.Session.Checkpoint)))
+	calls, err4 := decodeAll[snapshot.Call](ctx, j, d, take(len(l.Calls)))
+	parts, err5 := decodeAll[[]snapshot.Delta](ctx, j, d, take(head.Parts))
+	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+		return State{}, err
+	}
+
+	var s snapshot.Snapshot
+	boundary := 0
+	if len(checkpoints) > 0 {
+		boundary = checkpoints[0].BoundaryDepth
+	}
+	for turn, err := range j.path(ctx, d, head, boundary) {
+		if err != nil {
+			return State{}, err
+		}
+		s = s.Apply(snapshot.Facts{Turns: snapshot.ListOf(turn)})
+	}
+	s = s.Apply(snapshot.Facts{
+		Session: head.Session, Runs: snapshot.ListOf(runs...), Inputs: snapshot.ListOf(inputs...),
+		Calls: snapshot.ListOf(calls...), Checkpoints: snapshot.ListOf(checkpoints...),
+	})
+	for _, delta := range slices.Concat(parts...) {
+		s = s.Fold(delta)
+	}
+	return State{Snapshot: s, Head: head, blobs: d.seen}, nil
+}
+
+// readLive reads, as of one commit, the head and the changing records that it
+// names. Which those are is known only from the head, so it reads until the
+// head that comes with them names the same.
+func (j Journal) readLive(ctx context.Context) (Head, live, []store.Record, error) {
+	keys, d := []string{KeyHead, KeyLive}, j.Decoder()
+	for {
+		records, err := j.get(ctx, keys...)
+		if err != nil {
+			return Head{}, live{}, nil, err
+		}
+		head, l := Head{Seq: records[0].Seq}, live{}
+		if err := errors.Join(d.Record(ctx, records[0], &head), d.Record(ctx, records[1], &l)); err != nil {
+			return Head{}, live{}, nil, err
+		}
+		if head.Parts < 0 || int64(head.Parts) > head.Seq {
+			return Head{}, live{}, nil, &store.DamageError{Ref: j.Ref, Place: "record " + KeyHead, Cause: "its count of parts is impossible"}
+		}
+		needed := liveKeys(head, l)
+		if slices.Equal(needed, keys) {
+			return head, l, records[2:], nil
+		}
+		keys = needed
+	}
+}
+
+func liveKeys(head Head, l live) []string {
+	keys := []string{KeyHead, KeyLive}
+	if run := head.Session.Run; run != "" {
+		keys = append(keys, Key(KeyRun, run), Key(KeyInput, run))
+	}
+	for _, run := range l.Waiting {
+		keys = append(keys, Key(KeyInput, run))
+	}
+	if id := head.Session.Checkpoint; id != "" {
+		keys = append(keys, Key(KeyCheckpoint, id))
+	}
+	for _, id := range l.Calls {
+		keys = append(keys, Key(KeyCall, id))
+	}
+	for i := range head.Parts {
+		keys = append(keys, numbered(KeyReply, i))
+	}
+	return keys
+}
+
+// decodeAll decodes records that must exist.
+func decodeAll[T any](ctx context.Context, j Journal, d *Decoder, records []store.Record) ([]T, error) {
+	values := make([]T, len(records))
+	for i, record := range records {
+		if record.Value == nil {
+			return nil, j.missing(record.Key)
+		}
+		if err := d.Record(ctx, record, &values[i]); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// readAll reads and decodes records that must exist.
+func readAll[T any](ctx context.Context, j Journal, d *Decoder, keys []string) ([]T, error) {
+	records, err := j.get(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	return decodeAll[T](ctx, j, d, records)
+}
