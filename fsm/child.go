@@ -49,7 +49,7 @@ func (d *draft) decideNested(call *snapshot.Call, sig signal.Decide) {
 		return
 	}
 	call.Child.Held = snapshot.ListOf(held...)
-	if call.Stage != snapshot.StageHeld {
+	if call.Stage != snapshot.StageHeld || call.Hold.Kind != snapshot.HoldChild {
 		d.putCall(call)
 		return
 	}

@@ -66,17 +66,22 @@ func (d *draft) compacted(sig *signal.Compacted) {
 		return
 	}
 	d.advanceRun(sig.At)
-	d.charge(sig.Usage, d.summariser().Prices)
+	d.chargeSummary(sig.Usage, sig.Summary)
 	if blank(sig.Summary) {
 		d.summaryFailed(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the summary is empty"})
 		return
 	}
+	d.useSummary(sig.Summary, sig.Notes)
+}
+
+// useSummary puts a summary in the place of the turns before the cut.
+func (d *draft) useSummary(summary, notes string) {
 	work := &d.run.Work
 	work.Ticket, work.Retries, work.Recoveries = 0, 0, 0
 
 	c, boundary := d.s.Checkpoint(), d.s.Context().Prefix(work.Cut).Last()
-	c.Summary = clip.Middle(sig.Summary, int(2*bytesPerToken*d.summaryTokens()))
-	c.SummaryFormat, c.Model, c.Notes = summaryFormat, d.summariser().Name, sig.Notes
+	c.Summary = clip.Middle(summary, int(2*bytesPerToken*d.summaryTokens()))
+	c.SummaryFormat, c.Model, c.Notes = summaryFormat, d.summariser().Name, notes
 	c.Boundary, c.BoundaryDepth = boundary.ID, boundary.Depth
 	c.Stubs = snapshot.ListOf(slices.DeleteFunc(c.Stubs.Slice(), func(t snapshot.Turn) bool { return t.Depth <= boundary.Depth })...)
 	d.makeRoom(c, true)
@@ -108,8 +113,7 @@ func (d *draft) makeRoom(c snapshot.Checkpoint, summarised bool) {
 	case trigger == snapshot.TriggerOverflow && !progress:
 		d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: "the provider says that the request is too long, and there is nothing to compact; send less"})
 	default:
-		d.absorb()
-		d.invoke()
+		d.resume()
 	}
 }
 

@@ -16,6 +16,16 @@ func (d *draft) advance() {
 	d.invoke()
 }
 
+// resume makes a model call for which there is already room, unless more input
+// has joined the run since.
+func (d *draft) resume() {
+	if d.absorb() {
+		d.advance()
+		return
+	}
+	d.invoke()
+}
+
 func (d *draft) invoke() {
 	work, config := &d.run.Work, &d.input.Config
 	d.run.Phase = snapshot.Invoking

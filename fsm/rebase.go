@@ -89,7 +89,8 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 	if !keeps || sig.Turns.Len() > 0 {
 		counters.Rebound = d.session.Depth
 	}
-	if max(c.HeadDepth, c.BoundaryDepth, c.Stripped) > d.session.Depth || c.BoundaryDepth < 0 || !wellFormed(d.s.Context()) {
+	if max(c.HeadDepth, c.BoundaryDepth, c.Stripped) > d.session.Depth || c.BoundaryDepth < 0 ||
+		(c.Summary == "") != (c.BoundaryDepth == 0) || !wellFormed(d.s.Context()) {
 		d.reject(effect.Invalid, "the checkpoint does not belong to the branch")
 	}
 	return d.rejection.Code == ""

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
 func (d *draft) recover(sig signal.Recover) {
 	if len(d.s.Tickets()) == 0 {
-		if d.session.WakeAt != 0 {
-			d.do(effect.Wake{At: d.session.WakeAt})
-		}
+		d.remind()
 		return
 	}
 	d.advanceRun(sig.At)
@@ -38,8 +35,8 @@ func (d *draft) recover(sig signal.Recover) {
 		if d.s.Reply().Offset() > 0 {
 			d.discard(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the run was resumed"})
 		}
-		d.absorb()
-		d.invoke()
+		work.Ticket = 0
+		d.resume()
 	default:
 		d.recoverRound()
 	}

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pawl/pawl/effect"
@@ -50,7 +51,7 @@ func (d *draft) modelFailed(f snapshot.Failure) {
 		d.settle(snapshot.ReasonContentFilter, "")
 	case fresh && d.mend(f.Kind):
 		work.Mended = work.Mended.Append(f.Kind)
-		d.invoke()
+		d.resume()
 	case d.backOff(f):
 	case d.fallBack():
 		d.advance()
@@ -65,6 +66,10 @@ func (d *draft) summaryFailed(f snapshot.Failure) {
 	d.run.Work.Ticket = 0
 	switch {
 	case d.backOff(f):
+	case f.Kind == snapshot.FailureContent:
+		// These turns would be refused for ever, and the session with them.
+		const note = "[Later turns were left out: the provider's content filter refused to summarise them.]"
+		d.useSummary(strings.TrimSpace(d.s.Checkpoint().Summary+"\n"+note), d.notes())
 	case d.input.Config.Compaction.Model.Name == "" && d.fallBack():
 		d.summarise()
 	default:

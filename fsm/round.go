@@ -128,7 +128,7 @@ func (d *draft) roundSize() int {
 // keep a result from depending on which call finishes first.
 func (d *draft) resultBytes() int {
 	limits := &d.input.Config.Limits
-	return min(or(limits.ResultBytes, defaultResultBytes), or(limits.RoundBytes, defaultRoundBytes)/d.roundSize())
+	return min(or(limits.ResultBytes, defaultResultBytes), max(or(limits.RoundBytes, defaultRoundBytes)/d.roundSize(), 1))
 }
 
 // finishCall gives a call its one result.

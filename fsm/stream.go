@@ -70,10 +70,13 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	case snapshot.FinishContentFilter:
 		d.settle(snapshot.ReasonContentFilter, "")
 	case snapshot.FinishStop, "":
-		if d.input.Config.Output.Schema != "" {
-			d.check(snapshot.Streaming, snapshot.CheckOutput)
-		} else {
+		switch {
+		case d.input.Config.Output.Schema == "":
 			d.settle(snapshot.ReasonStop, "")
+		case slices.ContainsFunc(blocks, says):
+			d.check(snapshot.Streaming, snapshot.CheckOutput)
+		default:
+			d.repair("it is empty") // and so not in the context, where a check would look
 		}
 	default:
 		d.settle(snapshot.ReasonOther, clip.Head(cmp.Or(end.ProviderFinish, string(end.Finish)), maxIDBytes))

@@ -8,22 +8,20 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// minStubTokens is the size below which a block is not worth a stub.
-const minStubTokens = 48
+const (
+	minStubTokens = 48   // a smaller block is not worth a stub
+	hugeTokens    = 1024 // a smaller turn is not to blame for an overflow
+)
 
 // shrink adds stubs to c until its context fits in room, or no more would help.
-// It starts with the largest blocks, and reports whether it added any. It never
-// cuts this run's own input: the user should hear that it does not fit.
+// It starts with the largest blocks, and reports whether it added any.
 func (d *draft) shrink(c *snapshot.Checkpoint, room int64) bool {
 	c.ID = "draft"
 	context := d.under(*c).Context()
 	before, tokens := c.Stubs, context.Tokens()
 	for limit := max(room/2, minStubTokens); tokens > room; limit = max(limit/2, minStubTokens) {
 		c.Stubs = restub(before, context, func(turn snapshot.Turn) []snapshot.Block {
-			if turn.Role == snapshot.RoleUser && turn.Run == d.run.ID {
-				return nil
-			}
-			return shrunk(turn, limit)
+			return d.shrunk(turn, limit)
 		})
 		if tokens = d.under(*c).Context().Tokens(); limit == minStubTokens {
 			break
@@ -51,8 +49,12 @@ func restub(stubs snapshot.List[snapshot.Turn], context snapshot.History, change
 	return snapshot.ListOf(all...)
 }
 
-// shrunk returns a turn's blocks with none much over limit tokens.
-func shrunk(turn snapshot.Turn, limit int64) []snapshot.Block {
+// shrunk returns a turn's blocks with none much over limit tokens. It never
+// cuts this run's own input: the user should hear that it does not fit.
+func (d *draft) shrunk(turn snapshot.Turn, limit int64) []snapshot.Block {
+	if turn.Role == snapshot.RoleUser && turn.Run == d.run.ID {
+		return nil
+	}
 	blocks, size, private := turn.Blocks.Slice(), int(limit*bytesPerToken), false
 	for i := range blocks {
 		switch b := &blocks[i]; {
@@ -102,6 +104,14 @@ func (d *draft) mend(refused snapshot.FailureKind) bool {
 		c.Stubs = restub(stubs, context, eachBlock(0, func(b snapshot.Block) snapshot.Block {
 			return withoutFiles(b, "the provider refused it")
 		}))
+	case snapshot.FailureOverflow:
+		// With compaction off, one huge turn must not end the session for good.
+		c.Stubs = restub(stubs, context, func(turn snapshot.Turn) []snapshot.Block {
+			if turn.Tokens() <= max(context.Tokens()/4, hugeTokens) {
+				return nil
+			}
+			return d.shrunk(turn, hugeTokens/4)
+		})
 	case snapshot.FailureContent:
 		c.Stubs = restub(stubs, context, eachBlock(lastReplyDepth(context), filtered))
 	default:

@@ -146,16 +146,18 @@ func (d *draft) take(input *snapshot.Input) {
 	d.inputs = append(d.inputs, *input)
 }
 
-// absorb lets the inputs that were injected into this run join it.
-func (d *draft) absorb() {
+// absorb lets the inputs that were injected into this run join it, and reports
+// whether there were any.
+func (d *draft) absorb() (joined bool) {
 	for _, input := range d.waiting() {
 		// A paused reply has to go back with nothing after it.
 		if input.Into == d.run.ID && d.s.Context().Last().Role != snapshot.RoleAssistant {
-			input.State = snapshot.InputAbsorbed
+			input.State, joined = snapshot.InputAbsorbed, true
 			d.take(&input)
 			d.do(effect.InputEnded{Run: input.Run, State: input.State, Into: input.Into})
 		}
 	}
+	return joined
 }
 
 func (d *draft) withdrawOne(at snapshot.Time, run string) {

@@ -3,12 +3,14 @@ package fsm
 import (
 	"slices"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
 func (d *draft) tick(sig signal.Tick) {
 	if at := d.nextWake(); at == 0 || at > max(sig.At, d.session.Now) {
+		d.remind() // a timer can fire early by the signal's clock
 		return
 	}
 	d.accept(sig.At)
@@ -24,7 +26,14 @@ func (d *draft) tick(sig signal.Tick) {
 		d.summarise()
 	default:
 		d.runChanged = true
-		d.advance()
+		d.resume()
+	}
+}
+
+// remind asks again for the wake that is on record.
+func (d *draft) remind() {
+	if d.session.WakeAt != 0 {
+		d.do(effect.Wake{At: d.session.WakeAt})
 	}
 }
 

@@ -51,6 +51,9 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 
 	tool, _ := d.tool(call.Name)
 	r := outcomeOf(sig.Result)
+	if sig.Cut && r.Outcome == snapshot.OutcomeSuccess {
+		r.Outcome = snapshot.OutcomeError
+	}
 	switch {
 	case sig.Child.Session != "" && sig.Child.Held.Len() > 0:
 		d.suspend(&call, sig.Child.Held)

@@ -1,6 +1,13 @@
 package fsm
 
-import "github.com/pawl/pawl/snapshot"
+import (
+	"math/bits"
+
+	"github.com/pawl/pawl/snapshot"
+)
+
+// absurd is more than any real count or cost, and leaves room to add.
+const absurd = 1 << 53
 
 // chargeReply adds one model call to the run's usage. What the provider left
 // out of the input and output counts is estimated.
@@ -10,7 +17,7 @@ func (d *draft) chargeReply(usage snapshot.Usage, blocks []snapshot.Block) {
 	case !input.Known():
 		usage.Input = snapshot.Figure{Value: d.estimate(), Provenance: snapshot.Estimated}
 	case input.Value > 0 && input.Provenance != snapshot.Estimated:
-		d.session.Counters.Drift += input.Value - d.estimate()
+		d.session.Counters.Drift = input.Value - d.overhead() - d.s.Context().Tokens()
 	}
 	if !usage.Output.Known() {
 		usage.Output.Provenance = snapshot.Estimated
@@ -27,6 +34,17 @@ func (d *draft) chargeAttempt(usage snapshot.Usage) {
 	if reply := d.s.Reply(); reply.Offset() > 0 || sane(usage) != (snapshot.Usage{}) {
 		d.chargeReply(usage, reply.Blocks())
 	}
+}
+
+// chargeSummary is chargeReply for a compaction.
+func (d *draft) chargeSummary(usage snapshot.Usage, summary string) {
+	if usage = sane(usage); !usage.Input.Known() {
+		usage.Input = snapshot.Figure{Value: d.s.Context().Prefix(d.run.Work.Cut).Tokens(), Provenance: snapshot.Estimated}
+	}
+	if !usage.Output.Known() {
+		usage.Output = snapshot.Figure{Value: snapshot.Text(summary).Tokens(), Provenance: snapshot.Estimated}
+	}
+	d.charge(usage, d.summariser().Prices)
 }
 
 // charge adds usage to the run's, priced if the provider gave no cost.
@@ -47,16 +65,17 @@ func (d *draft) charge(u snapshot.Usage, p snapshot.Prices) {
 	d.run.Usage = d.run.Usage.Add(u)
 }
 
-// price multiplies in two parts, so that no real price and count overflow.
+// price returns what tokens cost. It never overflows, and is never negative.
 func price(tokens, perMillion int64) int64 {
 	const million = 1_000_000
-	return tokens*(perMillion/million) + tokens*(perMillion%million)/million
+	high, low := bits.Mul64(uint64(tokens), uint64(max(perMillion, 0)))
+	cost, _ := bits.Div64(min(high, million-1), low, million)
+	return int64(min(cost, absurd))
 }
 
 // sane makes unavailable the figures that cannot be true, and takes one that
 // has a value but no provenance as reported.
 func sane(u snapshot.Usage) snapshot.Usage {
-	const absurd = 1 << 53
 	for _, f := range [...]*snapshot.Figure{&u.Input, &u.Output, &u.Reasoning, &u.CacheRead, &u.CacheWrite, &u.Cost} {
 		switch {
 		case f.Value < 0 || f.Value > absurd || !oneOf(f.Provenance, snapshot.Reported, snapshot.Computed, snapshot.Estimated):

@@ -164,6 +164,9 @@ func (s *step) checkForm() bool {
 		due := s.before.Session().WakeAt
 		s.require(due == 0 || tick.At < due, "wake", "a tick that is due does something")
 	}
+	if !command && !answer {
+		s.require(len(s.effects) == count(s.before.Session().WakeAt != 0), "wake", "an early tick or a crash does not lose it")
+	}
 	return false
 }
 

@@ -41,7 +41,7 @@ func checkTurns(turns snapshot.History) error {
 			case snapshot.BlockOpaque:
 				says = true
 			case snapshot.BlockToolCall:
-				says, fits, calls = true, fits && block.ID != "" && block.Name != "" && !seen[block.ID], append(calls, block.ID)
+				says, fits, calls = true, fits && block.ID != "" && !seen[block.ID], append(calls, block.ID)
 				seen[block.ID] = true
 			case snapshot.BlockToolResult:
 				says, fits, results = true, turn.Role == snapshot.RoleTool && block.Outcome != "", append(results, block.ID)

@@ -128,7 +128,8 @@ type Revision struct {
 	Confirm string `json:"confirm,omitzero"`
 }
 
-// Tick says that time has passed. It answers an effect.Wake.
+// Tick says that time has passed. It answers an effect.Wake; one that comes
+// too early gets the same Wake again.
 type Tick struct {
 	At snapshot.Time `json:"at,omitzero"`
 }

@@ -62,8 +62,8 @@ func (b *Block) onlyText() bool {
 // Since returns what the reply has gained since it had the given offset, with
 // adjacent deltas merged. It costs as much as it returns.
 func (r Reply) Since(offset int) []Delta {
-	n := 0
-	for at := r; at.Offset() > max(offset, 0); at = at.last.before {
+	n, offset := 0, max(offset, 0)
+	for at := r; at.Offset() > offset; at = at.last.before {
 		n++
 	}
 	deltas := make([]Delta, n)

@@ -63,7 +63,7 @@ type plainFigure Figure
 
 // MarshalJSON leaves the value out if there is none.
 func (f Figure) MarshalJSON() ([]byte, error) {
-	if !f.Known() {
+	if f == (Figure{}) {
 		return []byte(`{"provenance":"unavailable"}`), nil
 	}
 	return codec.Marshal(plainFigure(f))
