@@ -173,6 +173,9 @@ func (b *backend) Inboxes(context.Context) ([]store.Ref, error) {
 	if b.journals == nil {
 		return nil, store.ErrClosed
 	}
+	if len(b.mail) == 0 {
+		return nil, nil
+	}
 	return slices.SortedFunc(maps.Keys(b.mail), contract.CompareRefs), nil
 }
 

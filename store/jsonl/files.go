@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 const (
@@ -169,8 +170,8 @@ func publish(path string) error {
 }
 
 // writeLine creates a file of one line, all at once.
-func writeLine(path string, l line) error {
-	text, err := l.encode()
+func writeLine(path string, l line.Line) error {
+	text, err := l.Encode()
 	if err != nil {
 		return err
 	}
@@ -185,14 +186,14 @@ func writeLine(path string, l line) error {
 }
 
 // readLine returns the first line of a file that must have one.
-func readLine(ref store.Ref, path string) (line, error) {
+func readLine(ref store.Ref, path string) (line.Line, error) {
 	src, err := openSource(ref, path)
 	if err != nil {
-		return line{}, err
+		return line.Line{}, err
 	}
 	defer src.close()
 	for l, err := range src.lines(position{}) {
-		return l.line, err
+		return l.Line, err
 	}
-	return line{}, src.damage(0, "it has no whole line")
+	return line.Line{}, src.damage(0, "it has no whole line")
 }

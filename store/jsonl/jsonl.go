@@ -25,6 +25,7 @@ import (
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/filelock"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 const identityFile = "store.json"
@@ -94,7 +95,7 @@ func (b *backend) identify() error {
 		return nil
 	}
 	if err == nil {
-		b.id, b.identified = l.id, true
+		b.id, b.identified = l.ID, true
 	}
 	return err
 }
@@ -117,7 +118,7 @@ func (b *backend) create(ctx context.Context) error {
 	if err := b.identify(); err != nil || b.identified {
 		return err
 	}
-	err = writeLine(b.private(identityFile), line{id: b.id})
+	err = writeLine(b.private(identityFile), line.Line{ID: b.id})
 	b.identified = err == nil
 	return err
 }

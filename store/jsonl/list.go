@@ -140,7 +140,7 @@ func (b *backend) refAt(path string) ([]store.Ref, error) {
 			if err != nil {
 				return nil, err
 			}
-			spelled = l.ref
+			spelled = l.Ref
 			break
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/contract"
 	"github.com/pawl/pawl/store/internal/filelock"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 // A letter is mail in its own file, whose name is never used again. The commit
@@ -53,7 +54,7 @@ func readLetters(ref store.Ref, dir string) (letters []letter, err error) {
 		} else if err != nil {
 			return nil, err
 		}
-		letters = append(letters, letter{store.Mail{ID: l.id, Body: l.body}, entry.Name(), l.ref, l.seq})
+		letters = append(letters, letter{store.Mail{ID: l.ID, Body: l.Body}, entry.Name(), l.Ref, l.Seq})
 	}
 	return letters, nil
 }
@@ -130,7 +131,7 @@ func (b *backend) post(ctx context.Context, ref store.Ref, mail store.Mail) erro
 		return err
 	}
 	name := fmt.Sprintf("%010d-%s%s", seq, strings.ToLower(rand.Text()), letterSuffix)
-	return writeLine(filepath.Join(dir, name), line{seq: seq, ref: spell(ref), id: mail.ID, body: mail.Body})
+	return writeLine(filepath.Join(dir, name), line.Line{Seq: seq, Ref: spell(ref), ID: mail.ID, Body: mail.Body})
 }
 
 func (b *backend) Inbox(_ context.Context, ref store.Ref) (mail []store.Mail, err error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/contract"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 func (b *backend) Commits(_ context.Context, req store.CommitsRequest) (page []store.Commit, err error) {
@@ -32,13 +33,13 @@ func (r *reader) commits(after int64, limit int) (page []store.Commit, err error
 		if err != nil {
 			return nil, err
 		}
-		if l.seq != start.seq+int64(len(page)) {
+		if l.Seq != start.seq+int64(len(page)) {
 			return nil, r.damage(l.at.Newlines, "the commit is out of sequence")
 		}
-		for i := range l.records {
-			l.records[i].Value = bytes.Clone(l.records[i].Value)
+		for i := range l.Records {
+			l.Records[i].Value = bytes.Clone(l.Records[i].Value)
 		}
-		page = append(page, store.Commit{Seq: l.seq, ID: l.id, Body: bytes.Clone(l.body), Records: l.records})
+		page = append(page, store.Commit{Seq: l.Seq, ID: l.ID, Body: bytes.Clone(l.Body), Records: l.Records})
 		if len(page) == limit || l.at.Offset+int64(len(l.text))-start.Offset > contract.PageBytes {
 			break
 		}
@@ -74,7 +75,7 @@ func (r *reader) record(key string, at location) (store.Record, error) {
 	if _, err := r.file.ReadAt(value, at.Offset); err != nil && !errors.Is(err, io.EOF) {
 		return store.Record{}, err
 	}
-	if int64(checksum(value)) != at.sum {
+	if int64(line.Checksum(value)) != at.sum {
 		return store.Record{}, r.damage(at.Newlines, "the checksum does not match")
 	}
 	return store.Record{Key: key, Value: value, Listed: at.listed != 0, Seq: at.seq}, nil

@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 const byteOrderMark = "\xef\xbb\xbf"
@@ -53,7 +54,7 @@ type position struct {
 
 // A found line is valid until the next one is read.
 type found struct {
-	line
+	line.Line
 	at   position
 	text []byte // without its newline
 }
@@ -113,7 +114,7 @@ func (s *source) decode(raw []byte, at position) (found, error) {
 	if len(text) == 0 || raw[len(raw)-1] != '\n' && isTorn(text) {
 		return found{}, nil
 	}
-	l, err := parse(text)
+	l, err := line.Parse(text)
 	if newer, ok := errors.AsType[*store.FormatError](err); ok {
 		newer.Place = s.place(at.Newlines)
 		return found{}, newer
@@ -137,6 +138,5 @@ func isUTF16(b []byte) bool {
 // a power cut, some file systems fill the rest with zeros.
 func isTorn(text []byte) bool {
 	text = bytes.TrimRight(text, "\x00")
-	return bytes.HasPrefix([]byte(opening), text) || bytes.HasPrefix([]byte(byteOrderMark), text) ||
-		bytes.HasPrefix(text, []byte(opening)) && valueSize(text) < 0
+	return bytes.HasPrefix([]byte(byteOrderMark), text) || line.IsPrefix(text)
 }

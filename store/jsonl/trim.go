@@ -9,6 +9,7 @@ import (
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/btree"
 	"github.com/pawl/pawl/store/internal/contract"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 // Trim rewrites the journal beside itself and then renames it, so a crash
@@ -66,21 +67,21 @@ func (r *reader) rewrite(file *os.File, floor, last int64) (size int64, err erro
 		if err != nil {
 			return 0, err
 		}
-		l := f.line
-		if l.seq < floor {
-			l = line{seq: l.seq}
-			if l.records, err = r.current(f.records); err != nil {
+		l := f.Line
+		if l.Seq < floor {
+			l = line.Line{Seq: l.Seq}
+			if l.Records, err = r.current(f.Records); err != nil {
 				return 0, err
 			}
 		}
-		if l.seq > last || l.body == nil && len(l.records) == 0 {
+		if l.Seq > last || l.Body == nil && len(l.Records) == 0 {
 			continue
 		}
 		if written == 0 {
-			l.ref = label(r.ref)
+			l.Ref = label(r.ref)
 		}
-		l.skips, written = l.seq-written-1, l.seq
-		text, err := l.encode()
+		l.Skips, written = l.Seq-written-1, l.Seq
+		text, err := l.Encode()
 		if err != nil {
 			return 0, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/btree"
+	"github.com/pawl/pawl/store/internal/line"
 	"github.com/pawl/pawl/store/internal/ordered"
 )
 
@@ -138,8 +139,8 @@ func (v *view) read(ref store.Ref, path string, use func(*reader) error) error {
 		if err != nil {
 			return err
 		}
-		if want := v.Seq + 1 + l.skips; l.seq != want {
-			return src.damage(l.at.Newlines, fmt.Sprintf("it holds commit %d where %d belongs", l.seq, want))
+		if want := v.Seq + 1 + l.Skips; l.Seq != want {
+			return src.damage(l.at.Newlines, fmt.Sprintf("it holds commit %d where %d belongs", l.Seq, want))
 		}
 		v.add(l)
 	}
@@ -167,20 +168,20 @@ func (r *reader) adopt(tree *btree.Tree) {
 }
 
 func (s *source) reaches(m mark) bool {
-	b := make([]byte, trailerSize)
-	_, err := s.file.ReadAt(b, m.End.Offset-int64(trailerSize))
+	b := make([]byte, line.TrailerSize)
+	_, err := s.file.ReadAt(b, m.End.Offset-int64(line.TrailerSize))
 	return err == nil && m.End.Offset <= s.size && string(b) == m.Trailer
 }
 
 func (v *view) add(l found) {
-	if l.body != nil {
-		v.set(commitKey(l.seq), (&location{position: l.at, seq: l.seq}).encode())
+	if l.Body != nil {
+		v.set(commitKey(l.Seq), (&location{position: l.at, seq: l.Seq}).encode())
 	}
-	for i, r := range l.records {
+	for i, r := range l.Records {
 		var value, listed []byte
 		if r.Value != nil {
-			at := location{position: l.at, seq: l.seq, size: int64(len(r.Value)), sum: int64(checksum(r.Value))}
-			at.Offset += int64(l.offsets[i])
+			at := location{position: l.at, seq: l.Seq, size: int64(len(r.Value)), sum: int64(line.Checksum(r.Value))}
+			at.Offset += int64(l.Offsets[i])
 			if r.Listed {
 				at.listed = 1
 			}
@@ -192,7 +193,7 @@ func (v *view) add(l found) {
 		v.set(listedKeys+r.Key, listed)
 	}
 	end := position{l.at.Offset + int64(len(l.text)), l.at.Newlines}
-	v.mark = mark{end, string(l.text[len(l.text)-trailerSize:]), l.seq, l.id, l.consumes}
+	v.mark = mark{end, string(l.text[len(l.text)-line.TrailerSize:]), l.Seq, l.ID, l.Consumes}
 }
 
 func (v *view) set(key string, value []byte) {

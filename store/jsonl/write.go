@@ -13,6 +13,7 @@ import (
 	"github.com/pawl/pawl/store/internal/btree"
 	"github.com/pawl/pawl/store/internal/contract"
 	"github.com/pawl/pawl/store/internal/filelock"
+	"github.com/pawl/pawl/store/internal/line"
 )
 
 const (
@@ -218,12 +219,12 @@ func (b *backend) Append(_ context.Context, req store.AppendRequest) error {
 
 func (b *backend) append(w *writer, commit store.Commit, consumes []string) error {
 	// A nil body would read as a trimmed commit; an empty one is refused.
-	l := line{seq: commit.Seq, id: commit.ID, consumes: slices.Clip(w.unswept), body: commit.Body, records: commit.Records}
-	if l.body == nil {
-		l.body = []byte{}
+	l := line.Line{Seq: commit.Seq, ID: commit.ID, Consumes: slices.Clip(w.unswept), Body: commit.Body, Records: commit.Records}
+	if l.Body == nil {
+		l.Body = []byte{}
 	}
 	if w.seq == 0 {
-		l.ref = label(w.ref)
+		l.Ref = label(w.ref)
 	}
 	if len(consumes) > 0 {
 		letters, err := b.letters(w.ref)
@@ -232,11 +233,11 @@ func (b *backend) append(w *writer, commit store.Commit, consumes []string) erro
 		}
 		for _, letter := range letters {
 			if slices.Contains(consumes, letter.ID) {
-				l.consumes = append(l.consumes, letter.file)
+				l.Consumes = append(l.Consumes, letter.file)
 			}
 		}
 	}
-	text, err := l.encode()
+	text, err := l.Encode()
 	if err != nil {
 		return err
 	}
@@ -244,7 +245,7 @@ func (b *backend) append(w *writer, commit store.Commit, consumes []string) erro
 		return err
 	}
 	w.end = w.size() + int64(len(text)) - 1
-	w.seq, w.id, w.unswept = l.seq, l.id, l.consumes
+	w.seq, w.id, w.unswept = l.Seq, l.ID, l.Consumes
 	b.sweep(w)
 	if w.end-w.indexed >= maxTail {
 		b.index(w, 0)

@@ -52,19 +52,20 @@ func ValidMailID(id string) bool {
 
 // Encode returns the commit that req appends, or says why it cannot be stored.
 func Encode(req store.AppendRequest) (store.Commit, error) {
-	if !printable(req.ID) {
+	if !Printable(req.ID) {
 		return store.Commit{}, fmt.Errorf("store: commit id %q is not printable ASCII", req.ID)
 	}
 	body, records := req.Content.Encode()
 	for _, r := range records {
-		if r.Key == "" || len(r.Key) > maxKey || !printable(r.Key) {
+		if r.Key == "" || len(r.Key) > maxKey || !Printable(r.Key) {
 			return store.Commit{}, fmt.Errorf("store: key %.80q is not valid; use 1 to %d bytes of printable ASCII", r.Key, maxKey)
 		}
 	}
 	return store.Commit{Seq: req.Seq, ID: req.ID, Body: body, Records: records}, nil
 }
 
-func printable(s string) bool {
+// Printable reports whether s is all printable ASCII.
+func Printable(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
 }
 

@@ -1,4 +1,6 @@
-package jsonl
+// Package line writes and reads the checksummed line of JSON in which the
+// durable back ends keep a commit or a piece of mail.
+package line
 
 import (
 	"bytes"
@@ -13,26 +15,28 @@ import (
 )
 
 const (
-	opening     = `{"format":`
-	trailerSize = len(`,"crc":"01234567"}`)
+	opening = `{"format":`
+
+	// TrailerSize is the length of the checksum field that ends a line.
+	TrailerSize = len(`,"crc":"01234567"}`)
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+// Checksum is the CRC-32C of b.
+func Checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
-// A line is the unit of every file in the store. It is written and read by
-// hand, in one fixed order of fields, so that values come back byte for byte
-// and their offsets are known.
-type line struct {
-	seq      int64
-	skips    int64 // how many trimmed commits lie between it and the line before
-	ref      string
-	id       string
-	consumes []string // names of mail files
-	body     []byte   // nil in what is left of a trimmed commit
-	records  []store.Record
-	offsets  []int // of each record's value; set by parse
+// A Line is written and read by hand, in one fixed order of fields, so that
+// values come back byte for byte and their offsets are known.
+type Line struct {
+	Seq      int64
+	Skips    int64 // how many trimmed commits lie between it and the line before
+	Ref      string
+	ID       string
+	Consumes []string // names of mail files
+	Body     []byte   // nil in what is left of a trimmed commit
+	Records  []store.Record
+	Offsets  []int // of each record's value; set by Parse
 }
 
 func appendTrailer(b []byte, sum uint32) []byte {
@@ -41,39 +45,39 @@ func appendTrailer(b []byte, sum uint32) []byte {
 	return append(hex.AppendEncode(append(b, `,"crc":"`...), raw[:]), `"}`...)
 }
 
-// encode returns the line with its newline.
-func (l *line) encode() ([]byte, error) {
-	size := 128 + len(l.id) + len(l.body)
-	for _, r := range l.records {
+// Encode returns the line with its newline.
+func (l *Line) Encode() ([]byte, error) {
+	size := 128 + len(l.ID) + len(l.Body)
+	for _, r := range l.Records {
 		size += 40 + len(r.Key) + len(r.Value)
 	}
 	b := strconv.AppendInt(append(make([]byte, 0, size), opening...), store.Format, 10)
-	if l.seq != 0 {
-		b = strconv.AppendInt(append(b, `,"seq":`...), l.seq, 10)
+	if l.Seq != 0 {
+		b = strconv.AppendInt(append(b, `,"seq":`...), l.Seq, 10)
 	}
-	if l.skips != 0 {
-		b = strconv.AppendInt(append(b, `,"skips":`...), l.skips, 10)
+	if l.Skips != 0 {
+		b = strconv.AppendInt(append(b, `,"skips":`...), l.Skips, 10)
 	}
-	if l.ref != "" {
-		b = appendString(append(b, `,"ref":`...), l.ref)
+	if l.Ref != "" {
+		b = appendString(append(b, `,"ref":`...), l.Ref)
 	}
-	if l.id != "" {
-		b = appendString(append(b, `,"id":`...), l.id)
+	if l.ID != "" {
+		b = appendString(append(b, `,"id":`...), l.ID)
 	}
-	b = appendList(b, `,"consumes":[`, l.consumes, appendString)
-	if l.body != nil {
-		if !oneValue(l.body) {
+	b = appendList(b, `,"consumes":[`, l.Consumes, appendString)
+	if l.Body != nil {
+		if !oneValue(l.Body) {
 			return nil, errors.New("the body is not compact JSON")
 		}
-		b = append(append(b, `,"body":`...), l.body...)
+		b = append(append(b, `,"body":`...), l.Body...)
 	}
-	for _, r := range l.records {
+	for _, r := range l.Records {
 		if r.Value != nil && !oneValue(r.Value) {
 			return nil, fmt.Errorf("the value of %q is not compact JSON", r.Key)
 		}
 	}
-	b = appendList(b, `,"records":[`, l.records, appendRecord)
-	return append(appendTrailer(b, checksum(b)), '\n'), nil
+	b = appendList(b, `,"records":[`, l.Records, appendRecord)
+	return append(appendTrailer(b, Checksum(b)), '\n'), nil
 }
 
 func appendList[T any](b []byte, open string, items []T, add func([]byte, T) []byte) []byte {
@@ -162,29 +166,34 @@ func stringEnd(b []byte, i int) int {
 	}
 }
 
-// parse reads a line that has no space around it. The result shares its bytes.
+// Parse reads a line that has no space around it. The result shares its bytes.
 // The error is a [*store.FormatError] without a place, or the cause of damage.
-func parse(text []byte) (line, error) {
+func Parse(text []byte) (Line, error) {
 	p := parser{text: text}
 	if !p.skip(opening) {
-		return line{}, errors.New("the line is not one that Pawl writes")
+		return Line{}, errors.New("the line is not one that Pawl writes")
 	}
 	// A newer format may check its lines in another way, so this comes first.
 	format := p.number()
 	if format > store.Format {
-		return line{}, &store.FormatError{Format: int(format)}
+		return Line{}, &store.FormatError{Format: int(format)}
 	}
-	end := len(text) - trailerSize
-	var trailer [trailerSize]byte
-	if end < p.at || !bytes.Equal(text[end:], appendTrailer(trailer[:0], checksum(text[:end]))) {
-		return line{}, errors.New("the checksum does not match")
+	end := len(text) - TrailerSize
+	var trailer [TrailerSize]byte
+	if end < p.at || !bytes.Equal(text[end:], appendTrailer(trailer[:0], Checksum(text[:end]))) {
+		return Line{}, errors.New("the checksum does not match")
 	}
 	p.text = text[:end]
 	l := p.fields()
 	if p.failed || p.at != end || format < 1 {
-		return line{}, errors.New("the fields are not those that Pawl writes")
+		return Line{}, errors.New("the fields are not those that Pawl writes")
 	}
 	return l, nil
+}
+
+// IsPrefix reports whether text is the start of a line and not all of one.
+func IsPrefix(text []byte) bool {
+	return bytes.HasPrefix([]byte(opening), text) || bytes.HasPrefix(text, []byte(opening)) && valueSize(text) < 0
 }
 
 type parser struct {
@@ -193,30 +202,30 @@ type parser struct {
 	failed bool
 }
 
-func (p *parser) fields() (l line) {
+func (p *parser) fields() (l Line) {
 	if p.skip(`,"seq":`) {
-		l.seq = p.number()
+		l.Seq = p.number()
 	}
 	if p.skip(`,"skips":`) {
-		l.skips = p.number()
+		l.Skips = p.number()
 	}
 	if p.skip(`,"ref":`) {
-		l.ref = p.string()
+		l.Ref = p.string()
 	}
 	if p.skip(`,"id":`) {
-		l.id = p.string()
+		l.ID = p.string()
 	}
-	p.list(`,"consumes":[`, func() { l.consumes = append(l.consumes, p.string()) })
+	p.list(`,"consumes":[`, func() { l.Consumes = append(l.Consumes, p.string()) })
 	if p.skip(`,"body":`) {
-		l.body = p.value()
+		l.Body = p.value()
 	}
 	p.list(`,"records":[`, func() {
 		p.need(`{"key":`)
-		r := store.Record{Key: p.string(), Listed: p.skip(`,"listed":true`), Seq: l.seq}
+		r := store.Record{Key: p.string(), Listed: p.skip(`,"listed":true`), Seq: l.Seq}
 		if p.skip(`,"value":`) {
 			r.Value = p.value()
 		}
-		l.records, l.offsets = append(l.records, r), append(l.offsets, p.at-len(r.Value))
+		l.Records, l.Offsets = append(l.Records, r), append(l.Offsets, p.at-len(r.Value))
 		p.need("}")
 	})
 	return l
