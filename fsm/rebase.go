@@ -64,7 +64,7 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 	if keeps || c.ID == "" {
 		c = snapshot.Checkpoint{}
 	}
-	if sig.Base < 0 || sig.Base > d.session.Depth || (sig.Base == 0) != (sig.Parent == "") || !keeps && sig.Base > c.BoundaryDepth {
+	if !d.onBranch(sig.Base, sig.Parent) || !keeps && sig.Base > c.BoundaryDepth {
 		d.reject(effect.Invalid, "the branch does not follow from the session's context")
 		return false
 	}
@@ -96,6 +96,17 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 	return d.rejection.Code == ""
 }
 
+// onBranch reports whether, for all that the context shows, the live branch has
+// that turn at that depth.
+func (d *draft) onBranch(depth int, id string) bool {
+	for turn := range d.s.Context().Backward() {
+		if turn.Depth == depth && turn.Status != snapshot.TurnSummary {
+			return turn.ID == id
+		}
+	}
+	return depth >= 0 && depth <= d.session.Depth && (depth == 0) == (id == "")
+}
+
 // A graft adds turns from anywhere to the branch, mending them as it goes. It
 // leaves alone the turns that Step itself made.
 type graft struct {
@@ -122,6 +133,10 @@ func (g *graft) add(turns snapshot.List[snapshot.Turn], keeps, summarised bool) 
 	}
 	for turn := range turns.All() {
 		turn.At = cmp.Or(turn.At, g.d.session.Now)
+		if turn.Role == snapshot.RoleTool && summarised && len(g.calls) == 0 && turn.Parent == g.d.session.Head {
+			g.d.link(turn) // it answers a reply that is only in the summary now
+			continue
+		}
 		if turn.Role == snapshot.RoleTool {
 			if len(g.results) == 0 {
 				g.answer = turn

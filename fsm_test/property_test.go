@@ -383,6 +383,12 @@ func TestStoredTurnsKeepTheirIDs(t *testing.T) {
 			if !st.after.Phase().Active() {
 				s = st.after
 			}
+			if sig, ok := st.sig.(signal.Rebase); ok && sig.Turns.Len() > 0 && sig.Turns.At(0).ID != "" {
+				reject, refused := first[effect.Reject](st.effects)
+				if want := sig.Turns.At(sig.Turns.Len() - 1).ID; reject.Code == effect.Invalid || !refused && st.after.Session().Head != want {
+					t.Fatalf("a return to an earlier branch did not end at its head: %v", reject)
+				}
+			}
 		}
 		latest.session = s.Session()
 		fork, effects := fsm.Step(snapshot.Snapshot{}, signal.Rebase{Turns: latest.facts().Turns, Checkpoint: s.Checkpoint()})

@@ -68,6 +68,7 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 		s.require(decided && own && decide.Choice == signal.Answer && hold.Kind != snapshot.HoldApproval, "holds", "only a question is answered")
 	case snapshot.HoldExpired:
 		s.require(hold.ExpiresAt <= s.after.Session().Now, "holds", "none expires early")
+	case snapshot.HoldPending:
 	default:
 		s.require(s.run.Phase == snapshot.Faulted, "holds", "one is cancelled only with its run")
 	}

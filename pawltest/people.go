@@ -90,16 +90,24 @@ func (w *world) rebase() signal.Signal {
 		}
 	case n < 85 && len(w.marks) > 0:
 		to := pick(w.dice, w.marks...)
-		var turns []snapshot.Turn
-		for turn := w.turns[to.head]; turn.ID != ""; turn = w.turns[turn.Parent] {
-			turns = append(turns, turn)
+		turns, live := w.branch(to.head), w.branch(w.s.Session().Head)
+		for most := min(w.IntN(to.checkpoint.BoundaryDepth+1), len(live), len(turns)); sig.Base < most && turns[sig.Base].ID == live[sig.Base].ID; {
+			sig.Base, sig.Parent = sig.Base+1, turns[sig.Base].ID
 		}
-		slices.Reverse(turns)
-		sig.Turns, sig.Checkpoint = snapshot.ListOf(turns...), to.checkpoint
+		sig.Turns, sig.Checkpoint = snapshot.ListOf(turns[sig.Base:]...), to.checkpoint
 	default:
 		sig.Turns = w.history()
 	}
 	return sig
+}
+
+// branch returns the turns from the first to head.
+func (w *world) branch(head string) (turns []snapshot.Turn) {
+	for turn := w.turns[head]; turn.ID != ""; turn = w.turns[turn.Parent] {
+		turns = append(turns, turn)
+	}
+	slices.Reverse(turns)
+	return turns
 }
 
 // history returns turns as another program might have kept them.

@@ -1,0 +1,224 @@
+package fsmtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/pawltest"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write what happens into the scenario files")
+
+// TestScenarios plays the files in testdata; its README describes them.
+func TestScenarios(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.txt")
+	if len(paths) == 0 {
+		t.Fatal("there are no scenario files")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			want := strings.ReplaceAll(string(data), "\r\n", "\n")
+			got := play(t, want)
+			if *rewrite {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if diff := gocmp.Diff(want, got); diff != "" {
+				t.Errorf("-file +now; if this is intended, run with -rewrite:\n%s", diff)
+			}
+		})
+	}
+}
+
+const epoch snapshot.Time = 1_700_000_000e6
+
+// A scenario is a session that is being played from a file.
+type scenario struct {
+	t       *testing.T
+	out     *strings.Builder
+	s       snapshot.Snapshot
+	stored  records
+	now     snapshot.Time
+	config  object
+	tickets map[string]snapshot.Ticket // the latest of each call
+	index   int                        // of the reply's next block
+}
+
+type object = map[string]any
+
+func play(t *testing.T, script string) string {
+	var out strings.Builder
+	var sc *scenario
+	for line := range strings.Lines(script) {
+		if strings.HasPrefix(line, "    ") {
+			continue
+		}
+		out.WriteString(line)
+		if sc == nil || line == "new\n" {
+			sc = &scenario{t: t, out: &out, now: epoch, tickets: map[string]snapshot.Ticket{}}
+			sc.config = object{"model": object{"name": "main"}, "tools": []object{
+				{"name": "read", "idempotent": true}, {"name": "search"}, {"name": "write", "class": "edit"},
+				{"name": "pay", "class": "act"}, {"name": "agent", "idempotent": true},
+			}}
+		}
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && line != "new" {
+			sc.run(line)
+		}
+	}
+	return out.String()
+}
+
+// positional names the fields that a command's bare arguments fill.
+var positional = map[string][]string{
+	"submit": {"run", "text"}, "abort": {"run"}, "withdraw": {"run"}, "decide": {"call", "choice", "text"},
+	"text": {"text"}, "reasoning": {"text"}, "call": {"name", "text"}, "stream_end": {"completion.finish"},
+	"fault": {"failure.kind", "failure.message"}, "tool_started": {"call"}, "tool_progress": {"call", "text"},
+	"tool_settled": {"call", "result.text"}, "compacted": {"summary"}, "wait": {"for"}, "show": {"what"},
+	"branch": {"base"}, "revise": {"base", "run", "text"},
+}
+
+var argument = regexp.MustCompile(`(?:([\w.]+)=)?("(?:[^"\\]|\\.)*"|'[^']*'|\S+)(?:\*(\d+))?`)
+
+func (sc *scenario) parse(line string) (string, object) {
+	name, rest, _ := strings.Cut(line, " ")
+	fields := object{}
+	if name == "config" {
+		fields = sc.config
+	}
+	for i, m := range argument.FindAllStringSubmatch(rest, -1) {
+		var value any = strings.Trim(m[2], "'")
+		if d, err := time.ParseDuration(m[2]); err == nil {
+			value = d
+		} else if json.Valid([]byte(m[2])) {
+			_ = json.Unmarshal([]byte(m[2]), &value)
+		}
+		if n, err := strconv.Atoi(m[3]); err == nil {
+			value = strings.Repeat(value.(string), n)
+		}
+		if m[1] == "" {
+			m[1] = positional[name][i]
+		}
+		path, into := strings.Split(m[1], "."), fields
+		for _, key := range path[:len(path)-1] {
+			if into[key] == nil {
+				into[key] = object{}
+			}
+			into = into[key].(object)
+		}
+		into[path[len(path)-1]] = value
+	}
+	return name, fields
+}
+
+func (sc *scenario) run(line string) {
+	name, fields := sc.parse(line)
+	ticket := cmp.Or(sc.tickets[fmt.Sprint(fields["call"])], sc.s.Run().Work.Ticket)
+	switch name {
+	case "config":
+		return
+	case "wait":
+		sc.now = sc.now.Add(fields["for"].(time.Duration))
+		return
+	case "show":
+		sc.show(fields["what"].(string))
+		return
+	case "reopen":
+		sc.s = snapshot.Snapshot{}.Apply(sc.stored.facts())
+		sc.print("= %s", sc.s)
+		return
+	case "text", "reasoning", "call":
+		if fields["type"] = name; name == "call" {
+			fields["type"] = "tool_call"
+		}
+		sc.index++
+		name, fields = "emission", object{"ticket": cmp.Or[any](fields["ticket"], ticket), "delta": object{"index": sc.index, "block": fields}}
+	case "submit":
+		sc.input(fields)
+	case "branch", "revise":
+		name, fields = "rebase", sc.branch(name, fields)
+	}
+	if ago, ok := fields["at"].(time.Duration); ok {
+		fields["at"] = sc.now.Add(ago)
+	}
+	all := object{"type": name, "at": sc.now, "ticket": ticket}
+	maps.Copy(all, fields)
+	sc.step(all)
+}
+
+func (sc *scenario) input(fields object) object {
+	if fields["config"] = sc.config; fields["text"] != nil {
+		fields["blocks"] = []object{{"type": "text", "text": fields["text"]}}
+	}
+	return fields
+}
+
+// branch returns a rebase that keeps the turns through a depth, or that
+// replaces the turn there.
+func (sc *scenario) branch(name string, fields object) object {
+	depth := int(fields["base"].(float64))
+	turn := sc.stored.facts().Turns.At(depth - 1)
+	if name == "branch" {
+		return object{"base": depth, "parent": turn.ID, "checkpoint": sc.s.Checkpoint()}
+	}
+	return object{"base": depth - 1, "parent": turn.Parent, "checkpoint": sc.s.Checkpoint(), "revision": object{
+		"turn": turn.ID, "replacement": sc.input(fields), "runs": sc.stored.runs, "effects": fields["effects"], "confirm": fields["confirm"],
+	}}
+}
+
+func (sc *scenario) step(fields object) {
+	data, _ := json.Marshal(fields)
+	sig, err := signal.Unmarshal(data)
+	if err != nil {
+		sc.t.Fatalf("%s: %v", data, err)
+	}
+	next, effects := fsm.Step(sc.s, sig)
+	if err := pawltest.CheckStep(sc.s, sig, next, effects); err != nil {
+		sc.t.Error(err)
+	}
+	for _, e := range effects {
+		switch e := e.(type) {
+		case effect.Persist:
+			sc.stored.put(e.Facts)
+			for late := range e.Facts.Late.All() {
+				sc.print("persist late result of %s: %s", late.Call, quote(late.Result.Text))
+			}
+			continue
+		case effect.Changed:
+			continue
+		case effect.RunTool:
+			sc.tickets[e.Call.ID] = e.Ticket
+		}
+		sc.print("%s %s", effect.Name(e), sc.describe(e))
+	}
+	switch {
+	case len(effects) == 0:
+		sc.print("nothing")
+	case next.String() != sc.s.String():
+		sc.print("= %s", next)
+	}
+	sc.s = next
+}
+
+func (sc *scenario) print(format string, args ...any) {
+	fmt.Fprintf(sc.out, "    %s\n", strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
