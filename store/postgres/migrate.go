@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pawl/pawl/store"
+)
+
+// migrations[n] takes a store from format n to n+1. One that was released never
+// changes.
+var migrations = [store.Format]string{`
+CREATE TABLE pawl_store (
+	format integer NOT NULL,
+	id     text PRIMARY KEY
+);
+CREATE SEQUENCE pawl_epochs;
+CREATE TABLE pawl_journals (
+	id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	namespace bytea NOT NULL,
+	name      bytea NOT NULL,
+	floor     bigint NOT NULL DEFAULT 1,
+	seq       bigint NOT NULL DEFAULT 0,
+	commit_id text NOT NULL DEFAULT '',
+	epoch     bigint,
+	expires   timestamptz,
+	UNIQUE (namespace, name)
+) WITH (fillfactor = 70);
+CREATE TABLE pawl_commits (
+	journal bigint NOT NULL,
+	seq     bigint NOT NULL,
+	line    text NOT NULL,
+	PRIMARY KEY (journal, seq)
+);
+CREATE TABLE pawl_records (
+	journal   bigint NOT NULL,
+	seq       bigint NOT NULL,
+	crc       bigint NOT NULL,
+	key       text COLLATE "C" NOT NULL,
+	namespace bytea,
+	name      bytea,
+	value     text NOT NULL,
+	PRIMARY KEY (journal, key)
+);
+CREATE INDEX pawl_listed ON pawl_records (key, namespace, name) WHERE name IS NOT NULL;
+CREATE INDEX pawl_listed_in ON pawl_records (namespace, key, name) WHERE name IS NOT NULL;
+CREATE TABLE pawl_mail (
+	position  bigint GENERATED ALWAYS AS IDENTITY,
+	namespace bytea NOT NULL,
+	name      bytea NOT NULL,
+	id        text COLLATE "C" NOT NULL,
+	line      text NOT NULL,
+	PRIMARY KEY (namespace, name, id)
+);`,
+}
+
+// lockClass is the first key of every advisory lock: "pawl" in ASCII.
+const lockClass = `1885435756`
+
+// create makes the store ready for writing.
+func (b *backend) create(ctx context.Context) error {
+	if exists, err := b.Exists(ctx); exists || err != nil {
+		return err
+	}
+	err := b.db.run(ctx, "create the tables in", func(ctx context.Context, conn *pgx.Conn) error {
+		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return b.migrate(ctx, conn) })
+	})
+	if err == nil {
+		_, err = b.Exists(ctx)
+	}
+	return err
+}
+
+func (b *backend) migrate(ctx context.Context, conn *pgx.Conn) error {
+	const lock = `SET LOCAL idle_in_transaction_session_timeout = '30s';
+		SELECT pg_advisory_xact_lock(` + lockClass + `, hashtext(current_schema()))`
+	if _, err := conn.Exec(ctx, lock); err != nil {
+		return err
+	}
+	format, id, err := version(ctx, conn)
+	if err != nil || format >= store.Format {
+		return err
+	}
+	if format == 0 {
+		id = b.NewID()
+	}
+	for _, migration := range migrations[format:] {
+		if _, err := conn.Exec(ctx, migration); err != nil {
+			return err
+		}
+	}
+	_, err = conn.Exec(ctx, `INSERT INTO pawl_store VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $1`, store.Format, id)
+	return err
+}
