@@ -41,7 +41,9 @@ func forAll(t *testing.T, property func(*rapid.T, []step)) {
 	t.Run("arbitrary", func(t *testing.T) { check(t, pawltest.ArbitrarySignals(), property) })
 }
 
-func forPlausible(t *testing.T, property func(*rapid.T, []step)) { check(t, pawltest.Signals(), property) }
+func forPlausible(t *testing.T, property func(*rapid.T, []step)) {
+	check(t, pawltest.Signals(), property)
+}
 
 func check(t *testing.T, signals *rapid.Generator[[]signal.Signal], property func(*rapid.T, []step)) {
 	sessions := rapid.Map(signals, func(signals []signal.Signal) session { return fold(snapshot.Snapshot{}, signals) })
@@ -60,7 +62,9 @@ func (s session) GoString() string {
 	return b.String()
 }
 
-func anyOf(t *rapid.T, steps []step) step { return steps[len(steps)-1-rapid.IntRange(0, len(steps)-1).Draw(t, "back")] }
+func anyOf(t *rapid.T, steps []step) step {
+	return steps[len(steps)-1-rapid.IntRange(0, len(steps)-1).Draw(t, "back")]
+}
 
 // encode returns a copy of v that shares no memory with it.
 func encode(t rapid.TB, v any) string {

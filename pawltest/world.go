@@ -55,10 +55,15 @@ func newWorld(seed uint64, configs []snapshot.Config) *world {
 	return w
 }
 
-// next makes a move.
-func (w *world) next(move uint64) signal.Signal {
+// begin seeds the dice for a move, and lets a little time pass.
+func (w *world) begin(move uint64) {
 	w.source.Seed(w.seed, move)
 	w.now = w.now.Add(time.Duration(1+w.IntN(50)) * time.Millisecond)
+}
+
+// next makes a move.
+func (w *world) next(move uint64) signal.Signal {
+	w.begin(move)
 	sig := w.plausible()
 	w.past = append(w.past[max(len(w.past)-15, 0):], sig)
 	if w.arbitrary && w.chance(35) {
