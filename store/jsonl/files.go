@@ -148,13 +148,16 @@ func syncDir(dir string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
+// syncFile is a variable so that tests can count syncs and fail them.
+var syncFile = syncData
+
 // stage durably writes the file that publish then moves to path.
 func stage(path string, write func(*os.File) error) error {
 	file, err := os.OpenFile(stagedPath(path), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(write(file), syncData(file), file.Close()); err != nil {
+	if err := errors.Join(write(file), syncFile(file), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return nil

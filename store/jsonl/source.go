@@ -110,8 +110,13 @@ func (s *source) decode(raw []byte, at position) (found, error) {
 	}
 	text = bytes.TrimLeft(text, space)
 	at.Offset += int64(len(raw) - len(text))
+	open := !bytes.HasSuffix(raw, []byte("\n"))
+	if open {
+		// After a power cut, some file systems fill the rest with zeros.
+		text = bytes.TrimRight(text, "\x00")
+	}
 	text = bytes.TrimRight(text, space)
-	if len(text) == 0 || raw[len(raw)-1] != '\n' && isTorn(text) {
+	if len(text) == 0 || open && isTorn(text) {
 		return found{}, nil
 	}
 	l, err := line.Parse(text)
@@ -134,9 +139,7 @@ func isUTF16(b []byte) bool {
 	return false
 }
 
-// isTorn reports whether text is the start of a line and not all of one. After
-// a power cut, some file systems fill the rest with zeros.
+// isTorn reports whether text is the start of a line and not all of one.
 func isTorn(text []byte) bool {
-	text = bytes.TrimRight(text, "\x00")
 	return bytes.HasPrefix([]byte(byteOrderMark), text) || line.IsPrefix(text)
 }

@@ -187,7 +187,7 @@ func (w *writer) write(text []byte) error {
 	}
 	_, err := w.file.WriteAt(text, w.size())
 	if err == nil {
-		err = syncData(w.file)
+		err = syncFile(w.file)
 	}
 	if err != nil {
 		_ = w.file.Truncate(w.size()) // if this fails too, open tries again

@@ -1,0 +1,33 @@
+package jsonl_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/jsonl"
+)
+
+func ExampleOpen() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "sessions")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	backend, err := jsonl.Open(dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer backend.Close()
+
+	lease, err := backend.Acquire(ctx, store.AcquireRequest{Ref: store.Ref{Name: "chat"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(lease.Seq, backend.Info().Durable)
+	// Output: 0 true
+}
