@@ -44,7 +44,7 @@ func New(name string, opts ...provider.Option) driver.Model {
 	c := codec{name: name, claude: strings.Contains(name, "claude"), vertex: strings.Contains(o.BaseURL, "/publishers/anthropic")}
 	c.adaptive = c.claude && !budgetModel.MatchString(name)
 	p := wire.Protocol{
-		Name: protocol, DefaultURL: "https://api.anthropic.com", Path: "/v1/messages", KeyHeader: "X-Api-Key",
+		Name: protocol, DefaultURL: "https://api.anthropic.com", Version: "/v1", Path: "/messages", KeyHeader: "X-Api-Key",
 		Header: http.Header{"Anthropic-Version": {"2023-06-01"}},
 		List:   "messages", CallID: callID, Resumes: true,
 	}

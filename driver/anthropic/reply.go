@@ -74,7 +74,7 @@ func (c *reply) Event() (bool, error) {
 		case "usage":
 			usage = r.Object()
 		case "error":
-			failed = r.Raw() != nil
+			failed = r.Present()
 		}
 	}
 	if r.Err() != nil {
@@ -113,7 +113,7 @@ func (d *delta) read(r *jsontree.Reader) {
 		case "type":
 			d.kind = r.Bytes()
 		case "text", "thinking", "partial_json":
-			d.text += r.Fragment()
+			d.text = cmp.Or(r.Fragment(), d.text)
 		case "signature":
 			d.signature = r.String()
 		case "content":

@@ -36,11 +36,8 @@ func New(name string, opts ...provider.Option) driver.Model {
 	if !strings.HasPrefix(name, "models/") && !strings.HasPrefix(name, "tunedModels/") {
 		path = "/models" + path
 	}
-	if !strings.Contains(o.BaseURL, "/publishers/") {
-		path = "/v1beta" + path
-	}
 	return wire.New(name, o, wire.Protocol{
-		Name: "gemini", DefaultURL: "https://generativelanguage.googleapis.com", Path: path, KeyHeader: "X-Goog-Api-Key",
-		List: "contents", CallID: callID,
+		Name: "gemini", DefaultURL: "https://generativelanguage.googleapis.com", Version: "/v1beta", Path: path,
+		KeyHeader: "X-Goog-Api-Key", List: "contents", CallID: callID,
 	}, codec{older: olderModel.MatchString(name)})
 }

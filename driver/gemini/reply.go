@@ -2,7 +2,6 @@ package gemini
 
 import (
 	"cmp"
-	"encoding/base64"
 	"strings"
 
 	"github.com/pawl/pawl/internal/jsontree"
@@ -28,6 +27,7 @@ type reply struct {
 	textBlock int
 	running   bool // the last part was a server-side call
 	detail    string
+	piecemeal bool // a call's arguments came in pieces, as Vertex AI sends them if asked to
 }
 
 func (codec) Decoder(s *wire.Stream) wire.Decoder { return &reply{Stream: s} }
@@ -48,7 +48,7 @@ func (c *reply) Event() (bool, error) {
 				c.Finish, c.ProviderFinish = snapshot.FinishContentFilter, reason
 			}
 		case "error":
-			failed = r.Raw() != nil
+			failed = r.Present()
 		}
 	}
 	if failed {
@@ -118,8 +118,7 @@ func (c *reply) part() {
 	}
 	if rest != nil {
 		c.joining = ""
-		b, native := wholePart(snapshot.Block{Type: kind, Text: text}, rest.Maybe("thought", thought))
-		c.Emit(c.NewBlock(), b, native)
+		c.whole(snapshot.Block{Type: kind, Text: text}, rest.Maybe("thought", thought))
 		return
 	}
 	if c.joining != kind {
@@ -128,26 +127,27 @@ func (c *reply) part() {
 	c.Text(c.textBlock, kind, text)
 }
 
-// wholePart splits a part that is more than text into a block, and what else
-// has to go back with it.
-func wholePart(text snapshot.Block, rest object) (snapshot.Block, object) {
-	if call := rest.Object("functionCall"); call != nil {
-		b := snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: call.String("id"), Name: call.String("name")}
+// whole emits a part that is more than text, with what else has to go back with it.
+func (c *reply) whole(b snapshot.Block, rest object) {
+	index, call, blob := c.NewBlock(), rest.Object("functionCall"), rest.Object("inlineData")
+	switch {
+	case call != nil:
+		c.piecemeal = c.piecemeal || call.Get("willContinue") == true || call.Get("partialArgs") != nil
+		b = snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: call.String("id"), Name: call.String("name")}
 		if args := call.Get("args"); args != nil {
 			b.Text = jsontree.Text(args)
 		}
-		return b, rest.Without("functionCall")
-	}
-	if blob := rest.Object("inlineData"); blob != nil && rest.Get("thought") == nil {
-		if data, err := base64.StdEncoding.DecodeString(blob.String("data")); err == nil && len(data) > 0 {
-			// A file with no data of its own would not be sent back.
-			return snapshot.File(blob.String("mimeType"), data), rest.Without("inlineData").With("file", true)
+		rest = rest.Without("functionCall")
+	case blob != nil && rest.Get("thought") == nil:
+		// A file with no data of its own would not be sent back.
+		if c.File(index, blob.String("mimeType"), blob.String("data"), rest.Without("inlineData").With("file", true)) {
+			return
 		}
+		fallthrough
+	case b.Text == "" && len(rest.Without(signature, "thought")) > 0:
+		b = snapshot.Block{Type: snapshot.BlockOpaque}
 	}
-	if text.Text != "" || len(rest.Without(signature, "thought")) == 0 {
-		return text, rest
-	}
-	return snapshot.Block{Type: snapshot.BlockOpaque}, rest
+	c.Emit(index, b, rest)
 }
 
 func (c *reply) cite(metadata object) {
@@ -190,6 +190,9 @@ func (c *reply) usage() {
 }
 
 func (c *reply) End(bool) error {
+	if c.piecemeal {
+		return snapshot.Failure{Kind: snapshot.FailurePermanent, Message: "arguments in pieces cannot be read: remove streamFunctionCallArguments from the extra body"}
+	}
 	if c.Finish == "" || c.Finish == snapshot.FinishStop && c.running {
 		return wire.ErrCut
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/pawl/pawl/internal/jsontree"
 	"github.com/pawl/pawl/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -53,24 +54,29 @@ func (c *chatCalls) read() {
 		case "extra_content": // where Gemini's compatible endpoint puts a signature
 			f.extra = object{}.Maybe("extra_content", r.Value())
 		case "function":
-			for key := range r.Members {
-				switch {
-				case string(key) == "name":
-					f.name = r.String()
-				case string(key) == "arguments" && r.IsString():
-					f.arguments = r.Fragment()
-				case string(key) == "arguments":
-					f.arguments = string(r.Raw())
-				}
-			}
+			f.readFunction(r)
 		}
 	}
-	if (f.id != "" || f.name != "" || f.arguments != "" || len(f.extra) > 0) && !c.Full() {
-		c.add(&f)
+	c.add(&f)
+}
+
+func (f *fragment) readFunction(r *jsontree.Reader) {
+	for key := range r.Members {
+		switch {
+		case string(key) == "name":
+			f.name = r.String()
+		case string(key) == "arguments" && r.IsString():
+			f.arguments = r.Fragment()
+		case string(key) == "arguments":
+			f.arguments = string(r.Raw())
+		}
 	}
 }
 
 func (c *chatCalls) add(f *fragment) {
+	if f.id == "" && f.name == "" && f.arguments == "" && len(f.extra) == 0 || c.Full() {
+		return
+	}
 	call := c.find(f)
 	fresh := call == nil || call.endsBefore(f)
 	if fresh {

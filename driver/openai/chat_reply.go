@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/pawl/pawl/internal/wire"
 	"github.com/pawl/pawl/snapshot"
@@ -18,7 +19,7 @@ var chatFinishes = map[string]snapshot.Finish{
 	"content_filter": snapshot.FinishContentFilter, "sensitive": snapshot.FinishContentFilter,
 }
 
-// A chatReply has one block of reasoning and one of text, then calls and sources.
+// A chatReply has one block of reasoning and one of text, then calls, files and sources.
 type chatReply struct {
 	*wire.Stream
 	reasoningBlock, textBlock int
@@ -56,9 +57,13 @@ func (c *chatReply) Event() (bool, error) {
 				usage = u
 			}
 		case "error":
-			failed = len(r.Raw()) > len(`""`)
+			failed = r.Present() || failed
 		case "object":
-			failed = failed || string(r.Bytes()) == "error"
+			failed = string(r.Bytes()) == "error" || failed
+		case "citations": // Perplexity's and xAI's
+			for range r.Elements {
+				c.Source(r.String(), "")
+			}
 		case "system_fingerprint":
 			c.ollama = string(r.Bytes()) == "fp_ollama"
 		}
@@ -87,7 +92,7 @@ func (c *chatReply) choice() {
 				c.usage(usage)
 			}
 		case "error":
-			if body := r.Raw(); body != nil {
+			if body := r.Raw(); len(body) > len("false") && c.err == nil {
 				c.err = c.Fail(body)
 			}
 		}
@@ -103,7 +108,10 @@ func (c *chatReply) finish(word string) {
 
 func (c *chatReply) delta() {
 	// The same reasoning may come in several fields of one delta.
-	var content, plain, detailed string
+	var (
+		content, plain string
+		detailed       []byte
+	)
 	r := &c.JSON
 	for key := range r.Members {
 		switch string(key) {
@@ -123,11 +131,21 @@ func (c *chatReply) delta() {
 			plain = r.Fragment()
 		case "reasoning_details":
 			for range r.Elements {
-				detailed += c.details.add(c.Stream, r.Object())
+				detailed = append(detailed, c.details.add(c.Stream, r.Object())...)
 			}
 		case "tool_calls":
 			for range r.Elements {
 				c.calls.read()
+			}
+		case "function_call": // the form from before tool_calls
+			f := fragment{callKey: callKey{index: noIndex}}
+			f.readFunction(r)
+			c.calls.add(&f)
+		case "images":
+			for range r.Elements {
+				url := r.Object().Object("image_url").String("url")
+				mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
+				c.File(c.NewBlock(), mediaType, encoded, nil)
 			}
 		case "annotations":
 			for range r.Elements {
@@ -141,7 +159,7 @@ func (c *chatReply) delta() {
 	} else if plain != "" {
 		c.field = cmp.Or(c.field, "reasoning")
 	}
-	c.Text(c.reasoningBlock, snapshot.BlockReasoning, cmp.Or(content, plain, detailed))
+	c.Text(c.reasoningBlock, snapshot.BlockReasoning, cmp.Or(content, plain, string(detailed)))
 }
 
 func (c *chatReply) text(text string) {

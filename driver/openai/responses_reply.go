@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pawl/pawl/internal/jsontree"
 	"github.com/pawl/pawl/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 
-var responsesFinishes = map[string]snapshot.Finish{
-	"completed": snapshot.FinishStop, "max_output_tokens": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
-	"content_filter": snapshot.FinishContentFilter,
-}
-
 var itemTypes = map[string]snapshot.BlockType{
 	"message": snapshot.BlockText, "reasoning": snapshot.BlockReasoning, "function_call": snapshot.BlockToolCall,
+	"image_generation_call": snapshot.BlockFile,
 }
 
 // unanswerable lists the items that wait for a kind of output that Pawl never
@@ -29,6 +24,7 @@ type responsesReply struct {
 	*wire.Stream
 	byIndex map[int64]*item
 	byID    map[string]*item
+	items   []*item
 	last    *item
 	stop    stopper
 
@@ -41,6 +37,7 @@ type item struct {
 	afterReasoning bool
 	streamed, done bool
 	arguments      strings.Builder
+	announced      string // the arguments that it was added with
 }
 
 func (responses) Decoder(s *wire.Stream) wire.Decoder {
@@ -53,7 +50,7 @@ func (responses) Decoder(s *wire.Stream) wire.Decoder {
 func (c *responsesReply) Event() (bool, error) {
 	var (
 		kind, id, response []byte
-		delta              string
+		delta, arguments   string
 		body               object
 		failed             bool
 	)
@@ -70,12 +67,14 @@ func (c *responsesReply) Event() (bool, error) {
 			}
 		case "delta":
 			delta = r.Fragment()
+		case "arguments":
+			arguments = r.String()
 		case "item", "annotation":
 			body = r.Object()
 		case "response":
 			response = r.Raw()
 		case "error":
-			failed = r.Raw() != nil
+			failed = r.Present()
 		}
 	}
 	if r.Err() != nil {
@@ -91,6 +90,8 @@ func (c *responsesReply) Event() (bool, error) {
 		c.text(c.item(index, id, snapshot.BlockReasoning), delta)
 	case "response.function_call_arguments.delta":
 		c.text(c.item(index, id, snapshot.BlockToolCall), delta)
+	case "response.function_call_arguments.done":
+		c.arguments(c.item(index, id, snapshot.BlockToolCall), arguments)
 	case "response.output_text.annotation.added":
 		c.cite(body)
 	case "response.output_item.added":
@@ -131,6 +132,7 @@ func (c *responsesReply) item(index int64, id []byte, kind snapshot.BlockType) *
 
 func (c *responsesReply) begin(index int64, id string, kind snapshot.BlockType) *item {
 	c.last = &item{block: c.NewBlock(), kind: kind, afterReasoning: c.reasoned}
+	c.items = append(c.items, c.last)
 	c.reasoned = c.reasoned || kind == snapshot.BlockReasoning
 	if index != noIndex {
 		c.byIndex[index] = c.last
@@ -147,6 +149,8 @@ func (c *responsesReply) added(index int64, body object) {
 	if id := body.String("call_id"); id != "" {
 		c.byID[id] = it
 	}
+	it.announced = body.String("arguments")
+	c.Hold(len(it.announced))
 	c.describe(it, body)
 }
 
@@ -174,6 +178,13 @@ func (c *responsesReply) text(it *item, text string) {
 	c.Text(it.block, it.kind, text)
 }
 
+// arguments emits what a call's deltas left out of its whole arguments.
+func (c *responsesReply) arguments(it *item, whole string) {
+	if rest, ok := strings.CutPrefix(whole, it.arguments.String()); ok && it.kind == snapshot.BlockToolCall {
+		c.text(it, rest)
+	}
+}
+
 // done takes an item's final form, and emits whatever its deltas left out.
 func (c *responsesReply) done(it *item, body object) {
 	if it.done || body == nil {
@@ -181,9 +192,7 @@ func (c *responsesReply) done(it *item, body object) {
 	}
 	it.done = true
 	c.describe(it, body)
-	if rest, ok := strings.CutPrefix(body.String("arguments"), it.arguments.String()); ok && it.kind == snapshot.BlockToolCall {
-		c.text(it, rest)
-	}
+	c.arguments(it, body.String("arguments"))
 	if it.kind == snapshot.BlockText || it.kind == snapshot.BlockReasoning {
 		c.parts(it, body)
 	}
@@ -192,6 +201,9 @@ func (c *responsesReply) done(it *item, body object) {
 	case it.kind == snapshot.BlockReasoning:
 		// OpenAI sends a status that it does not take back.
 		c.Emit(it.block, snapshot.Block{Type: it.kind}, body.Without("status").With("summary", body.Array("summary")))
+	case it.kind == snapshot.BlockFile:
+		native := object{"type", body.Get("type"), "id", body.Get("id"), "status", "completed"}.Maybe(afterReasoning, it.afterReasoning)
+		c.File(it.block, "image/"+cmp.Or(body.String("output_format"), "png"), body.String("result"), native)
 	case it.kind == snapshot.BlockOpaque && !unanswerable[body.String("type")]:
 		bound := it.afterReasoning && body.String("type") != "compaction"
 		c.Emit(it.block, snapshot.Block{Type: it.kind}, body.Maybe(afterReasoning, bound))
@@ -215,66 +227,4 @@ func (c *responsesReply) parts(it *item, body object) {
 
 func (c *responsesReply) cite(annotation object) {
 	c.Source(annotation.String("url"), cmp.Or(annotation.String("title"), annotation.String("filename")))
-}
-
-func (c *responsesReply) ended(event string, raw []byte) error {
-	var response object
-	if raw != nil {
-		value, err := jsontree.Parse(raw)
-		if err != nil {
-			return wire.Malformed(err)
-		}
-		response, _ = value.(object)
-	}
-	usage := response.Object("usage")
-	input := usage.Object("input_tokens_details")
-	c.Usage = snapshot.Usage{
-		Input: wire.Reported(usage.Int("input_tokens")), Output: wire.Reported(usage.Int("output_tokens")),
-		Reasoning: wire.Reported(usage.Object("output_tokens_details").Int("reasoning_tokens")),
-		CacheRead: wire.Reported(input.Int("cached_tokens")), CacheWrite: wire.Reported(input.Int("cache_write_tokens")),
-	}
-	c.SetCost(usage)
-
-	status := event
-	if event == "completed" || event == "done" {
-		status = cmp.Or(response.String("status"), "completed")
-	}
-	if failure := response.Object("error"); len(failure) > 0 {
-		return c.Fail(jsontree.Append(nil, failure))
-	}
-	if status == "failed" || status == "cancelled" {
-		return wire.GaveUp(status)
-	}
-	for i, value := range response.Array("output") {
-		if body, ok := value.(object); ok && !c.Full() {
-			c.done(c.listed(i, body), body)
-		}
-	}
-	c.stop.flush()
-	c.SetFinish(cmp.Or(response.Object("incomplete_details").String("reason"), status), responsesFinishes)
-	switch {
-	case c.stop.stopped:
-		c.Finish, c.ProviderFinish = snapshot.FinishStop, "stop_sequence"
-	case c.refused && c.Finish == snapshot.FinishStop:
-		c.Finish = snapshot.FinishContentFilter
-	}
-	return nil
-}
-
-// listed finds an item of the final list, which repeats those that streamed and
-// completes those that never did.
-func (c *responsesReply) listed(position int, body object) *item {
-	for _, it := range []*item{c.byID[itemID(body)], c.byID[body.String("call_id")], c.byIndex[int64(position)]} {
-		if it != nil && it.kind == kindOf(body) {
-			return it
-		}
-	}
-	return c.item(noIndex, nil, kindOf(body))
-}
-
-func (c *responsesReply) End(bool) error {
-	if c.Finish == "" {
-		return wire.ErrCut
-	}
-	return nil
 }

@@ -137,8 +137,11 @@ func replyItems(blocks []wire.Block) (items []any) {
 
 func replyItem(b *wire.Block, reasoned bool) object {
 	native := b.Native
+	if b.Type == snapshot.BlockFile {
+		native = native.With("result", jsontree.Base64{Data: string(b.Data)})
+	}
 	switch {
-	case b.Type == snapshot.BlockOpaque && (reasoned || native.Get(afterReasoning) == nil):
+	case (b.Type == snapshot.BlockOpaque || b.Type == snapshot.BlockFile) && (reasoned || native.Get(afterReasoning) == nil):
 		return native.Without(afterReasoning)
 	case !reasoned:
 		native = native.Without("id")

@@ -9,14 +9,20 @@ import (
 	"github.com/go-faster/jx"
 )
 
-// MaxDepth is how deeply a value that is kept may nest. One that is skipped may
-// nest 10,000 deep.
-const MaxDepth = 128
+// The limits on what is kept of one text. What is skipped may nest 10,000 deep.
+const (
+	maxDepth  = 128
+	maxValues = 1 << 20
+)
 
-// ErrTooDeep reports a value that nests beyond the limit.
-var ErrTooDeep = fmt.Errorf("JSON nests deeper than the limit of %d levels", MaxDepth)
+// ErrLimit is wrapped by the error for a text that is beyond a limit.
+var ErrLimit = errors.New("the limit")
 
-var errTrailing = errors.New("text follows the JSON value")
+var (
+	errTooDeep  = fmt.Errorf("JSON nests deeper than %w of %d levels", ErrLimit, maxDepth)
+	errTooMany  = fmt.Errorf("JSON holds more than %w of %d values", ErrLimit, maxValues)
+	errTrailing = errors.New("text follows the JSON value")
+)
 
 // A Reader walks through one JSON text. It is lenient about shape, because
 // servers that imitate a protocol are: a value of the wrong type reads as zero,
@@ -25,6 +31,7 @@ var errTrailing = errors.New("text follows the JSON value")
 type Reader struct {
 	d      jx.Decoder
 	err    error
+	values int    // kept so far
 	unread bool   // nothing has consumed the current value
 	high   []byte // the escape of half a character, which ended the last Fragment
 }
@@ -32,11 +39,19 @@ type Reader struct {
 // Reset starts on a new text.
 func (r *Reader) Reset(data []byte) {
 	r.d.ResetBytes(data)
-	r.err = nil
+	r.err, r.values = nil, 0
 }
 
 // Err returns the first error.
 func (r *Reader) Err() error { return r.err }
+
+// End reports the first error, or that another value follows the one that was read.
+func (r *Reader) End() error {
+	if r.err == nil && r.d.Next() != jx.Invalid {
+		return errTrailing
+	}
+	return r.err
+}
 
 func (r *Reader) check(err error) bool {
 	if err == nil {
@@ -48,7 +63,7 @@ func (r *Reader) check(err error) bool {
 			err = errors.Unwrap(err)
 		}
 		if r.err = err; strings.HasPrefix(err.Error(), "depth:") {
-			r.err = ErrTooDeep
+			r.err = errTooDeep
 		}
 	}
 	return false
@@ -193,6 +208,12 @@ func (r *Reader) Raw() []byte {
 	return raw
 }
 
+// Present reads any value, and reports whether it is more than null, false or empty.
+func (r *Reader) Present() bool {
+	raw := bytes.Trim(r.Raw(), "\"{}[] \t\r\n")
+	return len(raw) > 0 && string(raw) != "false"
+}
+
 // Value reads any value. Of members with the same key, the last one counts.
 func (r *Reader) Value() any { return r.value(0) }
 
@@ -200,9 +221,13 @@ func (r *Reader) Value() any { return r.value(0) }
 func (r *Reader) Object() Object { o, _ := r.Value().(Object); return o }
 
 func (r *Reader) value(depth int) any {
-	if depth > MaxDepth {
+	if r.values++; r.err == nil && depth > maxDepth {
+		r.err = errTooDeep
+	} else if r.err == nil && r.values > maxValues {
+		r.err = errTooMany
+	}
+	if r.err != nil {
 		r.unread = false
-		r.check(ErrTooDeep)
 		return nil
 	}
 	switch r.d.Next() {
@@ -227,7 +252,7 @@ func (r *Reader) value(depth int) any {
 }
 
 func (r *Reader) object(depth int) Object {
-	object, places := Object{}, map[string]int{}
+	object, places := make(Object, 0, 8), map[string]int{}
 	for raw := range r.Members {
 		key := strings.ToValidUTF8(string(raw), "\uFFFD")
 		value := r.value(depth + 1)
@@ -246,7 +271,7 @@ func Parse(data []byte) (any, error) {
 	var r Reader
 	r.Reset(data)
 	value := r.Value()
-	if r.err == nil && !jx.Valid(data) {
+	if r.err == nil && !Valid(data) {
 		r.err = errTrailing
 	}
 	if r.err != nil {
@@ -254,6 +279,9 @@ func Parse(data []byte) (any, error) {
 	}
 	return value, nil
 }
+
+// Valid reports whether data holds exactly one value.
+func Valid(data []byte) bool { return jx.Valid(data) }
 
 // ParseObject returns the object that text holds, or nil if it holds anything else.
 func ParseObject(text string) Object {

@@ -41,14 +41,17 @@ var (
 		`(prompt|input)( is)? too long`, `maximum (context|prompt) length`, `reduce the length of the (messages|prompt)`,
 		`exceed(s|ed)? .{0,40}context (window|size|length|limit)`, `context (window|size|length) .{0,20}exceed`,
 		`(greater|longer|larger) than .{0,30}(context (length|size|window)|model length)`,
-		`input token count.{0,40}exceeds`, `exceeded model token limit`, `too many (input )?tokens`,
+		`(input|prompt) (tokens?|length).{0,40}exceed`, `exceeded model token limit`, `too many (input )?tokens`,
 		`context length of only`, `prompt exceeds max length`, `range of input length`, "`inputs` tokens \\+",
 	)
 	reasoningWords = anyOf(
 		`thought.?signature`, `(invalid|missing|corrupted) .?signature`, `thinking\.signature`,
 		`thinking.? (or .redacted_thinking. )?block`, `expected .thinking.`, `encrypted.content`,
-		`type 'reasoning'`, `'reasoning' item`, `item with id 'rs_`, `reasoning_(content|details)`,
+		`type 'reasoning'`, `'reasoning' item`, `reasoning_(content|details)`,
 		`property 'reasoning'`, `assistant\.reasoning`,
+		// The provider's own blocks are stripped with the reasoning.
+		`(server|mcp)_tool_use`, `\w_tool_result`, `\.citations\b`, `encrypted_index`,
+		`unknown parameter: 'input\[`, `item with id .{0,80} not found`, `duplicate item`,
 	)
 	fileWords = anyOf(
 		`\bimages?\b`, `image_(url|parse|too|file)`, `(invalid|input)_(image|file|audio)`, `\bpdf\b`, `(media|mime).?type`,
@@ -87,19 +90,27 @@ type report struct {
 	delay                     time.Duration
 }
 
-func readReport(body []byte) report {
+// reportBody returns the object that an error's body holds, or nil.
+func reportBody(body []byte) Object {
+	if len(body) == 0 {
+		return nil
+	}
 	value, _ := jsontree.Parse(body)
 	if list, ok := value.([]any); ok && len(list) > 0 {
 		value = list[0]
 	}
-	outer, _ := value.(Object)
+	object, _ := value.(Object)
+	return object
+}
+
+func readReport(body []byte) report {
+	outer := reportBody(body)
 	inner := outer
 	if e := outer.Object("error"); e != nil {
 		inner = e
 	}
-	text, _ := value.(string)
 	r := report{
-		message:   cmp.Or(inner.String("message"), outer.String("error"), outer.String("detail"), text, strings.TrimSpace(string(body))),
+		message:   cmp.Or(inner.String("message"), outer.String("error"), outer.String("detail"), strings.TrimSpace(string(body))),
 		codes:     inner.String("type") + " " + inner.String("code") + " " + inner.String("status"),
 		requestID: outer.String("request_id"),
 	}
@@ -165,11 +176,11 @@ func kindOf(status int, words string) snapshot.FailureKind {
 	refused := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusRequestEntityTooLarge ||
 		status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity
 	switch {
-	case exhaustedWords.MatchString(words):
+	case exhaustedWords.MatchString(words), strings.Contains(words, "model_not_found"):
 		return snapshot.FailurePermanent
 	case (refused || vague) && overflowWords.MatchString(words):
 		return snapshot.FailureOverflow
-	case refused && reasoningWords.MatchString(words):
+	case (refused || status == 0) && reasoningWords.MatchString(words):
 		return snapshot.FailureReasoning
 	case (refused || status == 0 || status == http.StatusForbidden) && contentWords.MatchString(words):
 		return snapshot.FailureContent

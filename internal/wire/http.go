@@ -9,11 +9,13 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pawl/pawl/internal/clip"
@@ -33,6 +35,7 @@ const (
 var (
 	errIdle    = errors.New("idle")
 	secretName = regexp.MustCompile(`(?i)key|auth|token|secret|sig|cookie|password`)
+	versioned  = regexp.MustCompile(`/v\d+(alpha|beta)?\d*$|/publishers/`)
 	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 )
 
@@ -70,7 +73,10 @@ func newEndpoint(o Options, p Protocol) (endpoint, error) {
 	}
 	path, query, _ := strings.Cut(p.Path, "?")
 	e.url = base
-	e.url.Path, e.url.RawPath = strings.TrimRight(base.Path, "/")+path, ""
+	if e.url.Path = strings.TrimRight(base.Path, "/"); !versioned.MatchString(e.url.Path) {
+		path = p.Version + path
+	}
+	e.url.Path, e.url.RawPath = e.url.Path+path, ""
 	e.url.RawQuery = strings.Trim(query+"&"+base.RawQuery, "&")
 
 	e.header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "User-Agent": {"pawl"}}
@@ -88,6 +94,9 @@ func newEndpoint(o Options, p Protocol) (endpoint, error) {
 		}
 	}
 	e.secrets = slices.Concat(secrets(e.header), secrets(e.url.Query()))
+	if password, _ := base.User.Password(); len(password) >= minSecret {
+		e.secrets = append(e.secrets, password)
+	}
 
 	vendor := strings.HasPrefix(p.DefaultURL+"/", "https://"+base.Host+"/")
 	if vendor && o.Client == nil && len(e.secrets) == 0 && o.Key == "" {
@@ -114,7 +123,7 @@ func (e *endpoint) post(ctx context.Context, body net.Buffers, s *Stream, d Deco
 	defer watched.timer.Stop()
 
 	watched.arm()
-	resp, err := cmp.Or(e.client, defaultClient()).Do(e.request(ctx, body))
+	resp, err := e.send(ctx, body)
 	if err != nil {
 		return e.broken(ctx, "cannot reach", err)
 	}
@@ -131,6 +140,20 @@ func (e *endpoint) post(ctx context.Context, body net.Buffers, s *Stream, d Deco
 	watched.timer.Reset(drainTime)
 	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBody)
 	return nil
+}
+
+// send moves to another connection if a used one fails at once: the server had
+// closed it without a word, as llama.cpp does after each stream.
+func (e *endpoint) send(ctx context.Context, body net.Buffers) (*http.Response, error) {
+	const maxStale, atOnce = 3, time.Second
+	var reused atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }})
+	for stale, start := 0, time.Now(); ; stale++ {
+		resp, err := cmp.Or(e.client, defaultClient()).Do(e.request(ctx, body))
+		if err == nil || !reused.Swap(false) || stale == maxStale || time.Since(start) > atOnce || ctx.Err() != nil {
+			return resp, err
+		}
+	}
 }
 
 func (e *endpoint) request(ctx context.Context, body net.Buffers) *http.Request {

@@ -23,7 +23,8 @@ type Object = jsontree.Object
 type Protocol struct {
 	Name       string // begins the names of its models, and is the Origin of its data
 	DefaultURL string
-	Path       string // follows the base URL, and may have a query
+	Version    string // such as "/v1"; it follows a base URL that has no version of its own
+	Path       string // follows that, and may have a query
 	KeyHeader  string // "Authorization" takes a bearer token
 	Header     http.Header
 

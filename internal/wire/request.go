@@ -89,12 +89,16 @@ func (m *Model) prepare(r *Request, source snapshot.Request) (err error) {
 		return permanent(`the extra body is not a JSON object: give one like {"top_p": 0.9}`)
 	case r.Extra.Get(m.protocol.List) != nil:
 		return permanent("the extra body cannot set %q, which holds the conversation", m.protocol.List)
+	case several(r.Extra, "n") || several(r.Extra.Object("generationConfig"), "candidateCount"):
+		return permanent("the extra body asks for several replies, and a run can follow only one")
 	}
 	if r.Tools, err = m.prepareTools(source.Tools); err != nil {
 		return err
 	}
 	return r.choose(settings.ToolChoice)
 }
+
+func several(o Object, key string) bool { n, _ := o.Int(key); return n > 1 }
 
 func (r *Request) choose(choice string) error {
 	switch {

@@ -2,7 +2,9 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
@@ -85,6 +87,16 @@ func (s *Stream) Emit(index int, b snapshot.Block, data Object) {
 	s.emit(snapshot.Delta{Index: index, Block: b})
 }
 
+// File emits a file that arrived in base64, and reports whether it was valid.
+func (s *Stream) File(index int, mediaType, encoded string, data Object) bool {
+	content, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(content) == 0 {
+		return false
+	}
+	s.Emit(index, snapshot.File(cmp.Or(mediaType, "application/octet-stream"), content), data)
+	return true
+}
+
 // Source emits a source, unless the reply has cited it before.
 func (s *Stream) Source(url, title string) {
 	key := [2]string{url}
@@ -131,22 +143,38 @@ func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
 			return permanent("an event of the reply is longer than the limit of %d MiB", MaxEvent>>20)
 		case !errors.Is(err, io.EOF):
 			return err
+		case isReport(events.Stray()): // Gemini drops the framing to report an error
+			return s.Fail(events.Stray())
 		case s.Data == nil:
-			return s.noEvents(events.Stray())
+			return noEvents(events.Stray())
 		default:
 			return s.end(d, false)
 		}
-		if over, err := s.event(event, d); over || err != nil {
+		if over, err := s.lines(event, d); over || err != nil {
 			return err
 		}
 	}
+}
+
+// lines handles an event, or several that a server sent with no blank lines between them.
+func (s *Stream) lines(event sse.Event, d Decoder) (over bool, err error) {
+	first, _, several := bytes.Cut(event.Data, []byte("\n"))
+	if !several || !jsontree.Valid(first) {
+		return s.event(event, d)
+	}
+	for line := range bytes.Lines(event.Data) {
+		if over, err = s.event(sse.Event{Data: line, Unterminated: event.Unterminated}, d); over || err != nil {
+			break
+		}
+	}
+	return over, err
 }
 
 func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
 	data := bytes.TrimSpace(event.Data)
 	switch {
 	case string(event.Name) == "error":
-		if _, err := jsontree.Parse(data); err != nil && event.Unterminated {
+		if event.Unterminated && !jsontree.Valid(data) {
 			return true, ErrCut
 		}
 		return true, s.Fail(data)
@@ -158,10 +186,8 @@ func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
 	s.Data = data
 	s.JSON.Reset(data)
 	over, err = d.Event()
-	switch syntax := s.JSON.Err(); {
-	case errors.Is(syntax, jsontree.ErrTooDeep):
-		return true, Malformed(syntax)
-	case syntax != nil && event.Unterminated:
+	switch syntax := s.JSON.End(); {
+	case syntax != nil && event.Unterminated && !errors.Is(syntax, jsontree.ErrLimit):
 		return true, ErrCut
 	case syntax != nil:
 		return true, Malformed(syntax)
@@ -175,7 +201,7 @@ func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
 
 // Malformed returns the failure of an event that could not be parsed.
 func Malformed(err error) error {
-	if errors.Is(err, jsontree.ErrTooDeep) {
+	if errors.Is(err, jsontree.ErrLimit) {
 		return permanent("an event of the reply cannot be read: %v", err)
 	}
 	return transient("an event of the reply is not valid JSON: %v", err)
@@ -199,15 +225,16 @@ func (s *Stream) checkLimits() error {
 	return nil
 }
 
+// isReport reports whether text is the JSON of an error.
+func isReport(text []byte) bool {
+	body := reportBody(text)
+	return body.Object("error") != nil || body.String("error") != "" || body.String("object") == "error"
+}
+
 // noEvents explains a 200 whose body held no event.
-func (s *Stream) noEvents(body []byte) error {
-	body = bytes.TrimSpace(body)
-	switch {
-	case len(body) == 0 || bytes.IndexByte([]byte("{[<"), body[0]) < 0:
+func noEvents(body []byte) error {
+	if body = bytes.TrimSpace(body); len(body) == 0 || bytes.IndexByte([]byte("{[<"), body[0]) < 0 {
 		return ErrCut
-	case body[0] != '<' && bytes.Contains(body, []byte(`"error"`)) && readReport(body).message != string(body):
-		return s.Fail(body)
-	default:
-		return permanent("the server did not answer with an event stream: check the base URL and the protocol; it sent %s", body)
 	}
+	return permanent("the server did not answer with an event stream: check the base URL and the protocol; it sent %s", body)
 }
