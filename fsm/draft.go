@@ -42,7 +42,7 @@ func (d *draft) begin(s snapshot.Snapshot) {
 		d.run.Phase = snapshot.Invoking // as on record: the snapshot derives Streaming from the reply
 	}
 	if d.run.Phase == snapshot.Dispatching {
-		d.open = s.Count(snapshot.StageQueued) + s.Count(snapshot.StageRunning) + s.Count(snapshot.StageHeld)
+		d.open = s.Count() - s.Count(snapshot.StageDone)
 	}
 }
 
@@ -119,7 +119,7 @@ func (d *draft) round() []snapshot.Call {
 	if d.s.Run().Work.Round != d.run.Work.Round {
 		return slices.Clone(d.calls) // the round began in this step
 	}
-	calls := slices.AppendSeq(make([]snapshot.Call, 0, d.open+d.s.Count(snapshot.StageDone)+len(d.calls)), d.s.Calls())
+	calls := slices.AppendSeq(make([]snapshot.Call, 0, d.s.Count()), d.s.Calls())
 	for i := range d.calls {
 		if at := d.calls[i].Index; at >= 0 && at < len(calls) {
 			calls[at] = d.calls[i]

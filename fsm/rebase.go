@@ -77,8 +77,8 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 		d.session.Checkpoint = ""
 	}
 	d.s = d.s.Apply(snapshot.Facts{Session: d.session})
-	g := graft{d: d}
-	g.add(sig.Turns, keeps, c.BoundaryDepth > 0)
+	var g graft
+	g.add(d, sig.Turns, keeps, c.BoundaryDepth > 0)
 	if !keeps && c.ID != "" {
 		d.s, d.session.Checkpoint = d.under(c), c.ID
 		d.checkpoints = append(d.checkpoints, c)
@@ -108,9 +108,9 @@ func (d *draft) onBranch(depth int, id string) bool {
 }
 
 // A graft adds turns from anywhere to the branch, mending them as it goes. It
-// leaves alone the turns that Step itself made.
+// leaves alone the turns that Step itself made. It does not hold the draft,
+// which would move every step's draft to the heap.
 type graft struct {
-	d       *draft
 	lastID  int64            // the highest call id on the branch
 	calls   []snapshot.Block // of the last reply, while they are open
 	names   []string         // the ids by which results may name those calls
@@ -118,9 +118,9 @@ type graft struct {
 	answer  snapshot.Turn // the first tool turn after that reply
 }
 
-func (g *graft) add(turns snapshot.List[snapshot.Turn], keeps, summarised bool) {
+func (g *graft) add(d *draft, turns snapshot.List[snapshot.Turn], keeps, summarised bool) {
 	// Only a context that is kept says anything about the turns at its end.
-	if context := g.d.s.Context(); keeps || context.Last().ID == g.d.session.Head {
+	if context := d.s.Context(); keeps || context.Last().ID == d.session.Head {
 		for turn := range context.All() {
 			g.calls, g.names = nil, nil
 			for block := range turn.Blocks.All() {
@@ -132,9 +132,9 @@ func (g *graft) add(turns snapshot.List[snapshot.Turn], keeps, summarised bool) 
 		}
 	}
 	for turn := range turns.All() {
-		turn.At = cmp.Or(turn.At, g.d.session.Now)
-		if turn.Role == snapshot.RoleTool && summarised && len(g.calls) == 0 && turn.Parent == g.d.session.Head {
-			g.d.link(turn) // it answers a reply that is only in the summary now
+		turn.At = cmp.Or(turn.At, d.session.Now)
+		if turn.Role == snapshot.RoleTool && summarised && len(g.calls) == 0 && turn.Parent == d.session.Head {
+			d.link(turn) // it answers a reply that is only in the summary now
 			continue
 		}
 		if turn.Role == snapshot.RoleTool {
@@ -144,22 +144,22 @@ func (g *graft) add(turns snapshot.List[snapshot.Turn], keeps, summarised bool) 
 			g.results = append(g.results, turn.Blocks.Slice()...)
 			continue
 		}
-		g.closeCalls()
+		g.closeCalls(d)
 		switch turn.Role {
 		case snapshot.RoleUser:
 			if turn.Blocks, turn.Status = userBlocks(turn.Blocks), ""; turn.Blocks.Len() > 0 {
-				g.d.link(turn)
+				d.link(turn)
 			}
 		case snapshot.RoleAssistant:
-			g.reply(turn, summarised)
+			g.reply(d, turn, summarised)
 		default:
-			g.d.reject(effect.Invalid, "a turn has the unknown role %q; use user, assistant or tool", turn.Role)
+			d.reject(effect.Invalid, "a turn has the unknown role %q; use user, assistant or tool", turn.Role)
 		}
 	}
-	g.closeCalls()
+	g.closeCalls(d)
 }
 
-func (g *graft) reply(turn snapshot.Turn, summarised bool) {
+func (g *graft) reply(d *draft, turn snapshot.Turn, summarised bool) {
 	blocks := assistantBlocks(turn.Blocks.Slice())
 	switch {
 	case len(blocks) == 0:
@@ -169,15 +169,15 @@ func (g *graft) reply(turn snapshot.Turn, summarised bool) {
 	case slices.ContainsFunc(blocks, isCall) || !oneOf(turn.Status, snapshot.TurnInterrupted, snapshot.TurnSuperseded):
 		turn.Status = ""
 	}
-	if g.d.s.Context().Len() == 0 && !summarised {
-		g.d.link(snapshot.Turn{At: turn.At, Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text("[The conversation begins.]"))})
+	if d.s.Context().Len() == 0 && !summarised {
+		d.link(snapshot.Turn{At: turn.At, Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text("[The conversation begins.]"))})
 	}
-	counters := &g.d.session.Counters
+	counters := &d.session.Counters
 	for i := range blocks {
 		if block := &blocks[i]; isCall(*block) {
 			g.names = append(g.names, cmp.Or(block.ID, block.ProviderID))
 			if callNumber(block.ID) <= g.lastID {
-				block.ProviderID, block.ID = cmp.Or(block.ProviderID, block.ID), g.d.mintCallID()
+				block.ProviderID, block.ID = cmp.Or(block.ProviderID, block.ID), d.mintCallID()
 			}
 			g.lastID = callNumber(block.ID)
 			counters.Calls = max(counters.Calls, g.lastID)
@@ -185,11 +185,11 @@ func (g *graft) reply(turn snapshot.Turn, summarised bool) {
 		}
 	}
 	turn.Blocks = snapshot.ListOf(blocks...)
-	g.d.link(turn)
+	d.link(turn)
 }
 
 // closeCalls adds one result for each open call, and drops any others.
-func (g *graft) closeCalls() {
+func (g *graft) closeCalls(d *draft) {
 	blocks := make([]snapshot.Block, len(g.calls))
 	for i := range g.calls {
 		r := result(snapshot.OutcomeUnknown, "Outcome unknown: this branch of the conversation has no result for the call.")
@@ -203,12 +203,12 @@ func (g *graft) closeCalls() {
 		blocks[i] = resultBlock(&g.calls[i], r)
 	}
 	if len(blocks) > 0 {
-		g.d.link(snapshot.Turn{
-			At: cmp.Or(g.answer.At, g.d.session.Now), Run: g.answer.Run, Metadata: g.answer.Metadata,
+		d.link(snapshot.Turn{
+			At: cmp.Or(g.answer.At, d.session.Now), Run: g.answer.Run, Metadata: g.answer.Metadata,
 			Role: snapshot.RoleTool, Blocks: snapshot.ListOf(blocks...),
 		})
 	}
-	*g = graft{d: g.d, lastID: g.lastID}
+	*g = graft{lastID: g.lastID}
 }
 
 // callNumber returns n for Pawl's own id "cn", and zero for any other id.

@@ -85,7 +85,7 @@ func (d *draft) tool(name string) (snapshot.Tool, bool) {
 // beginRound sets about the calls of the reply that has just been added.
 func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	d.run.Phase, d.run.Work.Round = snapshot.Dispatching, d.run.Reply
-	d.calls, d.open = calls, len(calls)
+	d.calls, d.open, d.effects = calls, len(calls), slices.Grow(d.effects, len(calls))
 	checks := d.input.Config.Checks
 	check, allCut := checks.Calls, finish == snapshot.FinishLength
 	for i := range calls {
@@ -115,20 +115,11 @@ func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	}
 }
 
-// roundSize returns how many calls the round has.
-func (d *draft) roundSize() int {
-	before := 0
-	for _, stage := range [...]snapshot.Stage{snapshot.StageHeld, snapshot.StageQueued, snapshot.StageRunning, snapshot.StageDone} {
-		before += d.s.Count(stage)
-	}
-	return max(before, len(d.calls), 1)
-}
-
 // resultBytes returns each result's share of the round's bytes. Equal shares
 // keep a result from depending on which call finishes first.
 func (d *draft) resultBytes() int {
-	limits := &d.input.Config.Limits
-	return min(or(limits.ResultBytes, defaultResultBytes), max(or(limits.RoundBytes, defaultRoundBytes)/d.roundSize(), 1))
+	limits, calls := &d.input.Config.Limits, max(d.s.Count(), len(d.calls), 1)
+	return min(or(limits.ResultBytes, defaultResultBytes), max(or(limits.RoundBytes, defaultRoundBytes)/calls, 1))
 }
 
 // finishCall gives a call its one result.

@@ -108,10 +108,15 @@ func (s Snapshot) Call(ticket Ticket) (Call, bool) {
 	return Call{}, false
 }
 
-// Count returns how many calls of the round in progress are at a stage.
-func (s Snapshot) Count(stage Stage) (n int) {
-	for _, call := range s.read().calls {
-		if call.Stage == stage {
+// Count returns how many calls of the round in progress are at one of the
+// stages, or how many there are if no stage is given.
+func (s Snapshot) Count(stages ...Stage) (n int) {
+	calls := s.read().calls
+	if len(stages) == 0 {
+		return len(calls)
+	}
+	for _, call := range calls {
+		if slices.Contains(stages, call.Stage) {
 			n++
 		}
 	}
