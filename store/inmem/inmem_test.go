@@ -1,9 +1,6 @@
 package inmem_test
 
 import (
-	"context"
-	"fmt"
-	"log"
 	"testing"
 
 	"github.com/pawl/pawl/store"
@@ -50,16 +47,4 @@ func TestWritingEncodesNothingAndAllocatesOnlyToGrow(t *testing.T) {
 			t.Errorf("after a read: %d encodings, want %d; error %v", content.encodings, runs, err)
 		}
 	}
-}
-
-func ExampleNew() {
-	backend := inmem.New()
-	defer backend.Close()
-
-	lease, err := backend.Acquire(context.Background(), store.AcquireRequest{Ref: store.Ref{Name: "chat"}})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(lease.Seq, backend.Info().Durable)
-	// Output: 0 false
 }

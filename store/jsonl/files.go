@@ -148,8 +148,15 @@ func syncDir(dir string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
+// syncing bounds the syncs in progress, as each one takes up a thread.
+var syncing = make(chan struct{}, 128)
+
 // syncFile is a variable so that tests can count syncs and fail them.
-var syncFile = syncData
+var syncFile = func(file *os.File) error {
+	syncing <- struct{}{}
+	defer func() { <-syncing }()
+	return syncData(file)
+}
 
 // stage durably writes the file that publish then moves to path.
 func stage(path string, write func(*os.File) error) error {

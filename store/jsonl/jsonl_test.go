@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,9 +111,9 @@ func TestTheFormatIsPinned(t *testing.T) {
 func TestCutAtEveryByte(t *testing.T) {
 	skipSyncs(t)
 	dir, path, text, commits := written(t)
-	for size := range len(text) {
+	for size := range text {
 		for _, zeros := range []int{0, 40} {
-			cut := append(text[:size:size], make([]byte, zeros)...)
+			cut := slices.Concat(text[:size], make([]byte, zeros))
 			check(os.WriteFile(path, cut, 0o600))
 			// A commit is whole even if only its newline is missing.
 			whole := bytes.Count(text[:size+1], []byte("\n"))

@@ -41,6 +41,9 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 		SELECT format, coalesce(epoch, 0), coalesce(seq, 0), coalesce(commit_id, '') FROM pawl_store LEFT JOIN taken ON true`
 	lease, format := store.Lease{Ref: req.Ref}, 0
 	err := b.db.run(ctx, "lease a session in", func(ctx context.Context, conn *pgx.Conn) error {
+		// Giving up now could leave a lease that nobody knows of, until it expires.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
 		args := tables.Args(req.Ref, req.Steal, b.ttl.Seconds(), store.Format)
 		return conn.QueryRow(ctx, query, args...).Scan(&format, &lease.Epoch, &lease.Seq, &lease.CommitID)
 	})

@@ -33,6 +33,9 @@ const (
 	defaultTTL = 15 * time.Second
 	minTTL     = 10 * time.Millisecond
 
+	// minPool lets appends share the server's syncs, even from a small machine.
+	minPool = 10
+
 	// patience bounds connecting, and the calls that have no context of their own.
 	patience = 10 * time.Second
 )
@@ -77,6 +80,9 @@ func parse(url string) (*pgxpool.Config, error) {
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = patience
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = max(config.MaxConns, minPool)
 	}
 	return config, nil
 }

@@ -110,7 +110,8 @@ func (w *writer) block(b []byte) pointer {
 }
 
 func (w *writer) node(kind byte, all []entry) pointer {
-	b := append(w.scratch[:0], kind)
+	b := w.scratch[:0]
+	b = append(b, kind)
 	for _, e := range all {
 		b = append(binary.AppendUvarint(b, uint64(len(e.key))), e.key...)
 		b = append(binary.AppendUvarint(b, uint64(len(e.value))), e.value...)

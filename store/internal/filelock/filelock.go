@@ -54,20 +54,6 @@ func Wait(ctx context.Context, path string) (*Lock, error) {
 	}
 }
 
-// Held reports whether anyone holds the lock at path. It creates nothing, and
-// any number of callers may ask at once.
-func Held(path string) (bool, error) {
-	file := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	free, err := file.TryRLock()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return false, nil
-	case err != nil:
-		return false, err
-	}
-	return !free, file.Unlock()
-}
-
 // Unlock removes the file and ends the lock. A file that stays does no harm.
 func (l *Lock) Unlock() {
 	// Windows cannot remove an open file, which also makes it safe to try late.

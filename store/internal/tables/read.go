@@ -39,7 +39,9 @@ func collect[T any](ctx context.Context, r *Reader, query string, args []any, de
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil && r.Closed() {
+		return nil, store.ErrClosed
+	} else if err != nil {
 		return nil, err
 	}
 	return all, nil
