@@ -10,12 +10,7 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-const (
-	signature = "thoughtSignature"
-
-	// unsigned is the signature that Google documents for calls that it did not make.
-	unsigned = "skip_thought_signature_validator"
-)
+const signature = "thoughtSignature"
 
 var (
 	budgets = map[string]int64{"none": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
@@ -120,7 +115,7 @@ func (c codec) replyPart(b *wire.Block, own, firstCall bool) object {
 	case snapshot.BlockToolCall:
 		part := slices.Concat(object{"functionCall", identified(b).With("args", b.Arguments())}, b.Native)
 		if firstCall && part.Get(signature) == nil && (!own || !c.older) {
-			part = part.With(signature, unsigned)
+			part = part.With(signature, wire.Unsigned)
 		}
 		return part
 	default:

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/pawl/pawl/internal/jsontree"
@@ -10,8 +11,9 @@ import (
 
 // chat is the codec of chat completions, with the vendors whose requests differ.
 type chat struct {
-	name                      string
-	openAI, mistral, deepSeek bool
+	name                              string
+	openAI, mistral, deepSeek, google bool
+	alwaysUsage                       bool // the server reports usage unasked, and refuses members that it does not know
 }
 
 var audioFormats = map[string]string{"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
@@ -26,7 +28,11 @@ func (c chat) Body(req *wire.Request) object {
 	if c.openAI {
 		limit = "max_completion_tokens"
 	}
-	body := object{"model", c.name, "stream", true, "stream_options", object{"include_usage", true}}.
+	body := object{"model", c.name, "stream", true}
+	if !c.alwaysUsage {
+		body = body.With("stream_options", object{"include_usage", true})
+	}
+	body = body.
 		Maybe(limit, settings.MaxOutputTokens).
 		Maybe("temperature", req.Temperature).
 		Maybe("stop", settings.Stop.Slice()).
@@ -100,6 +106,7 @@ func (c chat) reply(t wire.Turn) object {
 		texts     []string
 		calls     []any
 		reasoning *wire.Block
+		renamed   = map[string]string{}
 	)
 	for i := range t.Blocks {
 		switch b := &t.Blocks[i]; b.Type {
@@ -109,7 +116,11 @@ func (c chat) reply(t wire.Turn) object {
 			reasoning = b
 		case snapshot.BlockToolCall:
 			call := object{"id", b.ID, "type", "function", "function", object{"name", b.Name, "arguments", argumentText(b)}}
+			if c.google && calls == nil { // unless the call has a signature of its own
+				call = call.With("extra_content", object{"google", object{"thought_signature", wire.Unsigned}})
+			}
 			calls = append(calls, call.Maybe("extra_content", b.Native.Get("extra_content")))
+			renamed[b.ProviderID] = cmp.Or(renamed[b.ProviderID], b.ID)
 		}
 	}
 	text := strings.Join(texts, "")
@@ -126,7 +137,7 @@ func (c chat) reply(t wire.Turn) object {
 		}
 	}
 	if reasoning != nil {
-		message = withReasoning(message, reasoning)
+		message = withReasoning(message, reasoning, renamed)
 	}
 	return message
 }
@@ -141,9 +152,16 @@ func argumentText(call *wire.Block) string {
 	return clean
 }
 
-// withReasoning sends reasoning back in the field that it came in.
-func withReasoning(message object, b *wire.Block) object {
-	details := b.Native.Array("reasoning_details")
+// withReasoning sends reasoning back in the field that it came in. A detail
+// that has the id of a call follows that call if it was renamed.
+func withReasoning(message object, b *wire.Block, renamed map[string]string) object {
+	var details []any
+	for detail := range b.Native.Objects("reasoning_details") {
+		if id := detail.String("id"); id != "" {
+			detail = detail.Maybe("id", renamed[id])
+		}
+		details = append(details, detail)
+	}
 	switch field := b.Native.String("field"); {
 	case field == reasoningContent, field == "reasoning" && details == nil:
 		message = message.With(field, b.Text)

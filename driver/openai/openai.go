@@ -57,10 +57,12 @@ func NewChat(name string, opts ...provider.Option) driver.Model {
 	o := wire.Configure(keyVariable, opts)
 	address := cmp.Or(o.BaseURL, defaultURL)
 	c := chat{
-		name:     name,
-		openAI:   strings.Contains(address, "openai.com") || strings.Contains(address, "openai.azure.com") || openAIModel.MatchString(name),
-		mistral:  mistralModel.MatchString(name + " " + address),
-		deepSeek: strings.Contains(strings.ToLower(name), "deepseek"),
+		name:        name,
+		openAI:      strings.Contains(address, "openai.com") || strings.Contains(address, "openai.azure.com") || openAIModel.MatchString(name),
+		mistral:     mistralModel.MatchString(name + " " + address),
+		google:      strings.Contains(address, "googleapis.com") && strings.Contains(name, "gemini"),
+		alwaysUsage: strings.Contains(address, "mistral.ai"),
+		deepSeek:    strings.Contains(strings.ToLower(name), "deepseek"),
 	}
 	p := wire.Protocol{
 		Name: "openai-chat", DefaultURL: defaultURL, Path: "/chat/completions", KeyHeader: "Authorization",

@@ -62,6 +62,7 @@ var refusals = []struct {
 	{400, message("This model's maximum prompt length is 131072 but the request contains 200000 tokens."), "overflow"},
 	{400, message("Please reduce the length of the messages or completion."), "overflow"},
 	{400, message("Prompt contains 40000 tokens and 0 draft tokens, too large for model with 32768 maximum context length"), "overflow"},
+	{400, message("Invalid 'input[3].content': string too long."), "overflow"},
 	{400, message("Input is too long for requested model."), "overflow"},
 	{400, message("prompt token count of 140000 exceeds the limit of 128000"), "overflow"},
 	{400, message("Input tokens exceed the configured limit of 272000 tokens."), "overflow"},
@@ -328,15 +329,15 @@ func TestLimits(t *testing.T) {
 			claude.name: begin(`"type":"text"`), google.name: parts(`{"functionCall":{"name":"f"}}`, ""),
 		}[p.name]
 		for advice, reply := range map[string]io.Reader{
-			"16384 blocks":   endless(events(block)),
-			"128 levels":     kept(strings.Repeat("[", 200) + strings.Repeat("]", 200)),
-			"nests deeper":   strings.NewReader(events(`{"x":` + strings.Repeat("[", 1<<20))),
-			"1048576 values": kept("[" + strings.Repeat("0,", 1<<20) + "0]"),
+			"16384 blocks": endless(events(block)),
+			"128 levels":   kept(strings.Repeat("[", 200) + strings.Repeat("]", 200)),
+			"nests deeper": strings.NewReader(events(`{"x":` + strings.Repeat("[", 1<<20))),
 		} {
 			exceeds(t, p, reply, advice)
 		}
 	})
-	// These two are counted in one place for all protocols.
+	// These are counted in one place for all protocols.
+	exceeds(t, chat, strings.NewReader(events(`{"usage":[`+strings.Repeat("0,", 1<<20)+"0]}")), "1048576 values")
 	exceeds(t, chat, endless(megabyte), "32 MiB")
 	exceeds(t, chat, endless(events(chat.say(megabyte))), "64 MiB")
 }

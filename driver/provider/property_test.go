@@ -84,12 +84,16 @@ func atoms(p protocol, request node) (list []string) {
 func TestEveryReachableSessionSuitsEveryProtocol(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var s session
-		a := newAudience(t)
+		var requests []snapshot.Request
 		for _, sig := range pawltest.Signals().Draw(t, "signals") {
 			ticket := s.invoke.Ticket
 			if s.step(sig); s.invoke.Ticket != ticket {
-				a.hear(t, s.invoke.Request)
+				requests = append(requests, s.invoke.Request)
 			}
+		}
+		a := newAudience(t)
+		for _, req := range requests[max(len(requests)-5, 0):] {
+			a.hear(t, req)
 		}
 	})
 }

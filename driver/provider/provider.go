@@ -24,8 +24,9 @@ import (
 type Option func(*wire.Options)
 
 // BaseURL sets the server's address as the vendor's SDK takes it: with "/v1"
-// for OpenAI, without for Anthropic and Gemini. A query in it is kept. With a
-// base URL of your own, a key is optional. The empty string means the default.
+// for OpenAI, with or without a version for Anthropic and Gemini. A query in it
+// is kept. With a base URL of your own a key is optional, but one in the
+// environment is still sent. The empty string means the default.
 func BaseURL(url string) Option { return func(o *wire.Options) { o.BaseURL = url } }
 
 // APIKey sets the key, in place of the one in the environment. With the empty

@@ -149,6 +149,17 @@ func TestReasoningEffort(t *testing.T) {
 	}
 }
 
+func TestChatSuitsItsServer(t *testing.T) {
+	server := chat.named("mistral-large").peer(provider.BaseURL("http://mistral.ai.test/v1"), provider.MaxOutputTokens(9))
+	expect(t, server.render(t, request(user("Hello"))), "stream_options", "null", "max_tokens", "9", "max_completion_tokens", "null")
+
+	server = chat.named("gemini-3-pro").peer(provider.BaseURL("http://googleapis.com.test/v1beta/openai"))
+	signed := server.wrote(t, events(piece(`"id":"b","extra_content":{"google":{"thought_signature":"c2ln"}},`, "f", ""), done))
+	expect(t, server.render(t, request(user("Hello"), claude.by(call("a", "f", "")), results(sunny), signed, results(sunny))),
+		"messages.1.tool_calls.0.extra_content.google.thought_signature", `"`+placeholder+`"`,
+		"messages.3.tool_calls.0.extra_content.google.thought_signature", `"c2ln"`)
+}
+
 func TestExtraBodyMerges(t *testing.T) {
 	server := responses.peer(provider.ReasoningEffort("low"), provider.ExtraBody(`{"reasoning":{"summary":null},"tools":[{"type":"web_search"}]}`))
 	server.ask(t)
@@ -271,6 +282,9 @@ func TestWhatEachProtocolWantsBack(t *testing.T) {
 		"messages.1.reasoning_content", `"Hm"`, "messages.1.tool_calls.0.function.arguments", `"{}"`)
 	expect(t, after(chat, fixture(chat, "reasoning"), both), "messages.1.reasoning_details.0.text", `"Two cities, so two calls."`,
 		"messages.1.tool_calls.1.id", `"call_b"`, "messages.3.content", `"Error: No such city"`)
+	id := `"id":"` + strings.Repeat("x", 50) + `",`
+	renamed := after(chat, events(delta(`"reasoning_details":[{`+id+`"type":"reasoning.encrypted","data":"c2ln"}]`), piece(id, "f", ""), done), results(sunny))
+	expect(t, renamed, "messages.1.reasoning_details.0.id", renamed.at("messages.1.tool_calls.0.id").String())
 
 	expect(t, after(responses, fixture(responses, "reasoning"), both),
 		"input.1.encrypted_content", `"c2VhbGVkLWRvbmU="`, "input.2.id", `"fc_a"`, "input.4.call_id", `"call_a"`)

@@ -20,12 +20,14 @@ type validator struct {
 
 var (
 	toolName  = regexp.MustCompile(`^[a-zA-Z_][\w-]{0,63}$`)
-	surrogate = regexp.MustCompile(`(?i)(^|[^\\])(\\\\)*\\ud[89a-f]`)
+	surrogate = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
 )
+
+func hasSurrogate(text string) bool { return surrogate.MatchString(strings.ReplaceAll(text, `\\`, "")) }
 
 func validate(p protocol, body []byte) []string {
 	v := &validator{protocol: p, ids: map[string]bool{}}
-	v.need(json.Valid(body) && utf8.Valid(body) && !surrogate.Match(body), "the body is not clean JSON")
+	v.need(json.Valid(body) && utf8.Valid(body) && !hasSurrogate(string(body)), "the body is not clean JSON")
 	request := parse(body)
 	list := request.at(p.list).items()
 	if v.need(len(list) > 0, "no messages"); v.problems != nil {
@@ -72,7 +74,7 @@ func (v *validator) call(id, name string, arguments node, validID *regexp.Regexp
 }
 
 func (v *validator) arguments(text string) node {
-	v.need(!surrogate.MatchString(text), "a surrogate in %s", text)
+	v.need(!hasSurrogate(text), "a surrogate in %s", text)
 	return parse([]byte(text))
 }
 
@@ -115,7 +117,7 @@ var (
 )
 
 func (v *validator) chat(request node, messages []node) {
-	v.shape(request, `model messages stream stream_options tools? tool_choice? max_tokens? max_completion_tokens?
+	v.shape(request, `model messages stream stream_options? tools? tool_choice? max_tokens? max_completion_tokens?
 		temperature? stop? reasoning_effort? response_format? top_p?`)
 	v.need(request.has("tools") || !request.has("tool_choice"), "a tool choice with no tools")
 	for _, t := range request.at("tools").items() {

@@ -134,8 +134,8 @@ func (r *Reader) Fragment() string {
 	if !r.at(jx.String) {
 		return ""
 	}
-	raw := r.Raw()
-	if len(raw) <= len(`""`) {
+	raw, err := r.d.Raw()
+	if !r.check(err) || len(raw) <= len(`""`) {
 		return ""
 	}
 	if r.high == nil && bytes.IndexByte(raw, '\\') < 0 {
@@ -167,7 +167,9 @@ func (r *Reader) Int() (int64, bool) {
 	if !r.at(jx.Number) {
 		return 0, false
 	}
-	return whole(r.Raw())
+	raw, err := r.d.Raw()
+	r.check(err)
+	return whole(raw)
 }
 
 // Int returns a member if it is a whole number that is not negative.

@@ -42,7 +42,7 @@ var (
 		`exceed(s|ed)? .{0,40}context (window|size|length|limit)`, `context (window|size|length) .{0,20}exceed`,
 		`(greater|longer|larger) than .{0,30}(context (length|size|window)|model length)`,
 		`(input|prompt) (tokens?|length).{0,40}exceed`, `exceeded model token limit`, `too many (input )?tokens`,
-		`context length of only`, `prompt exceeds max length`, `range of input length`, "`inputs` tokens \\+",
+		`(content|text|output)': string too long`, `context length of only`, `prompt exceeds max length`, `range of input length`, "`inputs` tokens \\+",
 	)
 	reasoningWords = anyOf(
 		`thought.?signature`, `(invalid|missing|corrupted) .?signature`, `thinking\.signature`,

@@ -40,6 +40,9 @@ func (b *Block) Arguments() jsontree.Raw {
 	return jsontree.Raw(jsontree.Text(jsontree.ParseObject(b.Text)))
 }
 
+// Unsigned is the signature that Google documents for calls that Gemini did not make.
+const Unsigned = "skip_thought_signature_validator"
+
 // Blank reports whether text is only white space.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 

@@ -1,0 +1,14 @@
+package gemini_test
+
+import (
+	"fmt"
+
+	"github.com/pawl/pawl/driver/gemini"
+	"github.com/pawl/pawl/driver/provider"
+)
+
+func ExampleNew() {
+	model := gemini.New("gemini-2.5-flash", provider.Temperature(0.2))
+	fmt.Println(model.Describe().Name)
+	// Output: gemini:gemini-2.5-flash
+}
