@@ -1,0 +1,110 @@
+package replay
+
+import (
+	"context"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/replay/internal/exportfile"
+	"github.com/pawl/pawl/store"
+)
+
+// Export writes a session and those of its sub-agents to w, as JSON Lines that
+// [Import] and [File] read. It takes no lease, so the session may be running.
+// Mail that the session's owner has not read yet is left out.
+//
+// After an error, what was written has no end marker and will be refused.
+func Export(ctx context.Context, w io.Writer, backend store.Backend, ref store.Ref) error {
+	return exportFamily(ctx, exportfile.NewWriter(w, false), journal.Journal{Backend: backend, Ref: ref}, copySession)
+}
+
+// exportFamily has write export each session. A parent comes before its
+// children, so no child is older than what its parent says of it.
+func exportFamily(ctx context.Context, w *exportfile.Writer, root journal.Journal, write func(context.Context, *exportfile.Writer, journal.Journal) error) error {
+	switch head, err := root.Head(ctx); {
+	case err != nil:
+		return err
+	case head.Seq == 0:
+		return noSession(root.Ref)
+	}
+	seen := map[store.Ref]bool{root.Ref: true}
+	for queue := []journal.Journal{root}; len(queue) > 0; queue = queue[1:] {
+		j := queue[0]
+		if err := w.Session(j.Ref.Name); err != nil {
+			return err
+		}
+		if err := write(ctx, w, j); err != nil {
+			return err
+		}
+		for child, err := range j.Children(ctx) {
+			if err != nil {
+				return err
+			}
+			if !seen[child.Ref] {
+				seen[child.Ref] = true
+				queue = append(queue, journal.Journal{Backend: j.Backend, Ref: child.Ref})
+			}
+		}
+	}
+	return w.End()
+}
+
+func copySession(ctx context.Context, w *exportfile.Writer, j journal.Journal) error {
+	floor, err := floorOf(ctx, j)
+	if err != nil {
+		return err
+	}
+	if floor > 1 {
+		for r, err := range records(ctx, j, "") {
+			// A blob that was written again may be needed before that.
+			if err == nil && (r.Seq < floor || strings.HasPrefix(r.Key, journal.KeyBlob)) {
+				err = w.Record(r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	// The head is read last, so that the commits include any that replaced an
+	// old record before the scan came to it.
+	head, err := j.Head(ctx)
+	if err != nil {
+		return err
+	}
+	seq := floor
+	for c, err := range commitsThrough(ctx, j, head.Seq) {
+		if err == nil && c.Seq != seq {
+			err = errTrimmed
+		}
+		if seq++; err == nil {
+			err = w.Commit(c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// records iterates over a session's records with a prefix.
+func records(ctx context.Context, j journal.Journal, prefix string) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		for req := (store.ScanRequest{Ref: j.Ref, Prefix: prefix, Limit: 128}); ; {
+			page, err := j.Backend.Scan(ctx, req)
+			if err != nil {
+				yield(store.Record{}, err)
+				return
+			}
+			for _, r := range page {
+				if req.After = r.Key; !yield(r, nil) {
+					return
+				}
+			}
+			if len(page) < req.Limit {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/linediff"
+	"github.com/pawl/pawl/replay/internal/exportfile"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// A source is one reading of a session's commits.
+type source struct {
+	decoder *journal.Decoder
+	commits func(ctx context.Context) iter.Seq2[store.Commit, error] // in order, with no gap
+
+	// opens, if set, checks that the session opens as the last commit left it.
+	opens func(replayed snapshot.Snapshot) error
+}
+
+func newStoreSource(backend store.Backend, ref store.Ref) source {
+	j := journal.Journal{Backend: backend, Ref: ref}
+	var state journal.State
+	var damage error // held back, so that the steps before it can still be seen
+	return source{
+		decoder: j.Decoder(),
+		commits: func(ctx context.Context) iter.Seq2[store.Commit, error] {
+			state, damage = j.Open(ctx)
+			if _, ok := errors.AsType[*store.DamageError](damage); damage != nil && !ok {
+				return func(yield func(store.Commit, error) bool) { yield(store.Commit{}, damage) }
+			}
+			return commitsThrough(ctx, j, state.Head.Seq)
+		},
+		opens: func(replayed snapshot.Snapshot) error {
+			if damage != nil || replayed.Equal(state.Snapshot) {
+				return damage
+			}
+			return &store.DamageError{Ref: ref, Place: "its records", Cause: disagreement(snapshotDiff(state.Snapshot, replayed))}
+		},
+	}
+}
+
+func snapshotDiff(stored, replayed snapshot.Snapshot) string {
+	return linediff.JSON(encode(nil, &stored), encode(nil, &replayed))
+}
+
+// commitsThrough iterates from the floor through a Seq, or to the end if that is zero.
+func commitsThrough(ctx context.Context, j journal.Journal, last int64) iter.Seq2[store.Commit, error] {
+	return func(yield func(store.Commit, error) bool) {
+		var floor, seq int64
+		for c, err := range j.Commits(ctx, 0) {
+			if err != nil {
+				yield(store.Commit{}, err)
+				return
+			}
+			if seq == 0 {
+				floor = c.Seq
+			}
+			if seq != 0 && c.Seq != seq+1 || last != 0 && c.Seq > last {
+				yield(store.Commit{}, missing(ctx, j, floor, seq+1))
+				return
+			}
+			if seq = c.Seq; !yield(c, nil) || seq == last {
+				return
+			}
+		}
+		switch {
+		case last != 0:
+			yield(store.Commit{}, missing(ctx, j, floor, seq+1))
+		case seq == 0:
+			yield(store.Commit{}, noSession(j.Ref))
+		}
+	}
+}
+
+// missing explains a commit that is not there: retention may just have taken it.
+func missing(ctx context.Context, j journal.Journal, floor, seq int64) error {
+	now, err := floorOf(ctx, j)
+	switch {
+	case err != nil:
+		return err
+	case now != floor || seq == 1 && now > 1:
+		return errTrimmed
+	default:
+		return &store.DamageError{Ref: j.Ref, Place: fmt.Sprintf("commit %d", seq), Cause: "it is missing"}
+	}
+}
+
+// floorOf returns the Seq of the first commit, or zero if there is none.
+func floorOf(ctx context.Context, j journal.Journal) (int64, error) {
+	commits, err := j.Backend.Commits(ctx, store.CommitsRequest{Ref: j.Ref, Limit: 1})
+	if len(commits) == 0 {
+		return 0, err
+	}
+	return commits[0].Seq, err
+}
+
+func noSession(ref store.Ref) error { return fmt.Errorf("%w: session %q", ErrNotFound, ref.Name) }
+
+// newFileSource reads an export's first session. A file cannot be asked for a
+// blob, so it keeps those that it has passed.
+func newFileSource(path string) source {
+	blobs := map[string][]byte{}
+	decoder := &journal.Decoder{Blob: func(_ context.Context, hash string) ([]byte, error) { return blobs[hash], nil }}
+	commits := func(yield func(store.Commit, error) bool) {
+		file, err := os.Open(path)
+		if err != nil {
+			yield(store.Commit{}, err)
+			return
+		}
+		defer file.Close()
+		sessions := 0
+		for entry, err := range exportfile.Read(file) {
+			if err != nil {
+				yield(store.Commit{}, err)
+				return
+			}
+			if entry.Kind == exportfile.Session {
+				sessions++
+			}
+			if sessions > 1 {
+				continue // to the end marker
+			}
+			decoder.Ref.Name = entry.Session
+			for _, r := range entry.Commit.Records {
+				if hash, ok := strings.CutPrefix(r.Key, journal.KeyBlob); ok && r.Value != nil {
+					blobs[hash] = r.Value
+				}
+			}
+			if entry.Kind == exportfile.Commit && !yield(entry.Commit, nil) {
+				return
+			}
+		}
+	}
+	return source{decoder: decoder, commits: func(context.Context) iter.Seq2[store.Commit, error] { return commits }}
+}
