@@ -1,3 +1,11 @@
+// Package dispatch runs tool calls: a [Runner] performs one, and a [Scheduler]
+// decides when.
+//
+//	s := dispatch.NewScheduler(runner, 0, func(signals []signal.Signal) []snapshot.Ticket {
+//		// Step and persist the signals here.
+//		return nil
+//	})
+//	s.Run(ctx, calls...)
 package dispatch
 
 import (
@@ -15,6 +23,8 @@ type Runner interface {
 
 // A Request is one call to run.
 type Request struct {
+	Namespace string // of the session; empty unless it is run by a driver.Loop
+
 	Caller snapshot.Caller
 	Tool   snapshot.Tool // as the run's config describes it
 	Call   snapshot.Call // its Input is valid JSON

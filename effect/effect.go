@@ -89,7 +89,7 @@ var name = codec.Union(map[string]Effect{
 	"argument_delta": ArgumentDelta{}, "reply_discarded": ReplyDiscarded{},
 	"tool_started": ToolStarted{}, "tool_progress": ToolProgress{}, "tool_finished": ToolFinished{},
 	"held": Held{}, "compacted": Compacted{}, "settled": Settled{}, "faulted": Faulted{},
-	"input_ended": InputEnded{}, "lagged": Lagged{},
+	"input_ended": InputEnded{}, "lagged": Lagged{}, "stopped": Stopped{},
 })
 
 // Name returns the effect's "type" in JSON, such as "run_tool".

@@ -88,6 +88,13 @@ type Lagged struct {
 	Dropped int `json:"dropped,omitzero"`
 }
 
+// Stopped says that this process has stopped driving the session, because the
+// store failed or the agent was closed. The run is not over, and can be
+// resumed. It comes from the driver, not from Step.
+type Stopped struct {
+	Message string `json:"message,omitzero"`
+}
+
 func (Changed) effect()        {}
 func (TextDelta) effect()      {}
 func (ReasoningDelta) effect() {}
@@ -102,6 +109,7 @@ func (Settled) effect()        {}
 func (Faulted) effect()        {}
 func (InputEnded) effect()     {}
 func (Lagged) effect()         {}
+func (Stopped) effect()        {}
 
 func (Changed) event()        {}
 func (TextDelta) event()      {}
@@ -117,3 +125,4 @@ func (Settled) event()        {}
 func (Faulted) event()        {}
 func (InputEnded) event()     {}
 func (Lagged) event()         {}
+func (Stopped) event()        {}

@@ -192,7 +192,7 @@ func (d *draft) configure(sig signal.Configure) {
 	if sig.ClearMode || sig.Mode != "" {
 		d.session.Mode = sig.Mode
 	}
-	if !sig.Metadata.IsZero() {
+	if sig.ClearMetadata || !sig.Metadata.IsZero() {
 		d.session.Metadata = sig.Metadata
 	}
 	d.session.Parent = cmp.Or(sig.Parent, d.session.Parent)

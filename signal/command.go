@@ -89,6 +89,8 @@ type Configure struct {
 	ClearMode bool              `json:"clear_mode,omitzero"` // let each run's config choose the mode again
 	Metadata  snapshot.Metadata `json:"metadata,omitzero"`
 	Parent    snapshot.Parent   `json:"parent,omitzero"`
+
+	ClearMetadata bool `json:"clear_metadata,omitzero"`
 }
 
 // Rebase moves the session to another branch: the live branch through depth

@@ -131,3 +131,31 @@ func (j Journal) Prior(ctx context.Context, key string) (prior signal.Prior, err
 	_, err = j.Read(ctx, hashed(KeyPrior, key), &prior)
 	return prior, err
 }
+
+// OnPath reports whether a turn is on the live branch, as of the given head.
+func (j Journal) OnPath(ctx context.Context, head Head, depth int, turn string) (bool, error) {
+	if depth > head.Session.Depth {
+		return false, nil
+	}
+	var id string
+	_, err := j.Read(ctx, numbered(KeyPath, depth), &id)
+	return id == turn, err
+}
+
+// A Node is a turn's place in the tree, without its content.
+type Node struct {
+	ID     string        `json:"id"`
+	Parent string        `json:"parent"`
+	At     snapshot.Time `json:"at"`
+}
+
+// Nodes returns every turn's place, on all branches.
+func (j Journal) Nodes(ctx context.Context) (nodes []Node, err error) {
+	for node, err := range Scan[Node](ctx, j, KeyTurn) {
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}

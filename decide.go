@@ -1,0 +1,125 @@
+package pawl
+
+import (
+	"context"
+	"strings"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// The choices of a [Decision].
+const (
+	Approve = signal.Approve
+	Deny    = signal.Deny
+	Answer  = signal.Answer
+)
+
+// A Decision is a person's word on a held call.
+type Decision struct {
+	Call   string
+	Choice signal.Choice
+	Text   string // the answer, or the reason
+	By     string // the principal who decides
+
+	// Mode, on an approval, loosens the mode for the rest of the run.
+	Mode snapshot.Mode
+}
+
+// Decide settles a held call, and returns its run once the decision is durable.
+// One that does not apply changes nothing, and fails as effect.Unknown,
+// effect.Decided, effect.Expired or effect.Forbidden.
+func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
+	snap, err := s.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if parent := snap.Session().Parent; parent.Session != "" {
+		d.Call = parent.Call + "." + d.Call
+		return s.agent.Session(parent.Session).Decide(ctx, d)
+	}
+
+	// A dry run keeps a decision that cannot apply from waking the session.
+	sig := signal.Decide{At: now(), Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Mode: d.Mode}
+	_, effects := fsm.Step(snap, sig)
+	for _, e := range effects {
+		if r, ok := e.(effect.Reject); ok {
+			return nil, s.explain(ctx, d.Call, r)
+		}
+	}
+	for call := range snap.Pending() {
+		if may := s.agent.core.mayDecide; may != nil && call.ID == d.Call {
+			if err := may(ctx, Pending{Namespace: s.agent.namespace, Session: s.ID(), Call: call}, d); err != nil {
+				return nil, reject(effect.Forbidden, "%q may not decide call %s: %v", d.By, d.Call, err)
+			}
+		}
+	}
+	if err := s.send(ctx, sig); err != nil {
+		return nil, s.explain(ctx, d.Call, err)
+	}
+	return s.Run(snap.Session().Run), nil
+}
+
+// explain says what became of a call that the snapshot no longer has.
+func (s *Session) explain(ctx context.Context, id string, err error) error {
+	if r, ok := err.(effect.Reject); !ok || r.Code != effect.Unknown { //nolint:errorlint // a rejection is never wrapped
+		return err
+	}
+	var call snapshot.Call
+	for rest, in := id, s; ; in = s.agent.session(call.Child.Session) {
+		var name string
+		name, rest, _ = strings.Cut(rest, ".")
+		call = snapshot.Call{}
+		if found, _ := in.record(ctx, journal.KeyCall, name, &call); !found || rest != "" && call.Child.Session == "" {
+			return err
+		}
+		if rest == "" {
+			break
+		}
+	}
+	switch hold := call.Hold; {
+	case hold.Kind == "" || hold.Kind == snapshot.HoldChild || hold.State == snapshot.HoldPending:
+		return err
+	case hold.State == snapshot.HoldExpired:
+		return reject(effect.Expired, "the wait for a decision on call %s has expired", id)
+	default:
+		return reject(effect.Decided, "call %s was already %s", id, hold.State)
+	}
+}
+
+// SetMode gives the session a mode of its own, for the calls that are made from
+// now on. The empty mode removes it.
+func (s *Session) SetMode(ctx context.Context, mode snapshot.Mode) error {
+	return s.send(ctx, signal.Configure{At: now(), Session: s.ID(), Mode: mode, ClearMode: mode == ""})
+}
+
+const keyMode = "mode"
+
+func (a *Agent) principal(name string) journal.Journal {
+	return journal.Plain(a.backend(), a.namespace, "principal", name)
+}
+
+// DefaultMode returns a principal's stored mode, or "" if there is none.
+func (a *Agent) DefaultMode(ctx context.Context, principal string) (mode snapshot.Mode, err error) {
+	_, err = a.principal(principal).Read(ctx, keyMode, &mode)
+	return mode, err
+}
+
+// SetDefaultMode stores the mode of a principal's later runs, in sessions that
+// have none of their own. The empty mode removes it.
+func (a *Agent) SetDefaultMode(ctx context.Context, principal string, mode snapshot.Mode) error {
+	_, effects := fsm.Step(snapshot.Snapshot{}, signal.Configure{Mode: mode})
+	if r, ok := effects[0].(effect.Reject); ok {
+		return r
+	}
+	record := store.Record{Key: keyMode}
+	if mode != "" {
+		record.Value = codec.AppendString(nil, string(mode))
+	}
+	return a.principal(principal).Update(ctx, func(store.Lease) ([]store.Record, error) { return []store.Record{record}, nil })
+}

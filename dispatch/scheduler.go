@@ -1,0 +1,156 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	defaultLimit = 8
+
+	// maxUnreported bounds the progress that piles up behind a slow Report.
+	maxUnreported = 1024
+)
+
+// A Report takes what has happened since the last one, in order: calls that are
+// about to start, their progress, and their results. A call whose
+// signal.ToolStarted is among them runs once Report returns, unless it is
+// refused. So a host that persists the signals first never runs a tool unrecorded.
+//
+// Reports never overlap. One may call the scheduler, but must not keep the slice.
+type Report func(signals []signal.Signal) (refused []snapshot.Ticket)
+
+// A Scheduler runs a bounded number of calls at once. It starts them in request
+// order and reports them in completion order. An exclusive tool runs alone. It
+// is safe for concurrent use, and has no goroutine while no call runs.
+type Scheduler struct {
+	runner Runner
+	limit  int
+	report Report
+
+	mu        sync.Mutex
+	queue     []*job
+	slots     []*job // the calls that count against the limit
+	starting  []*job // those whose start is in signals
+	signals   []signal.Signal
+	reporting bool
+}
+
+// A job is one call, from when it is queued until its tool returns.
+type job struct {
+	effect.RunTool
+	ctx     context.Context
+	cancel  context.CancelFunc // nil while queued
+	settled bool
+}
+
+// NewScheduler returns a scheduler that runs up to limit calls at once, or 8 if
+// limit is not positive.
+func NewScheduler(runner Runner, limit int, report Report) *Scheduler {
+	if limit <= 0 {
+		limit = defaultLimit
+	}
+	return &Scheduler{runner: runner, limit: limit, report: report}
+}
+
+// Run queues calls and does not wait for them. Ending ctx cancels them all. It
+// reports whether any call took a slot, in which case a report is sure to have
+// been made or to follow.
+func (s *Scheduler) Run(ctx context.Context, calls ...effect.RunTool) (started bool) {
+	jobs := make([]job, len(calls))
+	s.mu.Lock()
+	for i := range calls {
+		jobs[i] = job{RunTool: calls[i], ctx: ctx}
+		s.queue = append(s.queue, &jobs[i])
+	}
+	started = s.fill()
+	s.flushAndUnlock()
+	return started
+}
+
+// Cancel cancels calls, and returns at once. A queued one never starts and is
+// not reported. A running one gives up its slot, unless it is exclusive, and is
+// reported only if it still returns something other than its context's error.
+func (s *Scheduler) Cancel(tickets ...snapshot.Ticket) {
+	s.cancel(func(j *job) bool { return slices.Contains(tickets, j.Ticket) })
+}
+
+// CancelAll is [Scheduler.Cancel] for every call so far.
+func (s *Scheduler) CancelAll() { s.cancel(func(*job) bool { return true }) }
+
+func (s *Scheduler) cancel(match func(*job) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue = slices.DeleteFunc(s.queue, match)
+	s.slots = slices.DeleteFunc(s.slots, func(j *job) bool {
+		if !match(j) {
+			return false
+		}
+		j.cancel()
+		return !j.Tool.Exclusive
+	})
+	if s.fill() {
+		// The caller may hold a lock that Report needs.
+		go func() {
+			s.mu.Lock()
+			s.flushAndUnlock()
+		}()
+	}
+}
+
+// fill gives free slots to the calls at the head of the queue, and reports
+// whether there were any.
+func (s *Scheduler) fill() (started bool) {
+	for len(s.queue) > 0 && len(s.slots) < s.limit {
+		j := s.queue[0]
+		if len(s.slots) > 0 && (j.Tool.Exclusive || s.slots[0].Tool.Exclusive) {
+			break
+		}
+		s.queue[0], s.queue = nil, s.queue[1:]
+		if j.ctx.Err() != nil {
+			continue
+		}
+		j.ctx, j.cancel = context.WithCancel(j.ctx)
+		s.slots, s.starting = append(s.slots, j), append(s.starting, j)
+		s.signals = append(s.signals, signal.ToolStarted{At: now(), Ticket: j.Ticket})
+		started = true
+	}
+	return started
+}
+
+// vacate frees a call's slot for the next.
+func (s *Scheduler) vacate(j *job) {
+	s.slots = slices.DeleteFunc(s.slots, func(other *job) bool { return other == j })
+	s.fill()
+}
+
+// flushAndUnlock reports what is pending, unless another goroutine is doing so.
+// Whatever happens during one report makes up the next, which keeps the order
+// and lets a host commit many signals at once.
+func (s *Scheduler) flushAndUnlock() {
+	for !s.reporting && len(s.signals) > 0 {
+		signals, starting := s.signals, s.starting
+		s.signals, s.starting, s.reporting = nil, nil, true
+		s.mu.Unlock()
+		refused := s.report(signals)
+		s.mu.Lock()
+		s.reporting = false
+		for _, j := range starting {
+			if slices.Contains(refused, j.Ticket) || j.ctx.Err() != nil {
+				j.cancel()
+				s.vacate(j)
+				continue
+			}
+			go s.perform(j)
+		}
+	}
+	s.mu.Unlock()
+}
+
+func now() snapshot.Time { return snapshot.TimeOf(time.Now()) }

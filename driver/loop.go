@@ -1,0 +1,194 @@
+// Package driver performs what Step asks for. A [Model] answers requests, and
+// a [Loop] drives sessions: it leases them, steps their signals, commits before
+// it acts, calls models and tools, and publishes the events.
+//
+// Most programs use it through package pawl. The packages below this one each
+// connect one outside system.
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// Options are what a [Loop] works with. Only Store is required.
+type Options struct {
+	Store store.Backend
+
+	// Models are found by the name in a run's config. A loop that lacks a run's
+	// model records commands for it, but leaves the work to another.
+	Models []Model
+
+	// Tools runs the calls, up to Concurrency at once in each session (default 8).
+	// An idempotent call whose error wraps ErrStopped stops its session too.
+	Tools       dispatch.Runner
+	Concurrency int
+
+	// Check gives the host's verdict. Without it every check passes.
+	Check func(ctx context.Context, ref store.Ref, check effect.Check) signal.Checked
+
+	// Notes returns text for the system prompt, when a session starts and after
+	// each compaction.
+	Notes func(ctx context.Context, ref store.Ref, principal string) (string, error)
+
+	// Orphaned is told of each call that ends with its outcome unknown, so that
+	// the host can stop what the call began, such as a sub-agent.
+	Orphaned func(ctx context.Context, ref store.Ref, call snapshot.Call)
+
+	// Handoff, if set, makes the loop only record commands. It is called for
+	// each session that then has work or a timer, to have another process
+	// [Session.Drive] it. [Loop.Serve] calls it again if that came to nothing.
+	Handoff func(ctx context.Context, ref store.Ref) error
+
+	// Nesting is that of the sessions that the loop drives: zero, unless it is a
+	// sub-agent's.
+	Nesting int
+
+	Observer Observer
+	Logger   *slog.Logger // default: only warnings and errors, to slog.Default
+}
+
+// Errors of a [Loop].
+var (
+	// ErrClosed says that the loop has been closed.
+	ErrClosed = errors.New("the agent is closed")
+
+	// ErrStopped wraps the reason why this process stopped driving a session.
+	ErrStopped = errors.New("the run has stopped, and can be resumed")
+)
+
+// A Loop drives sessions. It has no goroutine for one that is idle or waits for
+// a person. It is safe for concurrent use.
+type Loop struct {
+	opts    Options
+	log     *slog.Logger
+	models  map[string]Model
+	durable bool
+	relay   *relay // nil unless the store is a bus
+
+	ctx     context.Context // of the store's calls that outlast a caller
+	cancel  context.CancelFunc
+	closing atomic.Bool
+
+	mail, changes poller
+
+	mu       sync.Mutex
+	sessions map[store.Ref]weak.Pointer[Session]
+	owned    map[*tenure]*Session
+	watched  map[*Session]int
+	errands  int
+	idle     chan struct{} // if set, closed once nothing is owned and no errand is left
+}
+
+// New returns a loop.
+func New(opts Options) *Loop {
+	l := &Loop{
+		opts: opts, log: cmp.Or(opts.Logger, slog.New(warnings{})), models: map[string]Model{}, durable: opts.Store.Info().Durable,
+		sessions: map[store.Ref]weak.Pointer[Session]{}, owned: map[*tenure]*Session{}, watched: map[*Session]int{},
+	}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.mail.poll, l.changes.poll = l.pollMail, l.pollChanges
+	for _, model := range opts.Models {
+		l.models[model.Describe().Name] = model
+	}
+	if bus, ok := opts.Store.(store.Bus); ok {
+		l.relay = &relay{loop: l, bus: bus}
+	}
+	return l
+}
+
+// Session returns a handle on a session, which need not exist yet. While any
+// handle on it is kept, its next run does not have to read it from the store.
+func (l *Loop) Session(ref store.Ref) *Session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := l.sessions[ref].Value()
+	if s == nil {
+		s = newSession(l, ref)
+		l.sessions[ref] = weak.Make(s)
+		runtime.AddCleanup(s, l.forget, ref)
+	}
+	return s
+}
+
+// loaded returns a session if it is in memory.
+func (l *Loop) loaded(ref store.Ref) *Session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sessions[ref].Value()
+}
+
+func (l *Loop) forget(ref store.Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sessions[ref].Value() == nil {
+		delete(l.sessions, ref)
+	}
+}
+
+// errand runs a task in the background. Close waits for it.
+func (l *Loop) errand(task func(context.Context)) {
+	l.track(func() { l.errands++ })
+	go func() {
+		defer l.track(func() { l.errands-- })
+		task(l.ctx)
+	}()
+}
+
+// track changes what the loop is busy with.
+func (l *Loop) track(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change()
+	if l.idle != nil && len(l.owned)+l.errands == 0 {
+		close(l.idle)
+		l.idle = nil
+	}
+}
+
+// Close refuses further commands and waits, until ctx ends, for the work under
+// way. With a durable store it starts no more tools, and leaves every run
+// resumable. With any other, runs go on until they end or ctx does, and then
+// fault as shutdown. It returns ctx's error if it had to cut work short. It
+// does not close the store.
+func (l *Loop) Close(ctx context.Context) error {
+	l.closing.Store(true)
+	defer l.cancel()
+	var idle chan struct{}
+	l.track(func() {
+		if l.idle == nil {
+			l.idle = make(chan struct{})
+		}
+		idle = l.idle
+	})
+	for _, s := range l.owners() {
+		go s.advance()
+	}
+	select {
+	case <-idle:
+	case <-ctx.Done():
+	}
+
+	var err error
+	var stops sync.WaitGroup
+	for t, s := range l.owners() {
+		err = ctx.Err()
+		stops.Go(func() { s.shutDown(t) })
+	}
+	stops.Wait()
+	l.mail.stop()
+	l.changes.stop()
+	return err
+}

@@ -1,0 +1,42 @@
+package driver
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// An Observer watches work being done, for tracing and metrics. Each method is
+// called as the work begins. It returns the context to do it in, and a function
+// that is called once when it ends. None of them may block or use the session.
+type Observer interface {
+	// Run sees one stretch of a run: from its start, or its resumption, until it
+	// ends, waits for a person or is stopped. Its context is the parent of the rest.
+	Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run))
+
+	// Model sees one attempt at a reply, or at a piece of a summary.
+	Model(ctx context.Context, req snapshot.Request) (context.Context, func(snapshot.Completion, error))
+
+	// Tool sees one call being run.
+	Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error))
+}
+
+// warnings passes warnings and errors to whatever the default logger is at the time.
+type warnings struct{}
+
+func (warnings) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && slog.Default().Enabled(ctx, level)
+}
+
+func (warnings) Handle(ctx context.Context, r slog.Record) error {
+	return slog.Default().Handler().Handle(ctx, r)
+}
+
+func (warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return slog.Default().Handler().WithAttrs(attrs)
+}
+
+func (warnings) WithGroup(name string) slog.Handler { return slog.Default().Handler().WithGroup(name) }

@@ -1,0 +1,92 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A toolHost joins a scheduler to its session. Once the session has dropped
+// that scheduler, what it reports is ignored: its calls were cut short by a
+// stop, and it is for recovery to say what became of them.
+type toolHost struct {
+	session   *Session
+	scheduler *dispatch.Scheduler
+}
+
+func (s *Session) scheduler() *dispatch.Scheduler {
+	if s.tools == nil {
+		h := &toolHost{session: s}
+		h.scheduler = dispatch.NewScheduler(h, s.loop.opts.Concurrency, h.report)
+		s.tools = h.scheduler
+	}
+	return s.tools
+}
+
+// report commits the scheduler's signals. A tool runs only if its start is on
+// record and still stands.
+func (h *toolHost) report(signals []signal.Signal) (refused []snapshot.Ticket) {
+	s := h.session
+	s.mu.Lock()
+	t, current := s.tenure, s.tools == h.scheduler
+	for _, sig := range signals {
+		_, start := sig.(signal.ToolStarted)
+		_, result := sig.(signal.ToolSettled)
+		switch {
+		case !current || start && s.draining():
+		case t != nil:
+			s.step(t, sig)
+		case result:
+			s.loop.errand(func(ctx context.Context) { s.sendLate(ctx, sig) })
+		}
+	}
+	committed := current && t != nil && s.commit(t) == nil && s.tenure == t
+	for _, sig := range signals {
+		if start, ok := sig.(signal.ToolStarted); ok {
+			if call, _ := s.latest.Call(start.Ticket); !committed || call.Stage != snapshot.StageRunning {
+				refused = append(refused, start.Ticket)
+			}
+		}
+	}
+	s.mu.Unlock()
+	s.advance()
+	return refused
+}
+
+// sendLate puts on record a result that came after its run had ended.
+func (s *Session) sendLate(ctx context.Context, result signal.Signal) {
+	if err := s.Send(ctx, result); err != nil {
+		s.loop.log.Warn("pawl: cannot record a late result", "session", s.journal.Ref.Name, "error", err)
+	}
+}
+
+// Run runs one call for the scheduler.
+func (h *toolHost) Run(ctx context.Context, req dispatch.Request) (res dispatch.Response, err error) {
+	s := h.session
+	opts := &s.loop.opts
+	if opts.Tools == nil {
+		return res, fmt.Errorf("there is no tool named %q", req.Tool.Name)
+	}
+	req.Namespace = s.journal.Ref.Namespace
+	if opts.Observer != nil {
+		var observed func(dispatch.Response, error)
+		ctx, observed = opts.Observer.Tool(ctx, req)
+		err = errPanicked
+		defer func() { observed(res, err) }()
+	}
+	res, err = opts.Tools.Run(ctx, req)
+	if err != nil && req.Tool.Idempotent && errors.Is(err, ErrStopped) && ctx.Err() == nil {
+		s.mu.Lock()
+		if s.tools == h.scheduler && s.tenure != nil {
+			s.stop(s.tenure, err)
+		}
+		s.deliverAndUnlock()
+	}
+	return res, err
+}
+
+var errPanicked = errors.New("the tool panicked")

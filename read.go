@@ -1,0 +1,112 @@
+package pawl
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// longestID is the longest id of any record.
+const longestID = 128
+
+// record reads one of the session's records by an id that may come from anywhere.
+func (s *Session) record(ctx context.Context, prefix, id string, v any) (bool, error) {
+	if len(id) > longestID {
+		return false, nil
+	}
+	return s.journal.Read(ctx, journal.Key(prefix, id), v)
+}
+
+func (s *Session) turn(ctx context.Context, id string) (turn snapshot.Turn, err error) {
+	found, err := s.record(ctx, journal.KeyTurn, id, &turn)
+	if err == nil && !found {
+		err = fmt.Errorf("turn %.140q of session %q: %w", id, s.ID(), ErrNotFound)
+	}
+	return turn, err
+}
+
+func (s *Session) head(ctx context.Context) (journal.Head, error) {
+	if s.invalid != nil {
+		return journal.Head{}, s.invalid
+	}
+	head, err := s.journal.Head(ctx)
+	if err == nil && head.Seq == 0 {
+		err = s.notFound()
+	}
+	return head, err
+}
+
+// list iterates over one of the session's lists, as of its head.
+func list[T any](ctx context.Context, s *Session, items func(journal.Head) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		head, err := s.head(ctx)
+		if err != nil {
+			var zero T
+			yield(zero, err)
+			return
+		}
+		items(head)(yield)
+	}
+}
+
+// Transcript iterates over the turns of the live branch whose Depth is greater
+// than after, oldest first. Compaction leaves it whole.
+//
+// Like every list here, it reads a page at a time as the loop asks, takes no
+// lease, and yields an error as its last item.
+func (s *Session) Transcript(ctx context.Context, after int) iter.Seq2[snapshot.Turn, error] {
+	return list(ctx, s, func(head journal.Head) iter.Seq2[snapshot.Turn, error] { return s.journal.Transcript(ctx, head, after) })
+}
+
+// Runs iterates over the runs whose Number is greater than after, oldest first.
+// It reads no turns.
+func (s *Session) Runs(ctx context.Context, after int) iter.Seq2[snapshot.Run, error] {
+	return list(ctx, s, func(journal.Head) iter.Seq2[snapshot.Run, error] { return s.journal.Runs(ctx, after) })
+}
+
+// Checkpoints iterates over the context checkpoints of the live branch, newest
+// first: all of them, or those older than the one with the id before.
+func (s *Session) Checkpoints(ctx context.Context, before string) iter.Seq2[snapshot.Checkpoint, error] {
+	return list(ctx, s, func(head journal.Head) iter.Seq2[snapshot.Checkpoint, error] {
+		return func(yield func(snapshot.Checkpoint, error) bool) {
+			id := head.Session.Checkpoint
+			if before != "" {
+				id = before
+			}
+			for id != "" {
+				// A fork has only the checkpoint that it began under.
+				var c snapshot.Checkpoint
+				found, err := s.record(ctx, journal.KeyCheckpoint, id, &c)
+				if err == nil && !found || (id != before || err != nil) && !yield(c, err) || err != nil {
+					return
+				}
+				id = c.Previous
+			}
+		}
+	})
+}
+
+// A CallRecord is all that is stored about a call.
+type CallRecord struct {
+	Call snapshot.Call
+	Late *snapshot.LateResult // what the tool returned after its run had ended, if anything
+}
+
+// Call reads the record of any of the session's calls: who approved it and
+// when, its times, and its result.
+func (s *Session) Call(ctx context.Context, id string) (record CallRecord, err error) {
+	if s.invalid != nil {
+		return record, s.invalid
+	}
+	found, err := s.record(ctx, journal.KeyCall, id, &record.Call)
+	if err == nil && !found {
+		err = fmt.Errorf("call %.140q of session %q: %w", id, s.ID(), ErrNotFound)
+	}
+	if err == nil {
+		_, err = s.record(ctx, journal.KeyLate, id, &record.Late)
+	}
+	return record, err
+}

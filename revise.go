@@ -1,0 +1,152 @@
+package pawl
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Revision replaces a user's turn, and all that followed it.
+type Revision struct {
+	// Turn is the user's turn to replace. Or else Run names the run that began
+	// with it.
+	Turn string
+	Run  string
+
+	// Input takes its place. With no Text or Files the same words are asked
+	// again, which regenerates the run. Its Key makes the revision idempotent,
+	// and its Expect guards it. A principal, attributes and metadata that are
+	// not given are the original's.
+	Input Input
+
+	// Confirm is needed if tools were called after the turn, since their effects
+	// stay. It is the Digest of the effect.Reject that says so.
+	Confirm string
+}
+
+// Revise starts a new branch before a user's turn. It ends and invalidates that
+// turn's run and all later ones, withdraws the waiting inputs, and returns the
+// replacement's run, which has the config of the original. The old branch can
+// still be read, until retention drops it.
+func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
+	head, err := s.head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	turn, err := s.revised(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	revision := signal.Revision{Turn: turn.ID, Confirm: r.Confirm}
+	if revision.Replacement, err = s.replacement(ctx, turn, r.Input); err != nil {
+		return nil, err
+	}
+
+	// A repeat finds the turn gone from the live branch. Step knows it by its key.
+	var prior signal.Prior
+	if r.Input.Key != "" {
+		if prior, err = s.journal.Prior(ctx, r.Input.Key); err != nil {
+			return nil, err
+		}
+	}
+	sig := signal.Rebase{At: now(), Expect: signal.Expect{Set: true, Version: -1}}
+	if prior.Run == "" {
+		if err = s.consequences(ctx, head, turn, &revision); err == nil {
+			sig, err = s.rebase(ctx, head, turn.Parent, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if r.Input.Expect != nil && *r.Input.Expect != head.Session.Version {
+			sig.Expect.Version = min(*r.Input.Expect, head.Session.Version-1)
+		}
+	}
+	sig.Revision = revision
+	return s.accepted(revision.Replacement.Run, s.send(ctx, sig))
+}
+
+// revised returns the turn that a revision replaces.
+func (s *Session) revised(ctx context.Context, r Revision) (snapshot.Turn, error) {
+	if (r.Turn == "") == (r.Run == "") {
+		return snapshot.Turn{}, reject(effect.Invalid, "a revision names either a turn or a run")
+	}
+	var input snapshot.Input
+	if r.Run != "" {
+		if _, err := s.record(ctx, journal.KeyInput, r.Run, &input); err != nil || input.Turn == "" {
+			return snapshot.Turn{}, cmp.Or(err, reject(effect.Unknown, "session %q has no run %.140q that began with a turn", s.ID(), r.Run))
+		}
+	}
+	turn, err := s.turn(ctx, cmp.Or(r.Turn, input.Turn))
+	if err == nil && turn.Role != snapshot.RoleUser {
+		err = reject(effect.Invalid, "only a user's turn can be revised; to have a reply written again, name its run")
+	}
+	return turn, err
+}
+
+func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Input) (signal.Submit, error) {
+	input.Expect, input.Busy = nil, ""
+	sig, err := s.submission(ctx, input)
+	if err != nil {
+		return sig, err
+	}
+	if sig.Blocks.Len() == 0 {
+		sig.Blocks = turn.Blocks
+	}
+	if input.Metadata == nil {
+		sig.Metadata = turn.Metadata
+	}
+	// A turn that was seeded or forked has no input here, and gets the agent's config.
+	var original snapshot.Input
+	found, err := s.record(ctx, journal.KeyInput, turn.Run, &original)
+	if found {
+		sig.Config, sig.Principal = original.Config, cmp.Or(input.Principal, original.Principal)
+		if input.Attributes == nil && sig.Principal == original.Principal {
+			sig.Attributes = original.Attributes
+		}
+	}
+	if err == nil && sig.Config.Model.Name == "" {
+		err = reject(effect.Invalid, "the turn came from another session, so the agent needs a model to revise it")
+	}
+	return sig, err
+}
+
+// consequences finds the runs that a revision invalidates, and the digest of
+// the calls that they made or may be about to.
+func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, revision *signal.Revision) error {
+	if on, err := s.journal.OnPath(ctx, head, revised.Depth, revised.ID); err != nil || !on {
+		return cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
+	}
+	var calls []snapshot.Block
+	var runs []snapshot.Run
+	last := ""
+	for turn, err := range s.journal.Transcript(ctx, head, revised.Depth-1) {
+		if err == nil && turn.Run != last {
+			var run snapshot.Run
+			var found bool
+			if found, err = s.record(ctx, journal.KeyRun, turn.Run, &run); found {
+				runs = append(runs, run)
+			}
+		}
+		if last = turn.Run; err != nil {
+			return err
+		}
+		for block := range turn.Blocks.All() {
+			switch {
+			case block.Type == snapshot.BlockToolCall:
+				calls = append(calls, snapshot.Block{ID: block.ID, Name: block.Name, Text: block.Text})
+			case block.Outcome == snapshot.OutcomeDenied || block.Outcome == snapshot.OutcomeNotRun:
+				calls = slices.DeleteFunc(calls, func(call snapshot.Block) bool { return call.ID == block.ID })
+			}
+		}
+	}
+	if revision.Runs = snapshot.ListOf(runs...); len(calls) > 0 {
+		revision.Effects = codec.Hash("effects", calls)[:16]
+	}
+	return nil
+}

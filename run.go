@@ -1,0 +1,151 @@
+package pawl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Run is a handle on all that an agent does for one input.
+type Run struct {
+	session *Session
+	id      string
+}
+
+// Run returns a handle on one of the session's runs.
+func (s *Session) Run(id string) *Run { return &Run{s, id} }
+
+// ID returns the run's id.
+func (r *Run) ID() string { return r.id }
+
+// A Result is a run as far as it has come. For an input that was absorbed, it
+// is that of the run which it joined. One that never started is Idle.
+type Result struct {
+	Run     snapshot.Run
+	Reply   snapshot.Turn   // the latest, if there is one
+	Pending []snapshot.Call // what a person must decide, if Wait returned ErrHeld
+}
+
+// Text returns the text of the reply.
+func (r Result) Text() string { return r.Reply.Text() }
+
+// Wait waits until the run is over, or can only wait for a person. The error is
+// nil if it settled, a [snapshot.Error] if it faulted, [ErrHeld] or
+// [ErrWithdrawn]; the Result is valid with each. It wraps driver.ErrStopped if
+// the run was left resumable, as when the store fails. Ending ctx ends the wait
+// and not the run.
+//
+// By the time that Wait returns, subscribers have had the run's events.
+func (r *Run) Wait(ctx context.Context) (Result, error) {
+	s := r.session
+	if s.invalid != nil {
+		return Result{}, s.invalid
+	}
+	for id := r.id; ; {
+		snap, err := s.driver.Wait(ctx, id)
+		if err != nil {
+			return Result{}, err
+		}
+		result, ok := resultIn(snap, id)
+		if !ok {
+			if result, err = s.Run(id).Result(ctx); err != nil {
+				return result, err
+			}
+		}
+		switch phase := result.Run.Phase; {
+		case phase == snapshot.Settled || phase == snapshot.Faulted:
+			return result, result.Run.Err()
+		case snap.Held():
+			result.Pending = slices.Collect(snap.Pending())
+			return result, fmt.Errorf("%w, in session %s", ErrHeld, s.ID())
+		case result.Run.ID == id:
+			// The store is ahead of the snapshot, or about to be.
+			if err := journal.Pause(ctx, retryPause); err != nil {
+				return Result{}, err
+			}
+		}
+		id = result.Run.ID
+	}
+}
+
+// resultIn returns a run's result if the snapshot has all of it.
+func resultIn(snap snapshot.Snapshot, id string) (Result, bool) {
+	result := Result{Run: snap.Run()}
+	if result.Run.ID != id || result.Run.Reply == "" {
+		return result, result.Run.ID == id
+	}
+	for turn := range snap.Context().Backward() {
+		if turn.ID == result.Run.Reply {
+			result.Reply = turn
+			return result, turn.Depth > snap.Checkpoint().HeadDepth // or it may be a stub
+		}
+		if turn.Depth <= result.Run.Base {
+			break
+		}
+	}
+	return result, false
+}
+
+// Result reads the run's record and its latest reply, and no other turn. It
+// does not wait, and a run that faulted is no error.
+func (r *Run) Result(ctx context.Context) (Result, error) {
+	s := r.session
+	if s.invalid != nil {
+		return Result{}, s.invalid
+	}
+	result := Result{Run: snapshot.Run{ID: r.id, Phase: snapshot.Idle}}
+	started, err := r.read(ctx, journal.KeyRun, &result.Run)
+	if err != nil || started && result.Run.Reply == "" {
+		return result, err
+	}
+	if started {
+		result.Reply, err = s.turn(ctx, result.Run.Reply)
+		return result, err
+	}
+
+	var input snapshot.Input
+	known, err := r.read(ctx, journal.KeyInput, &input)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case !known || input.State == snapshot.InputStarted && !r.exists(ctx):
+		return Result{}, fmt.Errorf("run %.140q of session %q: %w", r.id, s.ID(), ErrNotFound)
+	case input.State == snapshot.InputStarted: // between the two reads
+		return r.Result(ctx)
+	case input.State == snapshot.InputAbsorbed && input.Into != r.id:
+		return s.Run(input.Into).Result(ctx)
+	case input.State == snapshot.InputWithdrawn:
+		return result, ErrWithdrawn
+	default:
+		return result, nil
+	}
+}
+
+func (r *Run) read(ctx context.Context, prefix string, v any) (bool, error) {
+	return r.session.record(ctx, prefix, r.id, v)
+}
+
+func (r *Run) exists(ctx context.Context) bool {
+	ok, _ := r.read(ctx, journal.KeyRun, new(snapshot.Run))
+	return ok
+}
+
+// Abort ends the run at once, or withdraws it if it has not started. It fails
+// as effect.Unknown if the run is already over.
+func (r *Run) Abort(ctx context.Context) error {
+	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id})
+}
+
+// AbortAll is Abort that also withdraws every input that is waiting.
+func (r *Run) AbortAll(ctx context.Context) error {
+	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id, Withdraw: true})
+}
+
+// Withdraw takes the input back. It fails as effect.Unknown if it has started.
+func (r *Run) Withdraw(ctx context.Context) error {
+	return r.session.send(ctx, signal.Withdraw{At: now(), Run: r.id})
+}

@@ -1,0 +1,196 @@
+package pawl
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/ledger"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	abortTimeout = 5 * time.Second
+	retryPause   = 10 * time.Millisecond
+)
+
+// Text runs a prompt in a session of its own, and returns the final reply. Its
+// errors are those of [Run.Wait]. If ctx ends, it aborts the run.
+func (a *Agent) Text(ctx context.Context, prompt string) (string, error) {
+	s := a.NewSession()
+	result, err := s.complete(ctx, Input{Text: prompt}, nil)
+	s.discard(ctx, err)
+	return result.Text(), err
+}
+
+// StreamText is [Agent.Text] that yields the text as it comes. A blank line
+// parts one reply from the next, whether that follows a tool or a retry. An
+// error is the last thing yielded. Leaving the loop early aborts the run.
+func (a *Agent) StreamText(ctx context.Context, prompt string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		s := a.NewSession()
+		var end error
+		defer func() { s.discard(ctx, end) }()
+		var ticket snapshot.Ticket
+		for event, err := range s.stream(ctx, Input{Text: prompt}, isText) {
+			if _, lagged := event.(effect.Lagged); lagged {
+				err = errors.New("the text was read too slowly, and some was dropped")
+			}
+			if end = err; err != nil {
+				yield("", err)
+				return
+			}
+			delta, _ := event.(effect.TextDelta)
+			if ticket != 0 && ticket != delta.Ticket {
+				delta.Text = "\n\n" + delta.Text
+			}
+			if ticket = delta.Ticket; !yield(delta.Text, nil) {
+				return
+			}
+		}
+	}
+}
+
+func isText(event effect.Event) bool {
+	_, ok := event.(effect.TextDelta)
+	return ok
+}
+
+// Stream submits an input and yields its run's events, until the run is over or
+// can only wait for a person. It then yields the error of [Run.Wait], if there
+// is one. The run never waits for the reader; see [Session.Events]. If ctx ends
+// or the loop is left early, it aborts the run.
+func (s *Session) Stream(ctx context.Context, input Input) iter.Seq2[effect.Event, error] {
+	return s.stream(ctx, input, func(effect.Event) bool { return true })
+}
+
+func (s *Session) stream(ctx context.Context, input Input, wanted func(effect.Event) bool) iter.Seq2[effect.Event, error] {
+	return func(yield func(effect.Event, error) bool) {
+		var buffer ledger.Buffer
+		defer s.Subscribe(func(event effect.Event) {
+			if wanted(event) {
+				buffer.Add(event)
+			}
+		})()
+		run, err := s.Submit(ctx, input)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+
+		reading, stopReading := context.WithCancel(ctx)
+		defer stopReading()
+		waiting, stopWaiting := context.WithCancel(context.WithoutCancel(ctx))
+		go func() {
+			defer stopWaiting()
+			_, err = run.waitOrAbort(reading)
+		}()
+		defer func() {
+			stopReading()
+			<-waiting.Done()
+		}()
+
+		id := run.id
+		for event := range buffer.All(waiting) {
+			if of := runOf(event); of != id && of != "" {
+				continue
+			}
+			if ended, ok := event.(effect.InputEnded); ok && ended.Into != "" {
+				id = ended.Into
+			}
+			if !yield(event, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// runOf returns the run that an event is about, if it is about one.
+func runOf(event effect.Event) string {
+	switch e := event.(type) {
+	case effect.TextDelta:
+		return e.Run
+	case effect.ReasoningDelta:
+		return e.Run
+	case effect.ArgumentDelta:
+		return e.Run
+	case effect.Changed:
+		return e.Snapshot.Session().Run
+	case effect.ReplyDiscarded:
+		return e.Run
+	case effect.ToolStarted:
+		return e.Call.Run
+	case effect.ToolProgress:
+		return e.Run
+	case effect.ToolFinished:
+		return e.Call.Run
+	case effect.Held:
+		return e.Call.Run
+	case effect.Compacted:
+		return e.Checkpoint.Run
+	case effect.Settled:
+		return e.Run.ID
+	case effect.Faulted:
+		return e.Run.ID
+	case effect.InputEnded:
+		return e.Run
+	default:
+		return ""
+	}
+}
+
+// complete submits an input and waits for its run, which ends when ctx does.
+func (s *Session) complete(ctx context.Context, input Input, adjust func(*signal.Submit)) (Result, error) {
+	run, err := s.submit(ctx, input, adjust)
+	if err != nil {
+		return Result{}, err
+	}
+	return run.waitOrAbort(ctx)
+}
+
+// waitOrAbort is Wait that aborts the run if ctx ends first. The error then
+// matches both ctx's and the run's.
+func (r *Run) waitOrAbort(ctx context.Context) (Result, error) {
+	result, err := r.Wait(ctx)
+	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		return result, err
+	}
+	kind := snapshot.Aborted
+	if errors.Is(err, context.DeadlineExceeded) {
+		kind = snapshot.Timeout
+	}
+	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+	defer cancel()
+	if r.session.send(after, signal.Abort{At: now(), Run: r.id, Kind: kind}) != nil {
+		return result, err
+	}
+	result, fault := r.Wait(after)
+	return result, cutShortError{fault, err}
+}
+
+// A cutShortError is a run's ending, and the context's that brought it about.
+type cutShortError struct{ ending, cause error }
+
+func (e cutShortError) Error() string { return e.cause.Error() }
+
+func (e cutShortError) Unwrap() []error {
+	if e.ending == nil {
+		return []error{e.cause}
+	}
+	return []error{e.cause, e.ending}
+}
+
+// discard frees a one-call session that nothing can come back to.
+func (s *Session) discard(ctx context.Context, end error) {
+	if s.agent.core.ephemeral && !errors.Is(end, ErrHeld) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_ = s.erase(ctx, len(s.agent.core.children) > 0, nil) // at worst the memory stays in use
+	}
+}
