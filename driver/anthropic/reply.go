@@ -77,8 +77,8 @@ func (c *reply) Event() (bool, error) {
 			failed = r.Present()
 		}
 	}
-	if r.Err() != nil {
-		return false, nil
+	if err := r.Err(); err != nil {
+		return false, err
 	}
 	switch string(kind) {
 	case "content_block_delta":

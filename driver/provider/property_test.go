@@ -40,7 +40,7 @@ func (a *audience) hear(t *rapid.T, req snapshot.Request) {
 	var bodies []node
 	for i, server := range a.peers {
 		body := server.render(t, req)
-		fresh := server.protocol.peer(provider.ReasoningEffort("low"))
+		fresh := server.peer(provider.ReasoningEffort("low"))
 		req.Model = fresh.Describe()
 		_, _ = fresh.Stream(t.Context(), req, nil)
 		same(t, "request with and without the cache", string(server.body), string(fresh.body))

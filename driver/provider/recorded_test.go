@@ -82,17 +82,16 @@ func eachExchange(t *testing.T, test func(*testing.T, exchange)) {
 	t.Run("recordings", func(t *testing.T) { run(t, load(t, testenv.Need(t, "PAWL_TEST_WIRE"), "*/*")) })
 }
 
-func (e exchange) play(t *testing.T, reply io.Reader) (*peer, *session, result) {
+func (e exchange) play(t *testing.T, reply io.Reader) result {
 	server := e.peer()
 	server.status, server.reply = e.want.Status, reply
-	s := newSession(server, "Hello")
-	return server, s, s.call(t.Context(), server)
+	return server.ask(t)
 }
 
 func TestRepliesMeanWhatTheyShould(t *testing.T) {
 	eachExchange(t, func(t *testing.T, e exchange) {
-		_, _, whole := e.play(t, bytes.NewReader(e.reply))
-		_, _, trickled := e.play(t, iotest.OneByteReader(bytes.NewReader(e.reply)))
+		whole := e.play(t, bytes.NewReader(e.reply))
+		trickled := e.play(t, iotest.OneByteReader(bytes.NewReader(e.reply)))
 		same(t, "blocks, a byte at a time", trickled.blocks, whole.blocks)
 		for _, r := range []result{whole, trickled} {
 			got := meaning{

@@ -90,9 +90,10 @@ func simply(stream string) (events []string) {
 			}
 			data += value
 		}
-		if field == "event" {
+		switch field {
+		case "event":
 			name = value
-		} else if field == "error" {
+		case "error":
 			name = field
 		}
 	}

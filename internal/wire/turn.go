@@ -79,7 +79,8 @@ func (m *Model) clean(tr *transcript, req *Request, turn snapshot.Turn) Turn {
 		Rebound: req.Rebound > 0 && turn.Depth <= req.Rebound,
 	}
 	for source := range turn.Blocks.All() {
-		b, keep := Block{Block: source}, false
+		var keep bool
+		b := Block{Block: source}
 		switch turn.Role {
 		case snapshot.RoleAssistant:
 			if t.Own {
