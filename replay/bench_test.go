@@ -1,0 +1,116 @@
+package replay_test
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/replay"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/inmem"
+	"github.com/pawl/pawl/store/jsonl"
+)
+
+// decode reads a journal and decodes its signals, and its facts if asked to.
+func decode(b *testing.B, backend store.Backend, facts bool) {
+	j := journal.Journal{Backend: backend, Ref: ref}
+	d := j.Decoder()
+	for c, err := range j.Commits(ctx, 0) {
+		check(b, err)
+		_, err = d.Body(ctx, c)
+		check(b, err)
+		for _, r := range c.Records {
+			if facts {
+				if v := factOf(r.Key); v != nil {
+					check(b, d.Record(ctx, r, v))
+				}
+			}
+		}
+	}
+}
+
+func factOf(key string) any {
+	switch key[:strings.IndexByte(key, '/')+1] {
+	case journal.KeyTurn:
+		return new(snapshot.Turn)
+	case journal.KeyRun:
+		return new(snapshot.Run)
+	case journal.KeyInput:
+		return new(snapshot.Input)
+	case journal.KeyCall:
+		return new(snapshot.Call)
+	case journal.KeyCheckpoint:
+		return new(snapshot.Checkpoint)
+	}
+	if key == journal.KeyHead {
+		return new(journal.Head)
+	}
+	return nil
+}
+
+// BenchmarkReplay replays about 3,500 steps, beside merely decoding the journal
+// (signals and facts) and decoding only its signals.
+func BenchmarkReplay(b *testing.B) {
+	files, err := jsonl.Open(b.TempDir())
+	check(b, err)
+	defer files.Close()
+	for i, backend := range []store.Backend{inmem.New(), files} {
+		name, recording := [...]string{"inmem", "jsonl"}[i], long(b, backend, 500, 8000).recording()
+		for _, work := range []struct {
+			name string
+			do   func(*testing.B)
+		}{
+			{"signals", func(b *testing.B) { decode(b, backend, false) }},
+			{"decode", func(b *testing.B) { decode(b, backend, true) }},
+			{"replay", func(b *testing.B) { _, err := recording.Verify(ctx); check(b, err) }},
+		} {
+			b.Run(name+"/"+work.name, func(b *testing.B) {
+				work.do(b) // the in-memory store encodes on the first read
+				b.ReportAllocs()
+				for b.Loop() {
+					work.do(b)
+				}
+			})
+		}
+	}
+}
+
+// peakHeap returns the most that a replay of an export keeps alive.
+func peakHeap(t testing.TB, runs int) uint64 {
+	recording := replay.File(saved(t, exported(t, long(t, inmem.New(), runs, 8000))))
+	live := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // empties the pools
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	before := live()
+	peak := before
+	for step, err := range recording.Steps(ctx) {
+		if check(t, err); step.Number%runs == 0 {
+			peak = max(peak, live())
+		}
+	}
+	return peak - before
+}
+
+func BenchmarkReplayMemory(b *testing.B) {
+	for _, runs := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(runs*7, "steps"), func(b *testing.B) {
+			for b.Loop() {
+				b.ReportMetric(float64(peakHeap(b, runs)), "live-B")
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+func TestMemoryDoesNotGrowWithTheJournal(t *testing.T) {
+	if small, large := peakHeap(t, 60), peakHeap(t, 600); large > 2*small {
+		t.Errorf("a replay keeps %d bytes, and %d at ten times the length", small, large)
+	}
+}

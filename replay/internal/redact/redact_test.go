@@ -1,0 +1,103 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+var texts = rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{
+	"{", "}", "[", "]", ":", ",", `"`, `"k":`, `"\u00e9\n"`, `\`, "0", "-1.5e+3", "10", "true", "null", " ", "\n", "\u00a0", "é", "世", "😀", "\xff", "\x80", "\xe4\xb8", "a",
+})), func(parts []string) string { return strings.Join(parts, "") }),
+	rapid.SampledFrom([]string{`{"a":[1,0.5,-20e5,"x\"y",{"":null}], "é":false}`, " null ", "\u00a0{}", `"\\"`}))
+
+func TestStandInHasTheShapeOfItsText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r, s := New(), texts.Draw(t, "text")
+		got := r.Text(s)
+		trimmed := func(s string) []byte { return []byte(strings.TrimSpace(s)) }
+		if len(got) != len(s) || len(trimmed(got)) != len(trimmed(s)) || json.Valid(trimmed(got)) != json.Valid(trimmed(s)) ||
+			utf8.ValidString(got) != utf8.ValidString(s) || r.Text(s) != got {
+			t.Fatalf("%q became %q", s, got)
+		}
+		for i := range len(s) {
+			if utf8.RuneStart(s[i]) != utf8.RuneStart(got[i]) {
+				t.Fatalf("%q became %q, which is cut differently at %d", s, got, i)
+			}
+		}
+	})
+}
+
+func TestShortTextsStayApart(t *testing.T) {
+	r, seen := New(), map[string]rune{}
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJ0123456789" {
+		got := r.Text(string(c))
+		if other, ok := seen[got]; ok {
+			t.Fatalf("%c and %c both became %s", other, c, got)
+		}
+		seen[got] = c
+	}
+}
+
+// fill sets each string in v to the name of its field, after a mark.
+func fill(v reflect.Value, field string, depth int) {
+	switch {
+	case v.Type() == reflect.TypeFor[snapshot.Metadata]():
+		v.Set(reflect.ValueOf(snapshot.MetadataOf(map[string]string{"@key@": "@value@"})))
+	case v.Type() == reflect.TypeFor[string](), v.Type() == reflect.TypeFor[snapshot.Bytes]():
+		v.SetString("@" + field + "@")
+	case v.Kind() == reflect.Slice && depth < 3:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0), field, depth+1)
+	case v.Kind() == reflect.Struct:
+		for f, value := range v.Fields() {
+			name := field
+			if f.Tag.Get("json") != "" {
+				name = v.Type().Name() + "." + f.Name
+			}
+			fill(value, name, depth)
+		}
+	}
+}
+
+func TestOnlyNamesAndIDsSurvive(t *testing.T) {
+	const public = `Session.ID Submit.Session Configure.Session Rebase.Session Parent.Session Child.Session
+		Run.ID Session.Run Submit.Run Abort.Run Withdraw.Run Prior.Run Input.Run Input.Into Turn.Run Call.Run Checkpoint.Run
+		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call Tool.Name Block.MediaType
+		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Checked.Stop Run.Detail
+		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`
+	for _, zero := range []any{
+		signal.Submit{}, signal.Abort{}, signal.Withdraw{}, signal.Decide{}, signal.Configure{}, signal.Rebase{}, signal.Emission{},
+		signal.StreamEnd{}, signal.Fault{}, signal.ToolSettled{}, signal.Compacted{}, signal.Checked{}, snapshot.Facts{},
+	} {
+		v := reflect.New(reflect.TypeOf(zero)).Elem()
+		fill(v, "", 0)
+		before, _ := codec.Marshal(v.Interface())
+		data, _ := codec.Marshal(Value(New(), v.Interface()))
+		if after, _ := codec.Marshal(v.Interface()); string(after) != string(before) {
+			t.Errorf("the %T itself was changed", zero)
+		}
+		text := string(data)
+		for field := range strings.FieldsSeq(public) {
+			text = strings.ReplaceAll(text, "@"+field+"@", "")
+		}
+		// The marks are all that is left of a name in which only letters are replaced.
+		for _, part := range strings.Split(text, "@")[1:] {
+			if part != "" && strings.Contains(string(before), "@"+part+"@") && !strings.Contains(part, `"`) {
+				t.Errorf("%T shows %s", zero, part)
+			}
+		}
+		if strings.Contains(text, base64.StdEncoding.EncodeToString([]byte("@Block.Data@"))) {
+			t.Errorf("%T shows a file", zero)
+		}
+	}
+}
