@@ -40,11 +40,15 @@ func (chat) Decoder(s *wire.Stream) wire.Decoder {
 
 func (c *chatReply) Event() (bool, error) {
 	var usage object
-	failed := false
+	var failed, chosen bool
 	r := &c.JSON
 	for key := range r.Members {
 		switch string(key) {
 		case "choices":
+			if usage == nil && !chosen {
+				c.Preamble(key)
+			}
+			chosen = true
 			for range r.Elements {
 				c.choice()
 			}

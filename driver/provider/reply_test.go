@@ -76,6 +76,8 @@ var dialects = []struct {
 	about, stream, want string
 }{
 	{chat, "empty choices", events(`{"choices":[]}`, chat.say("a"), `{"choices":null}`, finish("stop"), `{"choices":[]}`, done), "text<a> stop"},
+	{chat, "chunks that begin alike", events(`{"id":"1", "choices":[{"delta":{"content":"a"}}]}`, `{"id":"1", "choices":[{"delta":{"content":"b"}}]}`,
+		`{"id":"12", "choices":[{"delta":{"content":"c"}}]}`, `{"id":"12", "error":{"code":400,"message":"No"}}`), "text<abc> failed:permanent"},
 	{chat, "finish without done", events(chat.say("a"), finish("stop")), "text<a> stop"},
 	{chat, "done without finish", events(chat.say("a"), done), "text<a> stop"},
 	{chat, "neither", events(chat.say("a")), "text<a> failed:transient"},

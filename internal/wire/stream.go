@@ -45,19 +45,30 @@ type Stream struct {
 
 	snapshot.Completion
 
-	origin  string
-	emit    func(snapshot.Delta)
-	header  http.Header
-	size    int
-	blocks  int
-	calls   bool
-	sources map[[2]string]bool
+	origin   string
+	emit     func(snapshot.Delta)
+	header   http.Header
+	size     int
+	blocks   int
+	calls    bool
+	sources  map[[2]string]bool
+	preamble []byte // the start of an earlier event; see Preamble
 }
 
 // NewBlock returns the index of a block that follows all so far.
 func (s *Stream) NewBlock() int {
 	s.blocks++
 	return s.blocks - 1
+}
+
+// Preamble says that the members before key, a member at the top of the current
+// event, need not be read again when a later event begins with the same bytes.
+// In chat completions they are half of every chunk.
+func (s *Stream) Preamble(key []byte) {
+	// A key with no escapes is a slice of the event, which gives its place.
+	if at := cap(s.Data) - cap(key); at > len(`{"`) && at < len(s.Data) && &s.Data[at] == &key[0] {
+		s.preamble = append(s.preamble[:0], s.Data[:at-len(`"`)]...)
+	}
 }
 
 // Hold counts bytes that a decoder keeps towards the limit on a reply.
@@ -182,6 +193,10 @@ func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
 		return true, s.end(d, true)
 	case len(data) == 0 || data[0] != '{': // a keep-alive in some dialect
 		return false, nil
+	}
+	if n := len(s.preamble); n > 0 && bytes.HasPrefix(data, s.preamble) {
+		data = data[n-1:]
+		data[0] = '{'
 	}
 	s.Data = data
 	s.JSON.Reset(data)
