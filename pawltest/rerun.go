@@ -1,0 +1,194 @@
+package pawltest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/blueprint"
+	"github.com/pawl/pawl/replay"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/inmem"
+)
+
+// Rerun takes an agent with these options through the session in an export,
+// such as one from [Record], and returns the first difference as a diff: in
+// what the model is sent, which calls are held or run and with what arguments,
+// what the model is told of them, or how a run ends. Sub-agents are rerun too.
+//
+// The prompt, the tools' descriptions and validation, the policies, and the
+// [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
+// models and their replies, notes and tool results come from the recording, in
+// their recorded order. No model is called and no tool is run. The results are
+// as [pawl.AfterTool] hooks left them, so those hooks are not run either.
+func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	backend := inmem.New()
+	ref, err := replay.Import(ctx, file, backend, "")
+	if err == nil {
+		agent := pawl.New(nil, append(slices.Clip(opts), pawl.Store(inmem.New()))...)
+		defer agent.Close(ctx)
+		err = rerunSession(ctx, backend, ref, blueprint.Of(agent))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// A rerun steps today's agent beside a recorded session.
+type rerun struct {
+	backend store.Backend
+	ref     store.Ref
+	agent   blueprint.Agent
+
+	recorded, today track
+	question        *effect.Check // of today's, not yet answered
+
+	// A hook that is added or removed shifts tickets and times, and so ids.
+	// These have today's for each recorded one.
+	tickets     map[snapshot.Ticket]snapshot.Ticket
+	turns       map[string]string
+	checkpoints map[string]snapshot.Checkpoint
+
+	children map[string]bool // already rerun
+}
+
+func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, agent blueprint.Agent) error {
+	recording := replay.Stored(backend, ref)
+	report, err := recording.Verify(ctx)
+	if err != nil {
+		return err
+	}
+	if report.Floor != 0 {
+		return fmt.Errorf("session %s cannot be rerun, as retention has dropped its start", ref.Name)
+	}
+	r := rerun{
+		backend: backend, ref: ref, agent: agent, tickets: map[snapshot.Ticket]snapshot.Ticket{},
+		turns: map[string]string{}, checkpoints: map[string]snapshot.Checkpoint{}, children: map[string]bool{},
+	}
+	for step, err := range recording.Steps(ctx) {
+		if err == nil {
+			err = r.child(ctx, step.Signal)
+		}
+		if err == nil {
+			err = r.follow(ctx, step)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// child reruns a sub-agent the first time that its call reports on it.
+func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
+	settled, ok := sig.(signal.ToolSettled)
+	if !ok || r.children[settled.Child.Session] || settled.Child.Session == "" {
+		return nil
+	}
+	call, _ := r.recorded.state.Call(settled.Ticket)
+	agent, ok := r.agent.Children[call.Name]
+	if !ok {
+		return nil // it is a plain tool now
+	}
+	r.children[settled.Child.Session] = true
+	if err := rerunSession(ctx, r.backend, store.Ref{Name: settled.Child.Session}, agent); err != nil {
+		return fmt.Errorf("sub-agent %s, in call %s: %w", call.Name, call.ID, err)
+	}
+	return nil
+}
+
+// follow takes today's agent through one recorded step.
+func (r *rerun) follow(ctx context.Context, step replay.Step) error {
+	_, verdict := step.Signal.(signal.Checked)
+	if !verdict {
+		r.step(r.translate(step.Signal))
+	}
+	r.recorded.observe(step.Snapshot, step.Effects)
+
+	// Today's hooks answer at once, unless the recorded ones are being asked the
+	// same: then whatever came before their answer must come first today too.
+	asking := step.Snapshot.Run().Work.Check
+	for r.question != nil && (r.question.Subject != asking || verdict) {
+		answer := r.agent.Check(ctx, r.ref, *r.question)
+		answer.At, answer.Ticket, verdict = step.Snapshot.Session().Now, r.question.Ticket, false
+		r.step(answer)
+	}
+	if diff := r.compare(asking != ""); diff != "" {
+		return fmt.Errorf("the agent departs from the recording at step %d (%s) of run %s; - is recorded, + is today:\n%s",
+			step.Number, signal.Name(step.Signal), step.Snapshot.Run().ID, diff)
+	}
+	if asking == "" {
+		r.turns[step.Snapshot.Session().Head] = r.today.state.Session().Head
+		r.checkpoints[step.Snapshot.Checkpoint().ID] = r.today.state.Checkpoint()
+	}
+	return nil
+}
+
+func (r *rerun) step(sig signal.Signal) {
+	r.today.observe(fsm.Step(r.today.state, sig))
+	r.question = r.today.question()
+}
+
+// translate returns a recorded signal as it would come today.
+func (r *rerun) translate(sig signal.Signal) signal.Signal {
+	switch s := sig.(type) {
+	case signal.Submit:
+		s.Config = r.config(s.Config)
+		return s
+	case signal.Rebase:
+		s.Revision.Replacement.Config = r.config(s.Revision.Replacement.Config)
+		if id, ok := r.turns[s.Parent]; ok {
+			s.Parent = id
+		}
+		if checkpoint, ok := r.checkpoints[s.Checkpoint.ID]; ok {
+			s.Checkpoint = checkpoint
+		}
+		return s
+	case signal.Tick:
+		// A retry's delay derives from its ticket.
+		if due := r.recorded.state.Run().Work.RetryAt; due != 0 && due <= max(s.At, r.recorded.state.Session().Now) {
+			s.At = max(s.At, r.today.state.Run().Work.RetryAt)
+		}
+		return s
+	case signal.Emission:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.StreamEnd:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.Fault:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.ToolStarted:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.ToolSettled:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.Compacted:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	default:
+		return sig
+	}
+}
+
+// config returns today's config, with the recorded models and the shape of
+// output that the recorded caller asked for.
+func (r *rerun) config(recorded snapshot.Config) snapshot.Config {
+	c := r.agent.Config
+	c.Model, c.Fallbacks, c.Compaction.Model, c.Output = recorded.Model, recorded.Fallbacks, recorded.Compaction.Model, recorded.Output
+	return c
+}
