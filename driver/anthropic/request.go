@@ -104,24 +104,29 @@ func (c codec) thinking(req *wire.Request) (limit int64, thinking object, effort
 
 // beganThinking reports whether the tool loop under way, if there is one, began
 // with thinking that will be sent. A budget cannot be set halfway through one.
+// Input that follows results may count as the start of a loop or as its middle,
+// so both readings have to hold.
 func beganThinking(req *wire.Request) bool {
-	var first snapshot.Turn
+	var reply snapshot.Turn // the earliest since the turn in hand
 	next := snapshot.RoleAssistant
 	for turn := range req.Turns.Backward() {
-		if turn.Role == snapshot.RoleAssistant {
-			if next == snapshot.RoleUser {
-				break
-			}
-			first = turn
+		switch {
+		case turn.Role == snapshot.RoleAssistant && next == snapshot.RoleUser:
+			return true
+		case turn.Role == snapshot.RoleAssistant:
+			reply = turn
+		case turn.Role == snapshot.RoleUser && reply.Blocks.Len() > 0 && !opensWithThinking(req, reply):
+			return false
 		}
 		next = turn.Role
 	}
-	if first.Blocks.Len() == 0 {
-		return true
-	}
-	b := first.Blocks.At(0)
+	return true
+}
+
+func opensWithThinking(req *wire.Request, reply snapshot.Turn) bool {
+	b := reply.Blocks.At(0)
 	return b.Type == snapshot.BlockReasoning && signed(wire.NativeData(b, protocol)) &&
-		cmp.Or(first.Model, req.Model.Name) == req.Model.Name && (req.Rebound == 0 || first.Depth > req.Rebound)
+		cmp.Or(reply.Model, req.Model.Name) == req.Model.Name && (req.Rebound == 0 || reply.Depth > req.Rebound)
 }
 
 var stringFormats = []any{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}

@@ -73,6 +73,7 @@ func TestOddHistories(t *testing.T) {
 		"only a server call": {hello, claude.by(paused.Blocks.At(2)), hello},
 		"all foreign":        {hello, responses.wrote(t, events(item("done", "0", `"type":"web_search_call","id":"1"`), completed)), hello},
 		"blank signed text":  {hello, google.wrote(t, events(parts(`{"text":" ","thoughtSignature":"c2ln"}`, "STOP"))), hello},
+		"thinking stops":     {hello, claude.wrote(t, fixture(claude, "reasoning")), results(sunny, sunny), hello, asks("a"), results(sunny)},
 		"blank input":        {user(" \n")},
 		"blank result":       {hello, asks("a"), results(answer(snapshot.OutcomeSuccess, " "))},
 		"invalid UTF-8":      {user("\xff\x00\xed\xa0\x80"), chat.by(snapshot.Text("\xc3"), call("\xff", "\xff", "{\"\xff\":\"\xff\"}")), results(answer("", "\xff"))},
