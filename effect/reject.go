@@ -26,7 +26,7 @@ const (
 	Conflict    Code = "conflict"    // another input was accepted under this key
 	Unknown     Code = "unknown"     // there is no such active run, waiting input or held call
 	Decided     Code = "decided"     // the call is no longer held
-	Expired     Code = "expired"     // the call's hold ran out
+	Expired     Code = "expired"     // the call's hold ran out, or retention has passed a cursor
 	Forbidden   Code = "forbidden"   // the host does not let this principal decide
 	Unconfirmed Code = "unconfirmed" // a revision would drop calls that were made
 )

@@ -38,6 +38,7 @@ const (
 	KeyBlob       = "blob/"       // by hash: a config or a file's data
 	KeyPrior      = "key/"        // by hash of an idempotency key: signal.Prior
 	KeyReceipt    = "receipt/"    // by mail id: Receipt
+	KeyBase       = "base"        // what retention knows of the latest base commit
 
 	// These are listed, so that they can be found across sessions.
 	KeySession = "session" // true

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -36,13 +35,22 @@ func (j Journal) Update(ctx context.Context, change func(lease store.Lease) ([]s
 	if err != nil {
 		return err
 	}
-	// What was committed stands even if the release fails: the lease lapses.
-	defer j.Backend.Release(context.WithoutCancel(ctx), store.ReleaseRequest{Lease: lease, Force: true}) //nolint:errcheck // see above
+	defer j.Release(ctx, lease)
 	records, err := change(lease)
 	if err != nil || len(records) == 0 {
 		return err
 	}
-	return j.Backend.Append(ctx, store.AppendRequest{
-		Lease: lease, Seq: lease.Seq + 1, ID: rand.Text(), Content: store.Commit{Body: []byte("{}"), Records: records},
-	})
+	return j.Append(ctx, &lease, records...)
+}
+
+// Delete removes a [Plain] journal, once no other writer has it.
+func (j Journal) Delete(ctx context.Context) error {
+	lease, err := j.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	if err = j.Backend.Delete(ctx, lease); err != nil {
+		j.Release(ctx, lease)
+	}
+	return err
 }

@@ -86,19 +86,27 @@ func readIndexed[T any](ctx context.Context, j Journal, d *Decoder, index, prefi
 func (j Journal) Runs(ctx context.Context, after int) iter.Seq2[snapshot.Run, error] {
 	position, d := numbered(KeyNumber, max(after, 0)), j.Decoder()
 	return paged(func() ([]snapshot.Run, error) {
-		records, err := j.Backend.Scan(ctx, store.ScanRequest{Ref: j.Ref, Prefix: KeyNumber, After: position, Limit: pageSize})
-		if err != nil || len(records) == 0 {
-			return nil, err
+		var missed string
+		for {
+			records, err := j.Backend.Scan(ctx, store.ScanRequest{Ref: j.Ref, Prefix: KeyNumber, After: position, Limit: pageSize})
+			if err != nil || len(records) == 0 {
+				return nil, err
+			}
+			keys, err := decodeAll[string](ctx, j, d, records)
+			if err != nil {
+				return nil, err
+			}
+			for i, id := range keys {
+				keys[i] = Key(KeyRun, id)
+			}
+			runs, err := readAll[snapshot.Run](ctx, j, d, keys)
+			if damage, ok := errors.AsType[*store.DamageError](err); ok && damage.Place != missed {
+				missed = damage.Place // retention may have dropped the run between the two reads
+				continue
+			}
+			position = records[len(records)-1].Key
+			return runs, err
 		}
-		position = records[len(records)-1].Key
-		keys, err := decodeAll[string](ctx, j, d, records)
-		if err != nil {
-			return nil, err
-		}
-		for i, id := range keys {
-			keys[i] = Key(KeyRun, id)
-		}
-		return readAll[snapshot.Run](ctx, j, d, keys)
 	})
 }
 

@@ -13,7 +13,8 @@ import (
 )
 
 // Trim rewrites the journal beside itself and then renames it, so a crash
-// leaves either the old file or the new.
+// leaves either the old file or the new. At the present floor, it frees the
+// records from below it that have since been replaced or deleted.
 func (b *backend) Trim(_ context.Context, req store.TrimRequest) error {
 	w, err := b.held(req.Lease)
 	if err != nil {
@@ -27,7 +28,7 @@ func (b *backend) Trim(_ context.Context, req store.TrimRequest) error {
 	var staging error
 	err = b.read(w.ref, func(r *reader) error {
 		oldest, err := r.ascend(commitKeys, commitKeys, 1)
-		if err != nil || len(oldest) == 0 || oldest[0].at.seq >= req.Floor {
+		if err != nil || len(oldest) == 0 || oldest[0].at.seq > req.Floor || req.Floor <= 1 {
 			return err
 		}
 		staging = stage(w.path, func(file *os.File) error {

@@ -1,0 +1,71 @@
+package pawl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/retention"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+const defaultRetention = 7 * 24 * time.Hour
+
+// Retention says what [Agent.Prune] may drop.
+type Retention struct {
+	Before        time.Time // nothing newer is dropped; the default is 7 days ago
+	AllNamespaces bool      // and not only the agent's
+}
+
+// Pruned counts what [Agent.Prune] did.
+type Pruned struct {
+	Sessions             int // that lost anything
+	Commits, Runs, Turns int // that were dropped
+
+	Busy   int // sessions left for later because they were in use
+	Unread int // and because a consumer is behind
+}
+
+// Prune raises the floor of each session: it drops the old signals, and the
+// runs that a revision invalidated, with their turns, calls, files and
+// sub-agents. Replay then starts at the floor. The live branch, other branches,
+// receipts, idempotency keys, a run with a call of unknown outcome, and all that
+// a consumer has not read stay.
+//
+// A session that has had nothing since r.Before is pruned at once. Any other is
+// marked, and pruned up to the mark by the first call for which that is old
+// enough. So call it regularly, such as daily. It is safe to stop at any point.
+// A session that fails holds up no other, and the counts are valid with an error.
+func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
+	if r.Before.IsZero() {
+		r.Before = time.Now().Add(-defaultRetention)
+	}
+	var total Pruned
+	var errs []error
+	req := store.ListRequest{Namespace: a.namespace, AllNamespaces: r.AllNamespaces, Prefix: journal.KeySession}
+	for listing, err := range journal.List(ctx, a.backend(), req) {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return total, errors.Join(append(errs, err)...)
+		}
+		dropped, err := retention.Prune(ctx, journal.Journal{Backend: a.backend(), Ref: listing.Ref}, snapshot.TimeOf(r.Before))
+		if dropped != (retention.Dropped{}) {
+			total.Sessions++
+		}
+		total.Commits, total.Runs, total.Turns = total.Commits+dropped.Commits, total.Runs+dropped.Runs, total.Turns+dropped.Turns
+		switch {
+		case errors.Is(err, retention.ErrBusy):
+			total.Busy++
+		case errors.Is(err, retention.ErrUnread):
+			total.Unread++
+		case err != nil:
+			errs = append(errs, fmt.Errorf("pruning session %q: %w", listing.Ref.Name, err))
+		}
+	}
+	return total, errors.Join(errs...)
+}
