@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool"
+	"github.com/pawl/pawl/tool/mcp"
+	"github.com/pawl/pawl/tool/workspace"
+)
+
+// agentFlags describe an agent, for the commands that drive runs.
+type agentFlags struct {
+	model, baseURL, system string
+	reasoningEffort        string
+	contextWindow          int
+	maxOutputTokens        int
+	idleTimeout            time.Duration
+
+	mcp, workspace string
+	askUser        bool
+
+	approve           snapshot.Mode
+	indeterminate     snapshot.Indeterminate
+	maxSteps, retries int
+}
+
+func (f *agentFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.model, "model", "", "the model, as `PROTOCOL:NAME`: "+protocolList)
+	flags.StringVar(&f.baseURL, "base-url", "", "the server's `URL`: with /v1 for OpenAI, without for Anthropic and Gemini")
+	flags.StringVar(&f.mcp, "mcp", "", "take tools from the MCP servers in `FILE`")
+	flags.StringVar(&f.workspace, "workspace", "", "add file tools confined to `DIR`, and a shell that starts there")
+	flags.BoolVar(&f.askUser, "ask-user", false, "add the tool ask_user, by which the model asks you a question")
+	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
+	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
+	countVar(cmd, &f.maxSteps, "max-steps", 64, 1, "stop a run after N replies")
+	countVar(cmd, &f.retries, "retries", 3, 0, "try a failed model call up to N more times")
+	countVar(cmd, &f.contextWindow, "context-window", 0, 0, "summarise old turns before the context reaches N tokens")
+	countVar(cmd, &f.maxOutputTokens, "max-output-tokens", 0, 0, "limit each reply to N tokens")
+	flags.StringVar(&f.reasoningEffort, "reasoning-effort", "", "how hard the model thinks: a `LEVEL` such as low or high")
+	flags.DurationVar(&f.idleTimeout, "idle-timeout", 5*time.Minute, "fail a model call after this much silence; 0 waits for ever")
+	choiceVar(cmd, &f.indeterminate, "indeterminate", "the `POLICY` for a call whose outcome nobody knows",
+		snapshot.IndeterminateFault, snapshot.IndeterminateHold, snapshot.IndeterminateTell)
+	complete(cmd, "model", "openai:", "openai-chat:", "openai-responses:", "anthropic:", "gemini:", "ollama:", "script:")
+	_ = cmd.MarkFlagDirname("workspace")
+}
+
+// modes go from the strictest to the loosest.
+var modes = []snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snapshot.ModeAuto}
+
+// A kit is what the agent flags describe. Give its model and options to
+// [pawl.New] with a store, and close it after the agent.
+type kit struct {
+	model   driver.Model
+	options []pawl.Option
+	tools   []tool.Tool // also among the options
+	closers []io.Closer
+}
+
+// open checks the flags, and starts the MCP servers.
+func (f *agentFlags) open(ctx context.Context) (*kit, error) {
+	model, err := f.newModel()
+	if err != nil {
+		return nil, err
+	}
+	k := &kit{model: model}
+	if err := f.openTools(ctx, k); err != nil {
+		k.close()
+		return nil, err
+	}
+	k.options = []pawl.Option{
+		pawl.System(f.system),
+		pawl.Tools(k.tools...),
+		pawl.Approval(snapshot.Approval{Mode: f.approve}),
+		pawl.Indeterminate(f.indeterminate),
+		pawl.Limits(snapshot.Limits{Steps: f.maxSteps}),
+		pawl.Retry(snapshot.Retry{Max: f.retries}),
+	}
+	return k, nil
+}
+
+func (f *agentFlags) openTools(ctx context.Context, k *kit) error {
+	if f.askUser {
+		k.tools = append(k.tools, tool.AskUser())
+	}
+	if f.workspace != "" {
+		ws, err := workspace.Open(f.workspace)
+		if err != nil {
+			return usagef("%v; give --workspace a folder that exists", err)
+		}
+		k.closers = append(k.closers, ws)
+		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(0))
+	}
+	if f.mcp == "" {
+		return nil
+	}
+	servers, err := mcp.ReadFile(f.mcp)
+	if err != nil {
+		return usagef("%v; check --mcp", err)
+	}
+	client, err := mcp.Connect(ctx, servers)
+	if err != nil {
+		return fmt.Errorf("%w; check its entry in %s", err, f.mcp)
+	}
+	k.closers = append(k.closers, client)
+	k.tools = append(k.tools, client.Tools(k.tools...)...)
+	return nil
+}
+
+// close stops the MCP servers and releases the workspace.
+func (k *kit) close() {
+	for _, c := range k.closers {
+		_ = c.Close() // nothing of theirs is left to save
+	}
+}
