@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"io"
-	"iter"
 	"strings"
 
 	"github.com/pawl/pawl/internal/journal"
@@ -52,12 +51,13 @@ func exportFamily(ctx context.Context, w *exportfile.Writer, root journal.Journa
 }
 
 func copySession(ctx context.Context, w *exportfile.Writer, j journal.Journal) error {
-	floor, err := floorOf(ctx, j)
+	first, err := j.Floor(ctx)
 	if err != nil {
 		return err
 	}
+	floor := first.Seq
 	if floor > 1 {
-		for r, err := range records(ctx, j, "") {
+		for r, err := range j.Records(ctx, "") {
 			// A blob that was written again may be needed before that.
 			if err == nil && (r.Seq < floor || strings.HasPrefix(r.Key, journal.KeyBlob)) {
 				err = w.Record(r)
@@ -86,25 +86,4 @@ func copySession(ctx context.Context, w *exportfile.Writer, j journal.Journal) e
 		}
 	}
 	return nil
-}
-
-// records iterates over a session's records with a prefix.
-func records(ctx context.Context, j journal.Journal, prefix string) iter.Seq2[store.Record, error] {
-	return func(yield func(store.Record, error) bool) {
-		for req := (store.ScanRequest{Ref: j.Ref, Prefix: prefix, Limit: 128}); ; {
-			page, err := j.Backend.Scan(ctx, req)
-			if err != nil {
-				yield(store.Record{}, err)
-				return
-			}
-			for _, r := range page {
-				if req.After = r.Key; !yield(r, nil) {
-					return
-				}
-			}
-			if len(page) < req.Limit {
-				return
-			}
-		}
-	}
 }

@@ -68,7 +68,8 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 	first := !f.begun
 	f.begun = true
 	switch {
-	case body.Rules != 0 && body.Rules != fsm.Rules: // other rules may have signals that do not decode
+	case body.Rules != 0 && body.Rules != fsm.Rules && (len(body.Steps) > 0 || err != nil):
+		// Only signals are subject to rules, and other rules' may not decode.
 		return folded{}, &RulesError{Commit: c.Seq, Rules: body.Rules}
 	case err != nil:
 		return folded{}, err

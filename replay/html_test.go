@@ -44,7 +44,7 @@ func TestNoPageWithoutASession(t *testing.T) {
 	}
 }
 
-// trip writes a session with a retry, overlapping tools, an approval and a compaction.
+// trip writes a session with a retry, overlapping tools and an approval.
 func trip(t failer) *scribe {
 	w := newScribe(t, inmem.New(), store.Ref{Name: "trip"})
 	config := snapshot.Config{

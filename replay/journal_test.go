@@ -3,6 +3,7 @@ package replay_test
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,6 +28,14 @@ var (
 	ctx = context.Background()
 	ref = store.Ref{Name: "simulated"}
 )
+
+// Each generated session is hundreds of steps, so by default there are fewer.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.checks", "25"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // failer is a *testing.T, *testing.B or *rapid.T.
 type failer interface {

@@ -9,7 +9,6 @@ import (
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay/internal/redact"
 	"github.com/pawl/pawl/snapshot"
-	"github.com/pawl/pawl/store"
 )
 
 // A carrier redacts the facts that no signal is left to make again.
@@ -23,12 +22,12 @@ type carrier struct {
 // carry puts the facts from below the session's floor, if it has one, into the
 // first commit, and returns the floor. Records of other kinds are left out.
 func (rw *rewriter) carry(ctx context.Context, j journal.Journal) (int64, error) {
-	first, err := j.Backend.Commits(ctx, store.CommitsRequest{Ref: j.Ref, Limit: 1})
-	if len(first) == 0 {
+	first, err := j.Floor(ctx)
+	if first.Seq == 0 {
 		return 0, err
 	}
-	c := carrier{rw, j, j.Decoder(), first[0].Seq}
-	body, err := c.decoder.Body(ctx, first[0])
+	c := carrier{rw, j, j.Decoder(), first.Seq}
+	body, err := c.decoder.Body(ctx, first)
 	if err != nil || len(body.Base) == 0 {
 		return 0, nil //nolint:nilerr // the replay reports it, and can tell damage from other rules
 	}
@@ -63,7 +62,7 @@ func hide[T any](rw *rewriter) func(T) T {
 
 // each decodes the records with a prefix, and says of each whether it is as the floor had it.
 func each[T any](ctx context.Context, c carrier, prefix string, visit func(key string, v T, old bool)) error {
-	for r, err := range records(ctx, c.journal, prefix) {
+	for r, err := range c.journal.Records(ctx, prefix) {
 		var v T
 		if err == nil {
 			err = c.decoder.Record(ctx, r, &v)

@@ -81,24 +81,15 @@ func commitsThrough(ctx context.Context, j journal.Journal, last int64) iter.Seq
 
 // missing explains a commit that is not there: retention may just have taken it.
 func missing(ctx context.Context, j journal.Journal, floor, seq int64) error {
-	now, err := floorOf(ctx, j)
+	now, err := j.Floor(ctx)
 	switch {
 	case err != nil:
 		return err
-	case now != floor || seq == 1 && now > 1:
+	case now.Seq != floor || seq == 1 && now.Seq > 1:
 		return errTrimmed
 	default:
 		return &store.DamageError{Ref: j.Ref, Place: fmt.Sprintf("commit %d", seq), Cause: "it is missing"}
 	}
-}
-
-// floorOf returns the Seq of the first commit, or zero if there is none.
-func floorOf(ctx context.Context, j journal.Journal) (int64, error) {
-	commits, err := j.Backend.Commits(ctx, store.CommitsRequest{Ref: j.Ref, Limit: 1})
-	if len(commits) == 0 {
-		return 0, err
-	}
-	return commits[0].Seq, err
 }
 
 func noSession(ref store.Ref) error { return fmt.Errorf("%w: session %q", ErrNotFound, ref.Name) }

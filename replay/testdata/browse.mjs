@@ -11,7 +11,7 @@ const views = {};
 try {
   for (const file of readdirSync(process.argv[2])) {
     const [, name, step] = file.match(/^(.*)#(\d+)\.html$/);
-    const page = await browser.newPage({ viewport: { width: 1180, height: 760 }, offline: true });
+    const page = await browser.newPage({ viewport: { width: 1180, height: 740 }, offline: true });
     page.setDefaultTimeout(120_000);
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
@@ -20,6 +20,7 @@ try {
     page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));
     await page.goto(pathToFileURL(join(process.argv[2], file)).href);
     await page.fill("#slider", step);
+    await page.locator("#slider").blur();
 
     for (const colorScheme of PAWL_TEST_SCREENSHOTS ? ["light", "dark"] : []) {
       await page.emulateMedia({ colorScheme });
@@ -38,7 +39,6 @@ try {
         colours: new Set(new Uint32Array(pixels.buffer)).size,
       };
     });
-    await page.click("h1");
     await page.keyboard.press("ArrowLeft");
     const afterKey = Number(await page.inputValue("#number"));
     await page.selectOption("#axis", "steps");

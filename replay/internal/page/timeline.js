@@ -6,6 +6,7 @@ const GUTTER = 56;
 const ROW = 22;
 const RULER = 18;
 const MAX_LANES = 8;
+const STEPS_IN_VIEW = 150; // at first
 const LONGEST_PAUSE = 2e6; // in microseconds: a longer wait for a person is drawn as this
 
 /**
@@ -43,7 +44,7 @@ function layOut({ steps, spans, texts }) {
       from: span.from,
       to: endOf(span),
       tone: span.failed ? "faulted" : tone,
-      label: span.kind === "queued" ? "" : label,
+      label: span.kind === "queued" ? "" : span.failed && !span.call ? "failed" : label,
       hint: [label, texts[span.call ?? 0], span.kind, span.failed && "failed"].filter(Boolean).join(" · "),
     });
   }
@@ -109,7 +110,8 @@ class Timeline {
     // Deltas have no time of their own, so each step gets a least width.
     const least = steps.reduce((sum, _, i) => sum + pause(i), 1) / steps.length / 8;
     steps.forEach((_, i) => (places[i + 1] = places[i] + (axis === "time" ? pause(i) + least : 1)));
-    this.zoom(Infinity);
+    this.span = (places[steps.length] * STEPS_IN_VIEW) / steps.length;
+    this.show(this.current);
   }
 
   /** @param {number} step @returns {number} */
@@ -181,15 +183,18 @@ class Timeline {
     for (const bar of this.bars) {
       const [from, to] = [Math.max(xOf(bar.from), GUTTER), Math.min(xOf(bar.to), width)];
       const notable = bar.tone === "faulted" || bar.tone === "held";
-      if (to < from || (to - from < 1 && to < painted[bar.row] && !notable)) continue;
+      if (to < from || (to - from < 1 && !notable && (to < painted[bar.row] || bar.tone === "queued"))) continue;
       painted[bar.row] = Math.max(to, from + 1);
       use(bar.tone);
       pen.beginPath();
       pen.roundRect(from, bar.row * ROW + 1, Math.max(to - from - 1, 1), ROW - 3, to - from > 8 ? 3 : 0);
       pen.fill();
-      if (to - from > 30 && pen.measureText(bar.label).width < to - from - 10) {
+      if (to - from > 36) {
+        pen.save();
+        pen.clip();
         use("on-bar");
-        pen.fillText(bar.label, from + 5, bar.row * ROW + ROW / 2);
+        pen.fillText(bar.label.slice(0, 200), from + 5, bar.row * ROW + ROW / 2);
+        pen.restore();
       }
     }
 
