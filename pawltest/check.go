@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -42,6 +43,9 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkInputs()
 		s.checkCalls()
 		s.checkContext()
+		s.checkUsage()
+		s.checkLimits()
+		s.checkRetry()
 	}
 	return s.err
 }
@@ -160,6 +164,9 @@ func (s *step) checkForm() bool {
 			s.require(false, "effects", "nothing is done before it is persisted")
 		}
 	}
+	if is[signal.ToolSettled](s.sig) {
+		s.require(len(persists) == count(orphaned(s.before, ticket)), "calls", "a result that arrives after its run is put on record")
+	}
 	if tick, ok := s.sig.(signal.Tick); ok {
 		due := s.before.Session().WakeAt
 		s.require(due == 0 || tick.At < due, "wake", "a tick that is due does something")
@@ -253,7 +260,7 @@ func (s *step) checkWake() {
 	}
 }
 
-func positive(setting, otherwise int) int {
+func positive[T int | time.Duration](setting, otherwise T) T {
 	if setting > 0 {
 		return setting
 	}

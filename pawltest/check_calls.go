@@ -121,11 +121,29 @@ func (s *step) checkResult(was, call *snapshot.Call) {
 	s.require(len(call.Result.Text) <= positive(s.config.Limits.ResultBytes, 64<<10), "limits", "a result is capped")
 	if settled, ok := s.sig.(signal.ToolSettled); ok && was.Ticket != 0 && settled.Ticket == was.Ticket {
 		s.require(!settled.Cut || outcome != snapshot.OutcomeSuccess, "calls", "a tool that was cut short did not succeed")
+		share := min(positive(s.config.Limits.ResultBytes, 64<<10), positive(s.config.Limits.RoundBytes, 512<<10)/s.before.Count())
+		if text := settled.Result.Text; outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 && len(text) <= share {
+			s.require(call.Result.Text == text, "calls", "a result that fits is kept as it is")
+		}
 		return
+	}
+	if s.run.Phase == snapshot.Faulted && slices.ContainsFunc(only[effect.Cancel](s.effects), func(c effect.Cancel) bool {
+		return slices.Contains(c.Tickets.Slice(), was.Ticket)
+	}) {
+		s.require(was.Stage != snapshot.StageRunning || orphaned(s.after, was.Ticket), "calls", "one that was cancelled while running is remembered")
+	}
+	if was.Hold.Kind == snapshot.HoldChild && was.Stage == snapshot.StageHeld {
+		s.require(slices.ContainsFunc(only[effect.Cancel](s.effects), func(c effect.Cancel) bool {
+			return slices.Contains(c.Children.Slice(), was.Child.Session)
+		}), "calls", "the end of a run reaches its suspended sub-agents")
 	}
 	s.require(outcome != snapshot.OutcomeSuccess || call.Hold.State == snapshot.HoldAnswered, "calls", "only a tool or a person reports success")
 	s.require(was.Stage != snapshot.StageRunning || outcome == snapshot.OutcomeUnknown, "calls", "a running call's outcome is unknown")
 	s.require(was.Started != 0 || outcome != snapshot.OutcomeUnknown, "calls", "one that never started is known not to have run")
+}
+
+func orphaned(s snapshot.Snapshot, ticket snapshot.Ticket) bool {
+	return slices.ContainsFunc(s.Session().Counters.Orphans.Slice(), func(c snapshot.Call) bool { return c.Ticket == ticket })
 }
 
 // checkRoundEnd checks the turn that answers a round's calls.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -92,6 +91,9 @@ func (s *step) checkContext() {
 	if !s.run.Phase.Active() && (s.was.Phase.Active() || rebased) {
 		s.requireTurns("context", checkTurns(context))
 	}
+	if text := s.before.Reply().Text; is[signal.StreamEnd](s.sig) && s.run.Steps > s.was.Steps && text() != "" {
+		s.require(s.facts.Turns.Len() > 0 && s.facts.Turns.At(0).Text() == text(), "reply", "its turn has the text that was streamed")
+	}
 	if s.was.Phase == snapshot.Streaming && s.run.Phase == snapshot.Faulted && !rebased {
 		s.checkPartial()
 	}
@@ -101,7 +103,7 @@ func (s *step) checkContext() {
 		s.require(s.after.Reply().Offset() == 0, "reply", "each model call starts with none")
 		again := s.was.Phase.Active() && after.Depth == before.Depth && after.Checkpoint == before.Checkpoint
 		if window := e.Request.Model.ContextWindow; window > 0 && s.config.Compaction.Enabled && !again && !is[signal.Fault](s.sig) {
-			s.require(fsm.Estimate(s.after) <= window, "compaction", "no request is known to be too long")
+			s.checkThreshold(&e.Request)
 		}
 	}
 	s.checkCompaction()

@@ -1,0 +1,116 @@
+package pawltest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// checkUsage checks that the totals count everything once. The output count
+// stands for all the figures.
+func (s *step) checkUsage() {
+	if s.run.Number != s.was.Number {
+		s.require(s.run.Usage == snapshot.Usage{}, "usage", "a run starts with none")
+		return
+	}
+	var parts []snapshot.Figure
+	switch sig := s.sig.(type) {
+	case signal.StreamEnd:
+		parts = append(parts, sig.Completion.Usage.Output)
+	case signal.Compacted:
+		parts = append(parts, sig.Usage.Output)
+	case signal.Fault:
+		parts = append(parts, sig.Usage.Output)
+	default:
+		if s.before.Reply().Offset() > 0 && s.after.Reply().Offset() == 0 {
+			parts = append(parts, snapshot.Figure{})
+		}
+	}
+	added := s.run.Usage.Output.Value - s.was.Usage.Output.Value
+	if len(parts) > 0 && parts[0] == (snapshot.Figure{}) && (is[signal.Compacted](s.sig) || s.before.Reply().Text() != "") {
+		s.require(added > 0 && s.run.Usage.Output.Provenance == snapshot.Estimated, "usage", "output that nobody reported is estimated")
+	}
+	for _, e := range only[effect.ToolFinished](s.effects) {
+		for usage := range e.Call.Child.Usage.All() {
+			parts = append(parts, usage.Output)
+		}
+	}
+	for _, part := range parts {
+		if part.Provenance != snapshot.Reported || part.Value < 0 || part.Value > 1<<50 {
+			return
+		}
+		added -= part.Value
+	}
+	s.require(added == 0, "usage", "each reply, attempt, summary and sub-agent is added once")
+}
+
+// checkLimits checks that a run which is past a limit goes no further.
+func (s *step) checkLimits() {
+	limits, usage, now := &s.config.Limits, &s.run.Usage, s.after.Session().Now
+	if !s.run.Phase.Active() || s.run.Number != s.was.Number {
+		return
+	}
+	roundEnded := s.was.Work.Round != "" && s.run.Work.Round == ""
+	if roundEnded || s.run.Steps > s.was.Steps && s.run.Work.Round == "" && s.run.Work.Check != snapshot.CheckOutput {
+		s.require(s.run.Steps < positive(limits.Steps, 64) && (limits.Tokens <= 0 || usage.Input.Value+usage.Output.Value < limits.Tokens) &&
+			(limits.Cost <= 0 || usage.Cost.Value < limits.Cost), "limits", "a run stops at its steps, tokens or cost")
+	}
+	if checked, ok := s.sig.(signal.Checked); ok {
+		s.require(s.was.Work.Check != snapshot.CheckStop || checked.Stop == "", "limits", "a run stops when the host says so")
+	}
+	if roundEnded {
+		for turn := range s.facts.Turns.All() {
+			for result := range turn.Blocks.All() {
+				stops := result.Outcome == snapshot.OutcomeSuccess && slices.Contains(limits.StopOnTools.Slice(), result.Name)
+				s.require(turn.Role != snapshot.RoleTool || !stops, "limits", "a run stops once a named tool has succeeded")
+			}
+		}
+	}
+	if is[signal.Tick](s.sig) {
+		s.require(limits.Timeout <= 0 || now < s.run.Started.Add(limits.Timeout), "limits", "a run stops at its deadline")
+	}
+	if is[signal.Recover](s.sig) {
+		risky := s.was.Work.Ticket != 0 || s.before.Count(snapshot.StageRunning) > 0
+		s.require(s.run.Work.Recoveries == s.was.Work.Recoveries+count(risky) && s.run.Work.Recoveries <= positive(limits.Recoveries, 5),
+			"limits", "a run that keeps crashing is abandoned")
+	}
+}
+
+func (s *step) checkRetry() {
+	was, work, retry, now := &s.was.Work, &s.run.Work, s.config.Retry, s.after.Session().Now
+	s.require(was.RetryAt == 0 || work.Ticket == 0 || now >= was.RetryAt, "retries", "none comes early")
+	fault, ok := s.sig.(signal.Fault)
+	if !ok {
+		return
+	}
+	f := &fault.Failure
+	s.require(s.was.Phase == snapshot.Compacting || len(only[effect.ReplyDiscarded](s.effects)) == 1, "retries", "a failed reply is discarded")
+	allowed := f.Kind == snapshot.FailureTransient && was.Retries < retry.Max && f.RetryAfter <= 10*time.Minute
+	s.require((work.RetryAt != 0) == allowed, "retries", "a transient failure, and no other, is retried as the config allows")
+	if allowed {
+		s.require(work.Retries == was.Retries+1, "retries", "each is counted")
+		s.require(work.RetryAt >= now.Add(f.RetryAfter) && work.RetryAt <= now.Add(max(positive(retry.MaxDelay, 30*time.Second), f.RetryAfter)),
+			"retries", "the delay is capped, and honours the provider's")
+	}
+	s.require(s.run.Error.Kind != snapshot.ModelFailed || was.Model >= s.config.Fallbacks.Len(), "retries", "every fallback is tried")
+}
+
+// checkThreshold checks that a model call which is about to be made for the
+// first time was preceded by a compaction, if one was due and possible.
+func (s *step) checkThreshold(r *snapshot.Request) {
+	window, estimate := r.Model.ContextWindow, fsm.Estimate(s.after)
+	s.require(estimate <= window, "compaction", "no request is known to be too long")
+	percent := int64(min(positive(s.config.Compaction.Percent, 80), 100))
+	if is[signal.Compacted](s.sig) || window > 1<<50 || estimate*100 < window*percent {
+		return
+	}
+	starts := 0 // of turns that could be the first one kept
+	for turn := range r.Turns.All() {
+		starts += count(turn.Role != snapshot.RoleTool && turn.Status != snapshot.TurnSummary)
+	}
+	s.require(starts <= 1, "compaction", "it comes first once the threshold is reached")
+}
