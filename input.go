@@ -39,9 +39,13 @@ func (s *Session) Submit(ctx context.Context, input Input) (*Run, error) {
 }
 
 // Compact starts a run that only summarises the session's old turns. It queues
-// like any input.
+// like any input, and has the principal of the latest run, whose [Notes] it reads.
 func (s *Session) Compact(ctx context.Context) (*Run, error) {
-	return s.submit(ctx, Input{}, func(sig *signal.Submit) { sig.Compact = true })
+	snap, err := s.Snapshot(ctx)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	return s.submit(ctx, Input{Principal: snap.Input().Principal}, func(sig *signal.Submit) { sig.Compact = true })
 }
 
 func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.Submit)) (*Run, error) {
