@@ -94,6 +94,7 @@ type Call struct {
 	Input   json.RawMessage   `json:"input"`
 	Stage   snapshot.Stage    `json:"stage"`
 	Outcome snapshot.Outcome  `json:"outcome,omitzero"`
+	Result  string            `json:"-"` // too long to repeat with each state
 	Kind    snapshot.HoldKind `json:"kind,omitzero"`
 	Prompt  string            `json:"prompt,omitzero"`
 	Expires time.Time         `json:"expires,omitzero"`
@@ -103,7 +104,7 @@ type Call struct {
 func CallOf(c snapshot.Call) Call {
 	v := Call{ID: c.ID, Name: c.Name, Input: Input(c.Input), Stage: c.Stage}
 	if c.Stage == snapshot.StageDone {
-		v.Outcome = outcome(c.Result.Outcome)
+		v.Outcome, v.Result = outcome(c.Result.Outcome), c.Result.Text
 	}
 	if c.Hold.State == snapshot.HoldPending {
 		v.Kind, v.Prompt, v.Expires = c.Hold.Kind, c.Hold.Prompt, timeOf(c.Hold.ExpiresAt)

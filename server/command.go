@@ -1,0 +1,156 @@
+package server
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	maxKeyBytes      = 256
+	maxMetadataBytes = 16 << 10
+)
+
+// content is what a submit and a revision have in common.
+type content struct {
+	Text  string `json:"text"`
+	Files []struct {
+		Name      string `json:"name"`
+		MediaType string `json:"media_type"`
+		Data      []byte `json:"data"`
+		URL       string `json:"url"`
+	} `json:"files"`
+	Metadata map[string]string `json:"metadata"`
+	Expect   *int64            `json:"expect"`
+}
+
+func (x *exchange) inputOf(c content) (pawl.Input, error) {
+	input := pawl.Input{Text: c.Text, Metadata: c.Metadata, Expect: c.Expect, Key: x.r.Header.Get("Idempotency-Key")}
+	for _, f := range c.Files {
+		input.Files = append(input.Files, snapshot.Block{
+			Type: snapshot.BlockFile, Name: f.Name, MediaType: f.MediaType, Data: snapshot.Bytes(f.Data), URL: f.URL,
+		})
+	}
+	return x.vetted(input)
+}
+
+// vetted checks what a client has chosen of an input, and says who it is from.
+func (x *exchange) vetted(input pawl.Input) (pawl.Input, error) {
+	input.Principal, input.Attributes = x.caller.Principal, x.caller.Attributes
+	for _, file := range input.Files {
+		if u, err := url.Parse(file.URL); file.URL != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http") {
+			return input, invalid("a file's URL must be http or https")
+		}
+	}
+	size := 0
+	for key, value := range input.Metadata {
+		size += len(key) + len(value)
+	}
+	switch {
+	case size > maxMetadataBytes:
+		return input, invalid("the metadata has %d bytes; the limit is %d", size, maxMetadataBytes)
+	case !printable(input.Key):
+		return input, invalid("an idempotency key or a message's id is up to %d printable ASCII characters", maxKeyBytes)
+	}
+	return input, nil
+}
+
+func printable(id string) bool {
+	return len(id) <= maxKeyBytes && !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+// accepted says that a command is durable, and which run to follow.
+func (x *exchange) accepted(run *pawl.Run, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.respond(http.StatusAccepted, map[string]string{"session": x.session.ID(), "run": run.ID()})
+}
+
+func (x *exchange) submit() error {
+	var body struct {
+		content
+		Busy snapshot.BusyPolicy `json:"busy"`
+	}
+	if err := x.decode(&body, true); err != nil {
+		return err
+	}
+	input, err := x.inputOf(body.content)
+	if input.Busy = body.Busy; err == nil && (body.Busy == snapshot.BusyInterrupt || body.Busy == snapshot.BusySupersede) {
+		err = x.need(Abort, x.session.ID())
+	}
+	if err != nil {
+		return err
+	}
+	return x.accepted(x.session.Submit(x.ctx, input))
+}
+
+func (x *exchange) abort() error {
+	var body struct {
+		Withdraw bool `json:"withdraw"`
+	}
+	if x.r.ContentLength != 0 {
+		if err := x.decode(&body, true); err != nil {
+			return err
+		}
+	}
+	if _, err := x.session.Snapshot(x.ctx); err != nil {
+		return err
+	}
+	run := x.session.Run(x.r.PathValue("run"))
+	if body.Withdraw {
+		return x.accepted(run, run.AbortAll(x.ctx))
+	}
+	return x.accepted(run, run.Abort(x.ctx))
+}
+
+func (x *exchange) decide() error {
+	var body struct {
+		Choice signal.Choice `json:"choice"`
+		Text   string        `json:"text"`
+		Mode   snapshot.Mode `json:"mode"`
+	}
+	if err := x.decode(&body, true); err != nil {
+		return err
+	}
+	if body.Choice != pawl.Approve && body.Choice != pawl.Deny && body.Choice != pawl.Answer {
+		return invalid("choice must be approve, deny or answer")
+	}
+	if _, err := x.decidable(); err != nil {
+		return err
+	}
+	return x.accepted(x.session.Decide(x.ctx, pawl.Decision{
+		Call: x.r.PathValue("call"), Choice: body.Choice, Text: body.Text, Mode: body.Mode, By: x.caller.Principal,
+	}))
+}
+
+// decidable returns the session, unless it is a sub-agent's. A decision on such
+// a one would land on its parent, of which Allow has not been asked.
+func (x *exchange) decidable() (snapshot.Snapshot, error) {
+	snap, err := x.session.Snapshot(x.ctx)
+	if parent := snap.Session().Parent; parent.Session != "" {
+		return snap, invalid("a sub-agent's calls are decided on its parent, under ids that start with %q", parent.Call+".")
+	}
+	return snap, err
+}
+
+func (x *exchange) revise() error {
+	var body struct {
+		content
+		Turn    string `json:"turn"`
+		Run     string `json:"run"`
+		Confirm string `json:"confirm"`
+	}
+	if err := x.decode(&body, true); err != nil {
+		return err
+	}
+	input, err := x.inputOf(body.content)
+	if err != nil {
+		return err
+	}
+	return x.accepted(x.session.Revise(x.ctx, pawl.Revision{Turn: body.Turn, Run: body.Run, Input: input, Confirm: body.Confirm}))
+}

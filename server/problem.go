@@ -1,0 +1,81 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/store"
+)
+
+// A problem is an error as the client sees it.
+type problem struct {
+	status  int
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	Run     string `json:"run,omitzero"`
+	Digest  string `json:"digest,omitzero"`
+}
+
+func (p problem) Error() string { return p.Message }
+
+func refuse(status int, kind, format string, args ...any) problem {
+	return problem{status: status, Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func invalid(format string, args ...any) error {
+	return refuse(http.StatusBadRequest, "invalid", format, args...)
+}
+
+func statusOf(code effect.Code) int {
+	switch code {
+	case effect.Invalid:
+		return http.StatusBadRequest
+	case effect.Forbidden:
+		return http.StatusForbidden
+	case effect.Unknown:
+		return http.StatusNotFound
+	case effect.Expired:
+		return http.StatusGone
+	default:
+		return http.StatusConflict
+	}
+}
+
+// problemOf says what the client may know of an error, and logs the rest.
+func (x *exchange) problemOf(err error) problem {
+	if p, ok := errors.AsType[problem](err); ok {
+		return p
+	}
+	if r, ok := errors.AsType[effect.Reject](err); ok {
+		return problem{statusOf(r.Code), string(r.Code), fmt.Sprintf("%.500s", r.Message), r.Run, r.Digest}
+	}
+	switch {
+	case errors.Is(err, pawl.ErrNotFound):
+		return refuse(http.StatusNotFound, "not_found", "%v", err)
+	case errors.Is(err, pawl.ErrWithdrawn):
+		return refuse(http.StatusGone, "withdrawn", "%v", err)
+	case errors.Is(err, journal.ErrMoved):
+		return refuse(http.StatusConflict, string(effect.Stale), "%v", journal.ErrMoved)
+	case x.ctx.Err() != nil || errors.Is(err, driver.ErrClosed) || errors.Is(err, driver.ErrStopped) || errors.Is(err, store.ErrClosed):
+		return refuse(http.StatusServiceUnavailable, "unavailable", "this server cannot do that now; try again")
+	default:
+		x.handler.opts.Logger.ErrorContext(x.ctx, "pawl: cannot serve a request", "route", x.r.Pattern, "error", err)
+		return refuse(http.StatusInternalServerError, "internal", "the server failed; its log says why")
+	}
+}
+
+func (x *exchange) fail(err error) {
+	p := x.problemOf(err)
+	if p.status == http.StatusServiceUnavailable {
+		x.w.Header().Set("Retry-After", "1")
+	}
+	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 && p.status != http.StatusConflict {
+		x.w.Header().Set("Connection", "close") // or net/http would wait for the rest of the body first
+	}
+	_ = x.respond(p.status, map[string]problem{"error": p}) // strings always encode
+}

@@ -1,0 +1,173 @@
+package server
+
+import (
+	"context"
+	"iter"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/view"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 1000
+	maxWait     = 60 // seconds
+)
+
+// page responds with a list under a key, and with "next" if there is more. For
+// each item, show returns its view, or nil to leave it out, and its cursor.
+func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T) (any, string)) error {
+	limit, err := x.number("limit", defaultPage, 1, maxPage)
+	if err != nil {
+		return err
+	}
+	views, response, last := []any{}, map[string]any{}, ""
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		v, cursor := show(item)
+		if v == nil {
+			continue
+		}
+		if len(views) == limit {
+			response["next"] = last
+			break
+		}
+		views, last = append(views, v), cursor
+	}
+	response[key] = views
+	return x.respond(http.StatusOK, response)
+}
+
+func (x *exchange) sessions() error {
+	after := x.r.URL.Query().Get("after")
+	if !printable(after) {
+		return invalid("after must be the id of a session")
+	}
+	return page(x, "sessions", x.agent.Sessions(x.ctx, after), func(o pawl.Overview) (any, string) {
+		if !x.may(Read, o.Session.ID) {
+			return nil, ""
+		}
+		return view.SummaryOf(o.Session, o.Run), o.Session.ID
+	})
+}
+
+func (x *exchange) pending() error {
+	return page(x, "pending", x.agent.Pending(x.ctx, x.r.URL.Query().Get("after")), func(p pawl.Pending) (any, string) {
+		if !x.may(Read, p.Session) {
+			return nil, ""
+		}
+		return struct {
+			Session string `json:"session"`
+			view.Call
+		}{p.Session, view.CallOf(p.Call)}, p.Cursor
+	})
+}
+
+// full reports whether the caller asks for what the default view hides.
+func (x *exchange) full() (bool, error) {
+	switch x.r.URL.Query().Get("view") {
+	case "":
+		return false, nil
+	case "full":
+		return true, x.need(Inspect, x.session.ID())
+	default:
+		return false, invalid(`view must be "full", or left out`)
+	}
+}
+
+func (x *exchange) state() error {
+	full, err := x.full()
+	if err != nil {
+		return err
+	}
+	snap, err := x.session.Snapshot(x.ctx)
+	if err != nil {
+		return err
+	}
+	state := struct {
+		view.Session
+		Config *snapshot.Config `json:"config,omitzero"`
+	}{Session: view.SessionOf(snap)}
+	if full {
+		state.Config = new(snap.Input().Config)
+	}
+	return x.respond(http.StatusOK, state)
+}
+
+func (x *exchange) turns() error {
+	full, err := x.full()
+	if err != nil {
+		return err
+	}
+	after, err := x.number("after", 0, 0, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	return page(x, "turns", x.session.Transcript(x.ctx, after), func(turn snapshot.Turn) (any, string) {
+		shown := struct {
+			view.Turn
+			Provider []snapshot.ProviderData `json:"provider,omitzero"`
+		}{Turn: view.TurnOf(turn)}
+		for block := range turn.Blocks.All() {
+			if full && block.Provider.Data != "" {
+				shown.Provider = append(shown.Provider, block.Provider)
+			}
+		}
+		return shown, strconv.Itoa(turn.Depth)
+	})
+}
+
+func (x *exchange) runs() error {
+	after, err := x.number("after", 0, 0, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	return page(x, "runs", x.session.Runs(x.ctx, after), func(run snapshot.Run) (any, string) {
+		return view.RunOf(run), strconv.Itoa(run.Number)
+	})
+}
+
+func (x *exchange) run() error {
+	seconds, err := x.number("wait", 0, 0, maxWait)
+	if err != nil {
+		return err
+	}
+	run := x.session.Run(x.r.PathValue("run"))
+	if seconds > 0 {
+		x.wait(run, time.Duration(seconds)*time.Second)
+	}
+	result, err := run.Result(x.ctx)
+	if err != nil {
+		return err
+	}
+	shown := struct {
+		view.Run
+		Reply *view.Turn `json:"reply,omitzero"`
+	}{Run: view.RunOf(result.Run)}
+	if result.Reply.ID != "" {
+		shown.Reply = new(view.TurnOf(result.Reply))
+	}
+	return x.respond(http.StatusOK, shown)
+}
+
+// wait waits for a run, a drain or a time limit. The run's record then says
+// how the wait ended.
+func (x *exchange) wait(run *pawl.Run, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(x.ctx, limit)
+	defer cancel()
+	go func() {
+		select {
+		case <-x.handler.draining:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	_, _ = run.Wait(ctx)
+}

@@ -1,0 +1,137 @@
+// Package server serves an agent over HTTP: a JSON API, resumable server-sent
+// events, and the AI SDK's UI message stream. The file openapi.yaml, beside
+// this one, describes the routes.
+//
+//	handler := server.New(agent, server.Options{Identify: identify, Allow: allow})
+//	mux.Handle("/agent/", http.StripPrefix("/agent", handler))
+//
+// A run belongs to the agent, not to a request: a client that disconnects
+// never aborts one. Any number of servers may share a store.
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/pawl/pawl"
+)
+
+// Options say who may use a [Handler]. Unless both Identify and Allow are set,
+// every request is refused.
+type Options struct {
+	// Identify says who is calling, before the body is read. An error is
+	// answered with 401, and its text is not sent.
+	Identify func(*http.Request) (Caller, error)
+
+	// Allow says whether a caller may do something to a session of the caller's
+	// namespace, which need not exist. False is answered with 403.
+	Allow func(ctx context.Context, caller Caller, action Action, session string) bool
+
+	// MaxBodyBytes bounds a request's body. The default is 8 MiB.
+	MaxBodyBytes int64
+
+	// Logger is told the cause of each 500, which the client is not. The default
+	// is [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Caller is who a request is from.
+type Caller struct {
+	Namespace  string            // the only one that the request can reach
+	Principal  string            // recorded with inputs and decisions
+	Attributes map[string]string // for tools and hooks; see [pawl.Input]
+}
+
+// An Action is something that a caller may be allowed to do. There may be more
+// in time, so allow those you know and refuse the rest.
+type Action string
+
+// The actions.
+const (
+	List    Action = "list"    // sessions or pending calls, with no session named; only those allowed to Read are shown
+	Read    Action = "read"    // state, turns, runs and events
+	Inspect Action = "inspect" // also the config, with its system prompt, and provider data
+	Submit  Action = "submit"
+	Abort   Action = "abort" // also needed to submit with the policy interrupt or supersede
+	Decide  Action = "decide"
+	Revise  Action = "revise"
+)
+
+// A Handler serves an agent.
+type Handler struct {
+	agent *pawl.Agent
+	opts  Options
+	mux   http.ServeMux
+
+	draining chan struct{}
+	drain    sync.Once
+}
+
+var routes = []struct {
+	method, path string
+	action       Action // or none, if the body says which
+	serve        func(*exchange) error
+}{
+	{"GET", "/v1/sessions", List, (*exchange).sessions},
+	{"GET", "/v1/pending", List, (*exchange).pending},
+	{"GET", "/v1/sessions/{session}", Read, (*exchange).state},
+	{"GET", "/v1/sessions/{session}/turns", Read, (*exchange).turns},
+	{"GET", "/v1/sessions/{session}/events", Read, (*exchange).events},
+	{"GET", "/v1/sessions/{session}/runs", Read, (*exchange).runs},
+	{"GET", "/v1/sessions/{session}/runs/{run}", Read, (*exchange).run},
+	{"POST", "/v1/sessions/{session}/runs", Submit, (*exchange).submit},
+	{"POST", "/v1/sessions/{session}/runs/{run}/abort", Abort, (*exchange).abort},
+	{"POST", "/v1/sessions/{session}/calls/{call}/decide", Decide, (*exchange).decide},
+	{"POST", "/v1/sessions/{session}/revise", Revise, (*exchange).revise},
+	{"POST", "/v1/chat", "", (*exchange).chat},
+	{"GET", "/v1/chat/{session}/stream", Read, (*exchange).resumeChat},
+}
+
+// New returns a handler for an agent, in all its namespaces. With a durable
+// store, call [pawl.Agent.Serve] too.
+func New(agent *pawl.Agent, opts Options) *Handler {
+	opts.MaxBodyBytes, opts.Logger = cmp.Or(max(opts.MaxBodyBytes, 0), 8<<20), cmp.Or(opts.Logger, slog.Default())
+	h := &Handler{agent: agent, opts: opts, draining: make(chan struct{})}
+	methods := map[string][]string{"/": nil}
+	for _, route := range routes {
+		methods[route.path] = append(methods[route.path], route.method)
+		h.handle(route.method+" "+route.path, func(x *exchange) error {
+			if route.action != "" {
+				if err := x.open(x.r.PathValue("session"), route.action); err != nil {
+					return err
+				}
+			}
+			return route.serve(x)
+		})
+	}
+	for path, allowed := range methods {
+		h.handle(path, func(x *exchange) error { return x.noRoute(allowed) })
+	}
+	return h
+}
+
+func (h *Handler) handle(pattern string, serve func(*exchange) error) {
+	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		x := &exchange{handler: h, w: w, r: r, ctx: r.Context()}
+		err := x.identify()
+		if err == nil {
+			err = serve(x)
+		}
+		if err != nil {
+			x.fail(err)
+		}
+	})
+}
+
+// ServeHTTP serves the routes under /v1/.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+
+// Drain makes every stream and wait, now and later, end once it has sent what
+// there is. Runs go on. [http.Server.Shutdown] would otherwise wait for streams
+// for ever, so give Drain to [http.Server.RegisterOnShutdown].
+func (h *Handler) Drain() { h.drain.Do(func() { close(h.draining) }) }
