@@ -3,6 +3,7 @@ package pawl
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/pawl/pawl/effect"
@@ -36,9 +37,21 @@ type Revision struct {
 // still be read, until retention drops it.
 func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	head, err := s.head(ctx)
-	if err != nil {
-		return nil, err
+	for err == nil {
+		run, refusal := s.revise(ctx, head, r)
+		if r.Input.Expect != nil || !errors.Is(refusal, effect.Stale) {
+			return run, refusal
+		}
+		// The caller expects no version, so a run that went on meanwhile is no obstacle.
+		tried := head.Seq
+		if head, err = s.head(ctx); err == nil && head.Seq == tried {
+			return nil, refusal
+		}
 	}
+	return nil, err
+}
+
+func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*Run, error) {
 	turn, err := s.revised(ctx, r)
 	if err != nil {
 		return nil, err
@@ -57,14 +70,14 @@ func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	}
 	sig := signal.Rebase{At: now(), Expect: signal.Expect{Set: true, Version: -1}}
 	if prior.Run == "" {
+		if expect, version := r.Input.Expect, head.Session.Version; expect != nil && *expect != version {
+			return nil, reject(effect.Stale, "the session is at version %d, not %d; read it again", version, *expect)
+		}
 		if err = s.consequences(ctx, head, turn, &revision); err == nil {
 			sig, err = s.rebase(ctx, head, turn.Parent, false)
 		}
 		if err != nil {
 			return nil, err
-		}
-		if r.Input.Expect != nil && *r.Input.Expect != head.Session.Version {
-			sig.Expect.Version = min(*r.Input.Expect, head.Session.Version-1)
 		}
 	}
 	sig.Revision = revision

@@ -1,0 +1,114 @@
+package pawl_test
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// delegating returns an agent that hands a task down through depth sub-agents,
+// the last of which is an echo with the given options.
+func delegating(backend store.Backend, depth int, task string, opts ...pawl.Option) *pawl.Agent {
+	manager := func() *script.Model {
+		return script.New(script.Use("helper", `{"task": "`+task+`"}`), script.Say("relayed"))
+	}
+	child := pawl.SubAgent("helper", "", echo(), opts...)
+	for range depth - 1 {
+		child = pawl.SubAgent("helper", "", manager(), child)
+	}
+	return pawl.New(manager(), pawl.Store(backend), child)
+}
+
+func TestASubAgentsWorkShowsOnItsParent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, agent := t.Context(), delegating(backend, 1, "use look", pawl.Tools(newProbe("look")))
+		s := agent.Session("s")
+		events := record(t, s)
+		result := ask(t, s, "go")
+		equal(t, transcript(t, s)[2], "tool: re done")
+		equal(t, events(), []string{
+			"tool_started", "progress look: running", "progress look: success", "progress re done", "tool_finished", "> relayed", "settled",
+		})
+
+		child := collect(t, agent.Sessions(ctx, "s"))[0]
+		alone := ask(t, pawl.New(script.New(script.Use("helper", `{"task": "use look"}`), script.Say("relayed"))).Session("s"), "go")
+		equal(t, child.Session.Parent, snapshot.Parent{Session: "s", Call: "c1", Nesting: 1})
+		equal(t, result.Run.Usage.Output.Value, alone.Run.Usage.Output.Value+child.Run.Usage.Output.Value)
+
+		is(t, agent.Session(child.Session.ID).Delete(ctx, []string{child.Run.ID}), effect.Invalid)
+		ok(t, s.Delete(ctx, []string{result.Run.ID}))
+		equal(t, len(collect(t, agent.Sessions(ctx, ""))), 0)
+	})
+}
+
+func TestANestedApprovalIsDecidedOnTheParentAcrossARestart(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, pay := t.Context(), act("pay")
+		open := func() *pawl.Agent { return delegating(backend, 2, "use pay", pawl.Tools(pay)) }
+		equal(t, hold(t, open().Session("s"), "go")[0].ID, "c1.c1.c1")
+		equal(t, len(collect(t, open().Pending(ctx, ""))), 1)
+
+		s, approve := open().Session("s"), pawl.Decision{Call: "c1.c1.c1", Choice: pawl.Approve}
+		equal(t, must(decide(t, s, approve))(t).Text(), "relayed")
+		is(t, errOf(s.Decide(ctx, approve)), effect.Decided)
+		equal(t, len(pay.calls()), 1)
+		equal(t, len(collect(t, open().Active(ctx, ""))), 0)
+	})
+}
+
+func TestASubAgentInheritsTheMode(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		pay := act("pay")
+		s := delegating(backend, 1, "use pay", pawl.Tools(pay)).Session("s")
+		ok(t, s.SetMode(t.Context(), snapshot.ModeAuto))
+		ask(t, s, "go")
+		equal(t, len(pay.calls()), 1)
+	})
+}
+
+func TestANestedHoldExpires(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		s := delegating(backend, 1, "use pay", pawl.Tools(act("pay"))).Session("s")
+		hold(t, s, "go")
+		elapse(8 * 24 * time.Hour)
+		must(must(s.Resume(t.Context()))(t).Wait(t.Context()))(t)
+		equal(t, transcript(t, s)[2], "tool: re Expired: nobody decided in time.")
+	})
+}
+
+func TestAnAbortReachesEveryChild(t *testing.T) {
+	for _, task := range []string{"wait", "use pay"} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			agent := delegating(backend, 2, task, pawl.Tools(act("pay")))
+			run := submit(t, agent.Session("s"), "go")
+			synctest.Wait()
+			ok(t, run.Abort(t.Context()))
+			elapse(time.Second)
+			var kinds []snapshot.ErrorKind
+			for _, o := range collect(t, agent.Sessions(t.Context(), "")) {
+				kinds = append(kinds, o.Run.Error.Kind)
+			}
+			equal(t, kinds, []snapshot.ErrorKind{snapshot.Aborted, snapshot.Aborted, snapshot.Aborted})
+		})
+	}
+}
+
+func TestNestingIsBounded(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := delegating(backend, 12, "hi")
+		ask(t, agent.Session("s"), "go")
+		var all []string
+		for _, o := range collect(t, agent.Sessions(t.Context(), "")) {
+			all = append(all, transcript(t, agent.Session(o.Session.ID))...)
+		}
+		equal(t, len(all), 9*4)
+		equal(t, strings.Count(strings.Join(all, ""), "<error>"), 1)
+	})
+}
