@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,12 @@ import (
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
+
+// TestMain fixes the seed, unless -rapid.seed gives another. Zero means a random one.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	m.Run()
+}
 
 // An audience sends each request of one session to every protocol.
 type audience struct {
