@@ -64,9 +64,15 @@ func (s *Session) modelFor(t *tenure, name string) (Model, bool) {
 // stream makes one model call. A panic in it is a failure like any other.
 func (l *Loop) stream(ctx context.Context, model Model, req *snapshot.Request, emit func(snapshot.Delta)) (end snapshot.Completion, err error) {
 	if l.opts.Observer != nil {
-		var observed func(snapshot.Completion, error)
+		var observed func(snapshot.Reply, snapshot.Completion, error)
+		var seen snapshot.Snapshot
 		ctx, observed = l.opts.Observer.Model(ctx, *req)
-		defer func() { observed(end, err) }()
+		defer func() { observed(seen.Reply(), end, err) }()
+		pass := emit
+		emit = func(delta snapshot.Delta) {
+			seen = seen.Fold(delta)
+			pass(delta)
+		}
 	}
 	defer func() {
 		if v := recover(); v != nil {

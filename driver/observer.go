@@ -17,8 +17,9 @@ type Observer interface {
 	// ends, waits for a person or is stopped. Its context is the parent of the rest.
 	Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run))
 
-	// Model sees one attempt at a reply, or at a piece of a summary.
-	Model(ctx context.Context, req snapshot.Request) (context.Context, func(snapshot.Completion, error))
+	// Model sees one attempt at a reply, or at a piece of a summary, and then
+	// as much of it as came.
+	Model(ctx context.Context, req snapshot.Request) (context.Context, func(snapshot.Reply, snapshot.Completion, error))
 
 	// Tool sees one call being run.
 	Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error))
