@@ -62,7 +62,7 @@ func (s *Session) Resume(ctx context.Context) error {
 func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
 	t, err := s.insist(ctx)
 	if errors.Is(err, store.ErrLeased) {
-		t, err = s.command(ctx, request{steal: true})
+		t, err = s.steal(ctx)
 	}
 	if err != nil {
 		return 0, err
@@ -81,6 +81,18 @@ func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
 		return 0, stoppedBy(t.unable)
 	}
 	return s.committed.Session().WakeAt, t.err
+}
+
+// steal takes a session from its owner, unless this loop could not drive it.
+func (s *Session) steal(ctx context.Context) (*tenure, error) {
+	snap, err := s.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.loop.unable(snap); err != nil {
+		return nil, stoppedBy(err)
+	}
+	return s.command(ctx, request{steal: true})
 }
 
 func (s *Session) insist(ctx context.Context) (*tenure, error) {

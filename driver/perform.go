@@ -52,6 +52,8 @@ func (s *Session) publish(t *tenure, event effect.Event) {
 		t.takeOrigin(e.Run)
 	case effect.ReplyDiscarded:
 		l.log.Info("pawl: a model call failed", "session", ref.Name, "run", e.Run, "kind", e.Failure.Kind, "error", e.Failure)
+	case effect.ToolProgress:
+		l.relay.report(s, t, e)
 	case effect.ToolFinished:
 		if orphaned := l.opts.Orphaned; orphaned != nil && e.Call.Result.Outcome == snapshot.OutcomeUnknown {
 			call := e.Call

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -20,11 +21,13 @@ const (
 	// while the bus does the work.
 	pollsPerLook = 20
 
-	maxUnheard = 256
+	maxUnheard = 256 // notices, for each session
+	maxUntold  = 16  // reports of progress
 )
 
-// A relay tells other processes of commits, deltas and mail as they happen. It
-// only saves time: whatever it loses is in the store. A nil relay does nothing.
+// A relay tells other processes of commits, deltas, progress and mail as they
+// happen. Whatever it loses is in the store, except progress, which is never
+// stored. A nil relay does nothing.
 type relay struct {
 	loop *Loop
 	bus  store.Bus
@@ -44,6 +47,8 @@ type notice struct {
 	Ticket snapshot.Ticket  `json:"ticket,omitzero"`
 	From   int              `json:"from,omitzero"` // the reply's offset before Deltas
 	Deltas []snapshot.Delta `json:"deltas,omitzero"`
+
+	Progress []effect.ToolProgress `json:"progress,omitzero"`
 }
 
 func (r *relay) announceMail(ctx context.Context, ref store.Ref) {
@@ -52,7 +57,7 @@ func (r *relay) announceMail(ctx context.Context, ref store.Ref) {
 	}
 }
 
-// notify sends a notice, without its deltas if they do not fit.
+// notify sends a notice, or only its Seq if the rest does not fit.
 func (r *relay) notify(ctx context.Context, ref store.Ref, n notice) {
 	payload, err := codec.Marshal(&n)
 	if len(payload) >= store.MaxPayload {
@@ -80,6 +85,14 @@ func (r *relay) touch(s *Session) {
 	r.touched[s] = true
 }
 
+// report passes a call's progress on. The caller holds the session's mu.
+func (r *relay) report(s *Session, t *tenure, progress effect.ToolProgress) {
+	if r != nil {
+		t.untold = append(t.untold[max(len(t.untold)-maxUntold+1, 0):], progress)
+		r.touch(s)
+	}
+}
+
 // tell sends rounds of notices until one finds nothing new.
 func (r *relay) tell(ctx context.Context) {
 	for {
@@ -105,7 +118,12 @@ func (s *Session) news() notice {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := notice{Seq: s.seq, Ticket: receiving(s.committed), From: s.committed.Reply().Offset()}
-	if t := s.tenure; t != nil && n.Ticket != 0 && n.Ticket == receiving(s.latest) {
+	t := s.tenure
+	if t == nil {
+		return n
+	}
+	n.Progress, t.untold = t.untold, nil
+	if n.Ticket != 0 && n.Ticket == receiving(s.latest) {
 		if t.told.seq == s.seq {
 			n.From = max(n.From, t.told.offset)
 		}
@@ -187,10 +205,17 @@ func (s *Session) heed(n notice) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.deliverLater()
+	for _, progress := range n.Progress {
+		for call := range s.committed.Calls() {
+			if call.ID == progress.Call && call.Stage == snapshot.StageRunning {
+				s.outbox.add(progress)
+			}
+		}
+	}
 	for _, base := range [...]snapshot.Snapshot{s.latest, s.committed} {
 		if n.Ticket != 0 && receiving(base) == n.Ticket && base.Reply().Offset() == n.From {
 			s.show(folded(base, n.Deltas).Reply())
-			s.deliverLater()
 			return
 		}
 	}

@@ -84,12 +84,10 @@ func (l *Loop) sweep(ctx context.Context, refs []store.Ref, waits map[store.Ref]
 	return next
 }
 
-// attend reports whether it is worth looking at the session again soon.
+// attend reports whether it is worth looking at the session again soon. A loop
+// that hands work off does so as it gives the lease back, and so it leaves alone
+// the sessions that a worker is driving.
 func (l *Loop) attend(ctx context.Context, ref store.Ref) bool {
-	if l.opts.Handoff != nil {
-		l.handOff(ctx, ref)
-		return false
-	}
 	s := l.Session(ref)
 	if s.owned() {
 		return true
@@ -97,14 +95,14 @@ func (l *Loop) attend(ctx context.Context, ref store.Ref) bool {
 	t, err := s.command(ctx, request{})
 	switch {
 	case errors.Is(err, store.ErrLeased) || errors.Is(err, ErrClosed) || ctx.Err() != nil:
-		return true
+		return l.opts.Handoff == nil
 	case err != nil:
 		l.log.Warn("pawl: cannot resume a session", "session", ref.Name, "error", err)
 		return false
 	case t.unable != nil:
 		l.log.Info("pawl: leaving a session to another agent", "session", ref.Name, "reason", t.unable)
 	}
-	return t.unable == nil
+	return !t.passive
 }
 
 func (l *Loop) handOff(ctx context.Context, ref store.Ref) {

@@ -45,6 +45,7 @@ type tenure struct {
 		seq    int64
 		offset int
 	}
+	untold []effect.ToolProgress
 }
 
 // acquire takes the lease and brings the session up to date. The caller holds
@@ -168,7 +169,9 @@ func (s *Session) release(t *tenure) bool {
 	left := len(snap.Tickets()) > 0 || snap.Session().WakeAt != 0
 	switch {
 	case l.opts.Handoff != nil && left:
-		l.errand(func(ctx context.Context) { l.handOff(ctx, s.journal.Ref) })
+		if snap.Session().Parent.Nesting == 0 { // a sub-agent's session is driven by its parent's call
+			l.errand(func(ctx context.Context) { l.handOff(ctx, s.journal.Ref) })
+		}
 	case !left || snap.Held():
 	case t.unable == nil:
 		s.tools, t.err = nil, s.announceStop(ErrClosed)
