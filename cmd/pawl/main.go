@@ -15,6 +15,7 @@ import (
 )
 
 func main() {
+	cobra.EnableCommandSorting = false //nolint:reassign // cobra has no other way to say so
 	a := newApp()
 	os.Exit(a.report(a.root().ExecuteContext(context.Background())))
 }
@@ -30,6 +31,10 @@ func (a *app) root() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          knownCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		SuggestionsMinimumDistance: 2,
 	}
 	a.register(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -43,10 +48,23 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run")
-	// serve and worker go in a group of their own:
-	// group("Host", a.serveCommand(), a.workerCommand())
+	group("Run", a.demoCommand(), a.runCommand(), a.resumeCommand(), a.abortCommand())
+	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand())
+	group("Read", a.sessionsCommand(), a.showCommand(), a.replayCommand())
+	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
+	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.gcCommand())
+	group("Host", a.serveCommand(), a.workerCommand())
 	return root
+}
+
+func knownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return usagef("unknown command %q; did you mean %s?", args[0], near[0])
+	}
+	return usagef("unknown command %q; see pawl --help", args[0])
 }
 
 // version is the module's, which the Go toolchain records.

@@ -1,0 +1,262 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/postgres"
+)
+
+const (
+	// leaseTTL is shorter than a service's, because a person who resumes after
+	// a crash has to wait it out.
+	leaseTTL = 6 * time.Second
+
+	// How long work may go on after a signal. A model call can be made again,
+	// and a tool may not be.
+	modelGrace, toolGrace = 2 * time.Second, 8 * time.Second
+)
+
+// A foreground is one session, driven while the user watches.
+type foreground struct {
+	*app
+	records
+	flags   *agentFlags
+	session *pawl.Session
+	before  snapshot.Snapshot // the session as the command found it
+	view    *view.View
+	kit     *kit          // nil until equip
+	keys    *bufio.Reader // nil unless there is a person to ask
+
+	// grants is the mode in which held calls are approved unasked.
+	grants snapshot.Mode
+}
+
+// inForeground opens a session for do, and then closes all that do has opened.
+// With no id the session is a new one.
+func (a *app) inForeground(ctx context.Context, flags *agentFlags, id *string, do func(context.Context, *foreground) error) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	f := &foreground{app: a, flags: flags}
+	err := f.open(ctx, id)
+	if err == nil {
+		err = do(ctx, f)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	f.close(ctx)
+	return err
+}
+
+func (f *foreground) open(ctx context.Context, id *string) error {
+	backend, err := f.openStore(ctx, postgres.LeaseTTL(leaseTTL))
+	if err != nil {
+		return err
+	}
+	f.records = f.app.records(backend)
+	if f.session = f.agent.NewSession(); id != nil {
+		f.session = f.agent.Session(*id)
+	}
+	if f.before, err = f.session.Snapshot(ctx); err != nil && !errors.Is(err, pawl.ErrNotFound) {
+		return err
+	}
+	if view.IsTerminal(f.stdin) && view.IsTerminal(f.stderr) {
+		f.keys = bufio.NewReader(f.stdin)
+	}
+	f.watch(view.Whole)
+	return nil
+}
+
+// watch makes the view, which has the given pace where the answer is piped.
+func (f *foreground) watch(pace view.Pace) {
+	if f.json {
+		pace = view.Never
+	} else if view.IsTerminal(f.stdout) {
+		pace = view.Live
+	}
+	f.view = view.New(f.stdout, f.stderr, pace, f.before.Session().Depth)
+}
+
+// equip replaces the agent that only reads with one that has a model and tools.
+func (f *foreground) equip(ctx context.Context, k *kit) error {
+	_ = f.agent.Close(ctx) // it has done no work
+	f.kit = k
+	f.agent = pawl.New(k.model, append(k.options, pawl.Store(f.backend), quiet())...).In(f.namespace)
+	f.session = f.agent.Session(f.session.ID())
+	f.session.Subscribe(f.view.Handle)
+	if _, err := f.session.Snapshot(ctx); !errors.Is(err, pawl.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// close waits for the work under way, which may be on a run that another
+// process queued. After a signal it waits only a little.
+func (f *foreground) close(ctx context.Context) {
+	if f.backend == nil {
+		return
+	}
+	if f.view != nil {
+		_ = f.view.End(snapshot.Turn{}) // any error has been reported
+	}
+	f.drain(ctx)
+	if f.kit != nil {
+		f.kit.close()
+	}
+	_ = f.backend.Close() // every commit is already durable
+}
+
+func (f *foreground) drain(ctx context.Context) {
+	closing, cut := context.WithCancel(context.WithoutCancel(ctx))
+	defer cut()
+	defer context.AfterFunc(ctx, func() {
+		grace := time.AfterFunc(toolGrace, cut)
+		if snap, err := f.session.Snapshot(closing); err != nil || snap.Count(snapshot.StageRunning) == 0 {
+			grace.Reset(modelGrace)
+		}
+	})()
+	_ = f.agent.Close(closing) // what it cuts short stays resumable
+}
+
+// follow waits for a run, and has its held calls decided where it can. Ctrl-C
+// aborts the run; SIGTERM leaves it resumable.
+func (f *foreground) follow(ctx context.Context, run *pawl.Run) (result pawl.Result, err error) {
+	for {
+		if result, err = f.wait(ctx, run); !errors.Is(err, pawl.ErrHeld) || len(result.Pending) == 0 {
+			break
+		}
+		if undecided := f.decide(ctx, result.Pending); undecided != nil {
+			if !errors.Is(undecided, view.ErrLater) {
+				err = undecided
+			}
+			break
+		}
+	}
+	if ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return result, err
+	}
+
+	cause, after := context.Cause(ctx), context.WithoutCancel(ctx)
+	if errors.Is(cause, errInterrupted) {
+		switch err := run.Abort(after); {
+		case err == nil:
+			result, _ = run.Wait(after) // so that the view has seen the end
+			return result, cause
+		case !errors.Is(err, effect.Unknown):
+			return result, err
+		}
+	}
+	f.drain(ctx)
+	result, err = run.Result(after)
+	if err == nil && result.Run.Phase == snapshot.Settled {
+		return result, nil
+	}
+	return result, cause
+}
+
+// wait is Run.Wait that takes the session over if its owner goes away.
+func (f *foreground) wait(ctx context.Context, run *pawl.Run) (pawl.Result, error) {
+	waiting, stop := context.WithCancel(ctx)
+	failed := make(chan error, 1)
+	go func() {
+		defer stop()
+		failed <- f.standBy(waiting)
+	}()
+	result, err := run.Wait(waiting)
+	stop()
+	if why := <-failed; why != nil && errors.Is(err, context.Canceled) {
+		err = why
+	}
+	return result, err
+}
+
+// standBy resumes the session whenever nobody drives it, until ctx ends.
+func (f *foreground) standBy(ctx context.Context) error {
+	// Another process may be standing by for a run that this one cannot drive.
+	const interval, patience = 250 * time.Millisecond, 20
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for misses := 0; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		snap, err := f.session.Snapshot(ctx)
+		inputs := unfinished(snap)
+		if err != nil || len(inputs) == 0 {
+			continue // Wait reports what matters
+		}
+		if err = f.fits(inputs[0]); err == nil {
+			_, err = f.session.Resume(ctx)
+		} else if f.driven(ctx) {
+			err = nil
+		}
+		if err == nil || errors.Is(err, store.ErrLeased) {
+			misses = 0
+		} else if misses++; misses == patience {
+			return err
+		}
+	}
+}
+
+// driven reports whether some process has the session's lease.
+func (f *foreground) driven(ctx context.Context) bool {
+	lease, err := f.backend.Acquire(ctx, store.AcquireRequest{Ref: f.ref(f.session.ID())})
+	if err == nil {
+		_ = f.backend.Release(context.WithoutCancel(ctx), store.ReleaseRequest{Lease: lease, Force: true}) // or else it lapses
+	}
+	return errors.Is(err, store.ErrLeased)
+}
+
+// decide settles one of the held calls, or returns view.ErrLater.
+func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error {
+	snap, err := f.session.Snapshot(ctx)
+	if err != nil || !snap.Held() {
+		return err
+	}
+	var decision pawl.Decision
+	if i := slices.IndexFunc(pending, func(call snapshot.Call) bool { return granted(f.grants, snap, call) }); i >= 0 {
+		decision = pawl.Decision{Call: pending[i].ID, Choice: pawl.Approve, Mode: f.grants}
+	} else if f.keys == nil || f.fits(snap.Input()) != nil {
+		return view.ErrLater
+	} else {
+		decision, err = f.view.Ask(ctx, f.keys, pending[0], func() bool {
+			now, err := f.session.Snapshot(ctx)
+			return err != nil || slices.ContainsFunc(slices.Collect(now.Pending()), func(c snapshot.Call) bool { return c.ID == pending[0].ID })
+		})
+	}
+	if err == nil {
+		decision.By = f.principal
+		_, err = f.session.Decide(ctx, decision)
+	}
+	if errors.Is(err, view.ErrDecided) || errors.Is(err, effect.Decided) || errors.Is(err, effect.Unknown) || errors.Is(err, effect.Expired) {
+		f.view.Note(err.Error())
+		if _, err = f.session.Resume(ctx); errors.Is(err, store.ErrLeased) {
+			return nil
+		}
+	}
+	return err
+}
+
+// granted reports whether a mode would have let a held call run. Only auto
+// speaks for a sub-agent's call, whose class is not known here.
+func granted(mode snapshot.Mode, snap snapshot.Snapshot, call snapshot.Call) bool {
+	if call.Hold.Kind != snapshot.HoldApproval || call.Hold.ByHook {
+		return false
+	}
+	return mode == snapshot.ModeAuto || mode == snapshot.ModeAcceptEdits && call.Run == snap.Run().ID &&
+		slices.ContainsFunc(snap.Input().Config.Tools.Slice(), func(t snapshot.Tool) bool {
+			return t.Name == call.Name && t.Class == snapshot.ClassEdit
+		})
+}

@@ -1,0 +1,122 @@
+package view
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/plain"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// Errors of [View.Ask].
+var (
+	ErrLater   = errors.New("left for later")
+	ErrDecided = errors.New("decided elsewhere")
+)
+
+type typed struct {
+	line string
+	err  error
+}
+
+var prompts = map[snapshot.HoldKind]string{
+	snapshot.HoldApproval:      "Run it? y = yes, n [REASON] = no, a = yes to all in this run, l = later: ",
+	snapshot.HoldQuestion:      "Your answer (end the input to answer later): ",
+	snapshot.HoldIndeterminate: "Did it work? y [RESULT] = yes, n [REASON] = no, r = run it again, l = later: ",
+}
+
+// Ask shows a held call in full, and reads a person's decision. It gives up
+// once held reports false. It is for one goroutine at a time.
+func (v *View) Ask(ctx context.Context, keys *bufio.Reader, call snapshot.Call, held func() bool) (pawl.Decision, error) {
+	v.show(describe(call))
+	for {
+		v.show(v.paint(yellow, prompts[call.Hold.Kind]))
+		line, err := v.read(ctx, keys, held)
+		if err != nil {
+			v.show("\n")
+			return pawl.Decision{}, err
+		}
+		if d, err := parse(call, line); d.Choice != "" || err != nil {
+			return d, err
+		}
+	}
+}
+
+func (v *View) show(text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.erase()
+	fmt.Fprint(v.progress, text)
+}
+
+// describe leaves nothing out, since what is approved is what runs.
+func describe(call snapshot.Call) string {
+	text := call.Hold.Prompt
+	if call.Hold.Kind != snapshot.HoldQuestion {
+		var indented bytes.Buffer
+		if json.Indent(&indented, []byte(call.Input), "", "  ") != nil {
+			indented.WriteString(call.Input)
+		}
+		text = strings.TrimSpace(text + "\n" + call.Name + " " + indented.String())
+	}
+	var b strings.Builder
+	for line := range strings.SplitSeq(text, "\n") {
+		b.WriteString("  " + plain.Line(line) + "\n")
+	}
+	return b.String()
+}
+
+func (v *View) read(ctx context.Context, keys *bufio.Reader, held func() bool) (string, error) {
+	if v.typed == nil { // a read cannot be cancelled, so the next question inherits it
+		v.typed = make(chan typed, 1)
+		go func(to chan<- typed) {
+			line, err := keys.ReadString('\n')
+			to <- typed{line, err}
+		}(v.typed)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-v.changed:
+			if !held() {
+				return "", ErrDecided
+			}
+		case t := <-v.typed:
+			if v.typed = nil; t.err != nil {
+				return "", ErrLater
+			}
+			return strings.TrimSpace(t.line), nil
+		}
+	}
+}
+
+// parse returns a decision without a choice if the line is not one.
+func parse(call snapshot.Call, line string) (pawl.Decision, error) {
+	d, kind := pawl.Decision{Call: call.ID}, call.Hold.Kind
+	word, rest, _ := strings.Cut(line, " ")
+	is := func(full string) bool { return strings.EqualFold(word, full) || strings.EqualFold(word, full[:1]) }
+	switch rest = strings.TrimSpace(rest); {
+	case line == "":
+	case kind == snapshot.HoldQuestion:
+		d.Choice, d.Text = pawl.Answer, line
+	case is("no"):
+		d.Choice, d.Text = pawl.Deny, rest
+	case is("yes") && kind == snapshot.HoldIndeterminate:
+		d.Choice, d.Text = pawl.Answer, strings.TrimSpace("A person found that the call succeeded. "+rest)
+	case rest != "": // "a moment" is no approval
+	case is("later"):
+		return d, ErrLater
+	case is("yes"), is("run") && kind == snapshot.HoldIndeterminate:
+		d.Choice = pawl.Approve
+	case is("all") && kind == snapshot.HoldApproval:
+		d.Choice, d.Mode = pawl.Approve, snapshot.ModeAuto
+	}
+	return d, nil
+}

@@ -1,0 +1,203 @@
+// Package view shows a run as it happens: the answer on one stream, and
+// progress on another.
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pawl/pawl/cmd/pawl/internal/plain"
+	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Pace says when the answer's text is written.
+type Pace int
+
+// The paces.
+const (
+	Whole Pace = iota // each reply once it is on record, since a pipe cannot take back one that is retried
+	Live              // as it arrives
+	Never
+)
+
+// A View turns a session's events into output. It is safe for concurrent use.
+type View struct {
+	mu sync.Mutex
+	screen
+	pace    Pace
+	run     string // whose text is the answer; empty for any
+	depth   int    // of the newest turn seen
+	stream  plain.Stream
+	partial bool   // some of the reply under way has been written
+	said    bool   // some of any reply has
+	last    string // id of the last reply written
+	ended   bool
+
+	changed chan struct{}
+	typed   chan typed // while a line is being read
+}
+
+// New returns a view of a session whose branch has depth turns so far.
+func New(answer, progress *os.File, pace Pace, depth int) *View {
+	return &View{screen: newScreen(answer, progress), pace: pace, depth: depth, changed: make(chan struct{}, 1)}
+}
+
+// Follow makes the answer that of the run which start returns. Events wait
+// until it has returned.
+func (v *View) Follow(start func() (run string)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.run = start()
+}
+
+// Handle shows an event.
+func (v *View) Handle(event effect.Event) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.ended {
+		return
+	}
+	switch e := event.(type) {
+	case effect.Changed:
+		v.advance(e.Snapshot)
+	case effect.TextDelta:
+		if v.pace == Live && v.follows(e.Run) {
+			v.write(v.stream.Next(e.Text))
+		}
+	case effect.ReplyDiscarded:
+		v.endReply()
+		if v.watched {
+			v.note(yellow, v.clip("! reply discarded: "+e.Failure.Error()))
+		}
+	case effect.ToolStarted:
+		v.note(faint, v.clip(fmt.Sprintf("→ %s %s %s", e.Call.ID, e.Call.Name, e.Call.Input)))
+	case effect.ToolProgress:
+		if text := strings.TrimSpace(e.Text); text != "" {
+			v.pass(e.Call + ": " + text[strings.LastIndexAny(text, "\r\n")+1:])
+		}
+	case effect.ToolFinished:
+		v.finished(e.Call)
+	case effect.Held:
+		v.note(yellow, v.clip(fmt.Sprintf("? %s %s held (%s)", e.Call.ID, e.Call.Name, e.Call.Hold.Kind)))
+	case effect.Compacted:
+		if c := e.Checkpoint; c.Reason != snapshot.TriggerStart {
+			v.note(faint, fmt.Sprintf("context compacted from about %d to %d tokens", c.TokensBefore, c.TokensAfter))
+		}
+	case effect.InputEnded:
+		if e.Run == v.run && e.Into != "" {
+			v.run = e.Into
+		}
+	}
+}
+
+func (v *View) follows(run string) bool { return v.run == "" || v.run == run }
+
+// advance writes the replies that a snapshot has gained, and says what it waits for.
+func (v *View) advance(snap snapshot.Snapshot) {
+	var replies []snapshot.Turn
+	for turn := range snap.Context().Backward() {
+		if turn.Depth <= v.depth {
+			break
+		}
+		if turn.Role == snapshot.RoleAssistant && v.follows(turn.Run) {
+			replies = append(replies, turn)
+		}
+	}
+	v.depth = snap.Session().Depth
+	for _, turn := range slices.Backward(replies) {
+		v.reply(turn)
+	}
+	select {
+	case v.changed <- struct{}{}:
+	default:
+	}
+
+	switch phase := snap.Phase(); {
+	case phase.Active() && !v.follows(snap.Run().ID):
+		v.pass("waiting for an earlier run…")
+	case snap.Run().Work.RetryAt != 0:
+		v.pass("waiting to try again…")
+	case phase == snapshot.Invoking:
+		v.pass("waiting for the model…")
+	case phase == snapshot.Streaming:
+		v.pass("the model is writing…")
+	case phase == snapshot.Compacting:
+		v.pass("summarising old turns…")
+	default:
+		v.erase()
+	}
+}
+
+func (v *View) reply(turn snapshot.Turn) {
+	if v.pace != Never && !v.partial {
+		v.stream.End()
+		v.write(plain.Text(turn.Text()))
+	}
+	v.endReply()
+	v.last = turn.ID
+}
+
+// write adds to a reply. Where no progress shows between replies, a blank line
+// parts them.
+func (v *View) write(text string) {
+	if text == "" {
+		return
+	}
+	if !v.partial && v.said && !IsTerminal(v.answer) {
+		v.say("\n")
+	}
+	v.say(text)
+	v.partial, v.said = true, true
+}
+
+func (v *View) endReply() {
+	v.say(v.stream.End())
+	v.endLine()
+	v.partial = false
+}
+
+func (v *View) finished(c snapshot.Call) {
+	outcome := cmp.Or(c.Result.Outcome, snapshot.OutcomeSuccess)
+	text := fmt.Sprintf("%s %s %s", c.ID, c.Name, outcome)
+	if c.Started != 0 && c.Ended != 0 {
+		text += fmt.Sprintf(" (%v)", c.Ended.Time().Sub(c.Started.Time()).Round(time.Millisecond))
+	}
+	if outcome == snapshot.OutcomeSuccess {
+		v.note(green, v.clip("✓ "+text))
+	} else {
+		v.note(red, v.clip("✗ "+text+": "+c.Result.Text))
+	}
+}
+
+// Note writes a line of progress.
+func (v *View) Note(text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.note(faint, text)
+}
+
+// End writes the run's last reply unless that has been done, and shows nothing
+// from then on. It returns any error in writing the answer.
+func (v *View) End(last snapshot.Turn) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if last.ID != "" && v.last == "" && !v.partial {
+		v.reply(last)
+	}
+	v.endReply()
+	v.erase()
+	v.ended = true
+	return v.err
+}
+
+// Sum writes the line that closes a run: its session, state and usage.
+func (v *View) Sum(s report.State) {
+	v.Note(fmt.Sprintf("session %s: %s, %s, %s", s.Session, s.Status(), report.Count(s.Steps, "step"), report.Usage(s.Usage)))
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A runReport is what --json prints for a run.
+type runReport struct {
+	report.State
+	Text string `json:"text"`
+}
+
+func (f *foreground) runReport(result pawl.Result) runReport {
+	return runReport{report.StateOf(f.session.ID(), result.Run, result.Pending), result.Text()}
+}
+
+// conclude prints how a run came out, and returns the error that has its exit code.
+func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error) error {
+	out, last := f.runReport(result), result.Reply
+	if result.Run.Phase != snapshot.Settled {
+		last = snapshot.Turn{} // it is no answer, and an earlier command may have printed it
+	}
+	err := f.view.End(last)
+	if f.json {
+		err = f.printJSON(out)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the answer: %w; read it with: %s", err, f.hint("show", out.Session))
+	}
+	if end == nil || result.Run.ID != "" && view.IsTerminal(f.stderr) {
+		f.view.Sum(out.State)
+	}
+
+	fault, faulted := errors.AsType[snapshot.Error](end)
+	switch {
+	case end == nil && result.Run.Reason == snapshot.ReasonStop:
+		return nil
+	case end == nil:
+		return exitf(exitShort, "the run stopped short: %s", shortOf(result.Run))
+	case faulted:
+		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, fault.Message, f.advice(fault), out.Session)
+	case errors.Is(end, pawl.ErrHeld):
+		for _, call := range out.Pending {
+			f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary())
+		}
+		return exitf(exitHeld, "waiting for a person; decide with: %s; then: %s", f.decideHint(out.State), f.resumeHint(ctx))
+	case errors.Is(end, errTerminated) && result.Run.Phase != snapshot.Faulted:
+		return exitf(exitTerminated, "terminated; continue with: %s", f.resumeHint(ctx))
+	case errors.Is(end, driver.ErrStopped):
+		return fmt.Errorf("%w; continue with: %s", end, f.resumeHint(ctx))
+	default:
+		return fmt.Errorf("%w (session %s)", end, out.Session)
+	}
+}
+
+func shortOf(run snapshot.Run) string {
+	switch {
+	case run.Reason == snapshot.ReasonLength:
+		return "the reply reached its length limit; raise --max-output-tokens, or ask the model to go on"
+	case run.Detail == "max_steps":
+		return "it reached its limit of steps; raise --max-steps, or ask the model to go on"
+	default:
+		return strings.TrimSpace(string(run.Reason) + " " + run.Detail)
+	}
+}
+
+// advice says what to do about a fault, where its message does not.
+func (f *foreground) advice(fault snapshot.Error) string {
+	switch fault.Kind {
+	case snapshot.ToolIndeterminate:
+		return "; see what the call did, then tell the model with pawl run --session"
+	case snapshot.ContextOverflow:
+		return "; shorten the prompt, or check --context-window"
+	default:
+		return ""
+	}
+}
+
+func (f *foreground) decideHint(s report.State) string {
+	if len(s.Pending) == 0 {
+		return f.hint("pending")
+	}
+	if call := s.Pending[0]; call.Kind != snapshot.HoldApproval {
+		return f.hint("answer", s.Session, call.ID, "TEXT") + " (or deny)"
+	}
+	return f.hint("approve", s.Session, s.Pending[0].ID) + " (or deny)"
+}
+
+func (f *foreground) resumeHint(ctx context.Context) string {
+	input := f.before.Input()
+	if snap, err := f.session.Snapshot(context.WithoutCancel(ctx)); err == nil && len(unfinished(snap)) > 0 {
+		input = unfinished(snap)[0]
+	}
+	return f.hint(append([]string{"resume", f.session.ID()}, needed(input)...)...)
+}
+
+var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// quoted returns words as a shell would need them.
+func quoted(words []string) string {
+	var b strings.Builder
+	for _, word := range words {
+		if !bareWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		b.WriteString(" " + word)
+	}
+	return strings.TrimSpace(b.String())
+}
+
+// hint returns a command line for the same store and namespace.
+func (a *app) hint(words ...string) string {
+	if a.onPostgres() {
+		words = append(words, "--store", "URL") // it may hold a password
+	} else if a.store != "" {
+		words = append(words, "--store", a.store)
+	}
+	if a.namespace != "" {
+		words = append(words, "--namespace", a.namespace)
+	}
+	return "pawl " + quoted(words)
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool"
+)
+
+// A run is pinned to a model's name and to its tools, but not to where they
+// are. An input's attributes note that, so that a later command can say which
+// flags it needs. An address, an MCP file or a workspace is never taken from
+// them unasked: the session may have been imported from anyone.
+const (
+	attrModel     = "cli.model"
+	attrBaseURL   = "cli.base_url"
+	attrMCP       = "cli.mcp"
+	attrWorkspace = "cli.workspace"
+)
+
+func (f *agentFlags) attributes() map[string]string {
+	attributes := map[string]string{attrModel: f.model}
+	if path, ok := strings.CutPrefix(f.model, scriptPrefix); ok {
+		attributes[attrModel] = scriptPrefix + absolute(path)
+	} else if u, err := url.Parse(f.baseURL); err == nil && f.baseURL != "" {
+		attributes[attrBaseURL] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String() // a key may be in the rest
+	}
+	if f.mcp != "" {
+		attributes[attrMCP] = absolute(f.mcp)
+	}
+	if f.workspace != "" {
+		attributes[attrWorkspace] = absolute(f.workspace)
+	}
+	return attributes
+}
+
+// storedModel returns the --model that an input was given, if that is known.
+// A name alone will not do for a provider, since the server may have been any.
+func storedModel(input snapshot.Input) string {
+	if name := input.Config.Model.Name; strings.HasPrefix(name, scriptPrefix) {
+		return name
+	}
+	return input.Attributes.Get(attrModel)
+}
+
+// needed returns the flags that an input's run cannot go on without.
+func needed(input snapshot.Input) (words []string) {
+	if storedModel(input) == "" {
+		words = append(words, "--model", input.Config.Model.Name)
+	}
+	for _, flag := range [][2]string{{"--base-url", attrBaseURL}, {"--mcp", attrMCP}, {"--workspace", attrWorkspace}} {
+		if value := input.Attributes.Get(flag[1]); value != "" {
+			words = append(words, flag[0], value)
+		}
+	}
+	return words
+}
+
+// unfinished returns the input of the run under way, and then those that wait.
+func unfinished(snap snapshot.Snapshot) (inputs []snapshot.Input) {
+	if snap.Phase().Active() {
+		inputs = append(inputs, snap.Input())
+	}
+	return slices.AppendSeq(inputs, snap.Waiting())
+}
+
+// equipFor readies an agent for the run of an input, or says what is missing.
+func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
+	flags := f.flags
+	if flags.model = cmp.Or(flags.model, storedModel(input)); flags.model == "" {
+		return usagef("the run needs the model %s; pass it with --model, and its --base-url and tools if it had any", input.Config.Model.Name)
+	}
+	if flags.baseURL == "" && input.Attributes.Get(attrBaseURL) != "" {
+		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(input)))
+	}
+	flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
+	k, err := flags.open(ctx)
+	if err != nil {
+		return err
+	}
+	if model, ok := k.model.(*script.Model); ok && strings.HasPrefix(input.Config.Model.Name, "script") {
+		model.Name = input.Config.Model.Name // a script may have been moved
+	}
+	return cmp.Or(f.equip(ctx, k), f.fits(input))
+}
+
+// fits says why the agent cannot drive an input's run.
+func (f *foreground) fits(input snapshot.Input) error {
+	if name := input.Config.Model.Name; name != f.kit.model.Describe().Name {
+		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
+			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
+	}
+	var missing []string
+	for want := range input.Config.Tools.All() {
+		if !slices.ContainsFunc(f.kit.tools, func(t tool.Tool) bool { return t.Describe().Name == want.Name }) {
+			missing = append(missing, want.Name)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	if len(missing) > 3 {
+		missing = append(missing[:3], "…")
+	}
+	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
+		cmp.Or(quoted(needed(input)), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
+}
+
+// fitsQueue is fits for all the inputs that the agent would start unasked: it
+// stops by itself at one that needs another model.
+func (f *foreground) fitsQueue(inputs []snapshot.Input) error {
+	for i, input := range inputs {
+		if i > 0 && input.Config.Model.Name != f.kit.model.Describe().Name {
+			break
+		}
+		if err := f.fits(input); err != nil {
+			return err
+		}
+	}
+	return nil
+}

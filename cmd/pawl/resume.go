@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// leaseWait outlasts the lease that a dead process left on PostgreSQL.
+const leaseWait = 16 * time.Second
+
+func (a *app) resumeCommand() *cobra.Command {
+	var flags agentFlags
+	cmd := &cobra.Command{
+		Use:   "resume SESSION",
+		Short: "Continue a session after a crash, a shutdown or a decision",
+		Long: `Continue a session's run, and then any inputs that wait behind it. A run keeps
+the model and settings that it began with. Pass its --base-url, --mcp and
+--workspace again. A looser --approve approves the calls that it would not hold.
+
+` + exitCodes,
+		Example: `  pawl resume fix --workspace .
+  pawl resume fix --workspace . --approve auto`,
+		Args:              between(1, 1),
+		ValidArgsFunction: a.completeSession,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.inForeground(cmd.Context(), &flags, &args[0], func(ctx context.Context, f *foreground) error {
+				return f.resume(ctx, cmd.Flags())
+			})
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet) error {
+	snap, inputs := f.before, unfinished(f.before)
+	f.grants = f.flags.approve
+	pending := slices.Collect(snap.Pending())
+	switch {
+	case snap.Session().Version == 0:
+		return f.noSession(f.session.ID())
+	case len(inputs) == 0 && snap.Run().ID == "":
+		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), f.hint("run", "--session", f.session.ID()))
+	case len(inputs) == 0:
+		result, err := f.session.Run(snap.Run().ID).Wait(ctx)
+		return f.conclude(ctx, result, err)
+	case resting(snap) && f.keys == nil && !slices.ContainsFunc(pending, func(c snapshot.Call) bool { return granted(f.grants, snap, c) }):
+		return f.conclude(ctx, pawl.Result{Run: snap.Run(), Pending: pending}, pawl.ErrHeld)
+	}
+
+	if err := f.checkPinned(given, inputs[0]); err != nil {
+		return err
+	}
+	if err := f.equipFor(ctx, inputs[0]); err != nil {
+		return err
+	}
+	if err := f.fitsQueue(inputs); err != nil {
+		return err
+	}
+	if err := f.takeOver(ctx); err != nil {
+		return err
+	}
+	result, err := f.follow(ctx, f.session.Run(inputs[0].Run))
+	for _, input := range inputs[1:] {
+		if _, faulted := errors.AsType[snapshot.Error](err); err != nil && !faulted {
+			break
+		}
+		if next, end := f.follow(ctx, f.session.Run(input.Run)); !errors.Is(end, pawl.ErrWithdrawn) {
+			if err != nil {
+				f.view.Note(fmt.Sprintf("run %s faulted: %v", result.Run.ID, err))
+			}
+			result, err = next, end
+		}
+	}
+	return f.conclude(ctx, result, err)
+}
+
+// takeOver resumes the session, unless a live process is driving it.
+func (f *foreground) takeOver(ctx context.Context) error {
+	for began, told := time.Now(), false; ; told = true {
+		_, err := f.session.Resume(ctx) // which itself waits a little
+		switch {
+		case !errors.Is(err, store.ErrLeased):
+			return err
+		case !f.onPostgres() || time.Since(began) > leaseWait:
+			return fmt.Errorf("another process is running session %s; wait for it, or end the run with: %s", f.session.ID(), f.hint("abort", f.session.ID()))
+		case !told:
+			f.view.Note("waiting for the last owner's lease to lapse")
+		}
+	}
+}
+
+// checkPinned warns of flags that come too late for a run. It refuses a stricter
+// mode, since calls would then run that the user expects to be asked about.
+func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) error {
+	config, flags := input.Config, f.flags
+	mode := cmp.Or(config.Approval.Mode, snapshot.ModeManual)
+	if given.Changed("approve") && slices.Index(modes, flags.approve) < slices.Index(modes, mode) {
+		return usagef("the run began with --approve %s, which cannot be made stricter; leave the flag out, or start another run", mode)
+	}
+	same := map[string]bool{
+		"system":            flags.system == config.System,
+		"max-steps":         flags.maxSteps == config.Limits.Steps,
+		"retries":           flags.retries == config.Retry.Max,
+		"indeterminate":     flags.indeterminate == config.Indeterminate,
+		"context-window":    int64(flags.contextWindow) == config.Model.ContextWindow,
+		"max-output-tokens": int64(flags.maxOutputTokens) == config.Model.Settings.MaxOutputTokens,
+		"reasoning-effort":  flags.reasoningEffort == config.Model.Settings.ReasoningEffort,
+	}
+	given.Visit(func(flag *pflag.Flag) {
+		if equal, pinned := same[flag.Name]; pinned && !equal {
+			f.view.Note(fmt.Sprintf("--%s has no effect: the run keeps the setting that it began with", flag.Name))
+		}
+	})
+	return nil
+}

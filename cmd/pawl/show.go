@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/replay"
+	"github.com/pawl/pawl/snapshot"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	var run string
+	var request int
+	cmd := &cobra.Command{
+		Use:   "show SESSION",
+		Short: "Print a session's state and transcript",
+		Long: `Print the state of a session's latest run, and the whole transcript of its live
+branch. With --request, print what the model was sent at one of a run's calls.`,
+		Example: `  pawl show fix
+  pawl show fix --json | jq -r '.pending[].id'
+  pawl show fix --request 2`,
+		Args:              between(1, 1),
+		ValidArgsFunction: a.completeSession,
+		RunE: a.withSession(func(ctx context.Context, r records, session *pawl.Session, _ []string) error {
+			snap, err := session.Snapshot(ctx)
+			if err != nil {
+				return err
+			}
+			record, err := findRun(ctx, session, snap, run)
+			switch {
+			case err != nil:
+				return err
+			case request > 0:
+				return a.showRequest(ctx, replay.Stored(r.backend, a.ref(session.ID())), record.ID, request)
+			default:
+				return a.show(ctx, session, snap, record, run != "")
+			}
+		}),
+	}
+	cmd.Flags().StringVar(&run, "run", "", "show only this `RUN`: its id, or its number from 1")
+	countVar(cmd, &request, "request", 0, 1, "show the request of the run's Nth model call, from 1")
+	return cmd
+}
+
+// findRun returns the run with an id or a number, or the latest if name is empty.
+func findRun(ctx context.Context, session *pawl.Session, snap snapshot.Snapshot, name string) (snapshot.Run, error) {
+	latest := snap.Run()
+	latest.Phase = snap.Phase()
+	is := func(run snapshot.Run) bool { return run.ID != "" && (run.ID == name || fmt.Sprint(run.Number) == name) }
+	if name == "" || is(latest) {
+		return latest, nil
+	}
+	for run, err := range session.Runs(ctx, 0) {
+		if err != nil || is(run) {
+			return run, err
+		}
+	}
+	return snapshot.Run{}, fmt.Errorf("session %s has no run %q; give an id that pawl show prints, or a number up to %d", session.ID(), name, latest.Number)
+}
+
+func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Snapshot, run snapshot.Run, only bool) error {
+	var pending []snapshot.Call
+	if run.ID == snap.Run().ID {
+		pending = slices.Collect(snap.Pending())
+	}
+	out := struct {
+		report.State
+		Waiting []string      `json:"waiting"`
+		Turns   []report.Turn `json:"turns"`
+	}{report.StateOf(session.ID(), run, pending), []string{}, []report.Turn{}}
+	rows := out.Rows()
+	for input := range snap.Waiting() {
+		out.Waiting = append(out.Waiting, input.Run)
+		rows = append(rows, []string{"waiting", input.Run + " " + snapshot.Turn{Blocks: input.Blocks}.Text()})
+	}
+
+	text := bufio.NewWriter(a.stdout)
+	if !a.json {
+		_ = report.Table(text, rows) // Flush returns the error
+	}
+	for turn, err := range session.Transcript(ctx, 0) {
+		switch {
+		case err != nil:
+			return errors.Join(err, text.Flush())
+		case turn.Depth > snap.Session().Depth: // the run has gone on since its state was read
+		case only && turn.Run != run.ID:
+		case a.json:
+			out.Turns = append(out.Turns, report.TurnOf(turn))
+		default:
+			fmt.Fprint(text, "\n", report.TurnOf(turn))
+		}
+	}
+	if a.json {
+		return a.printJSON(out)
+	}
+	return text.Flush()
+}
+
+func (a *app) showRequest(ctx context.Context, recording replay.Recording, run string, n int) error {
+	req, err := recording.Request(ctx, run, n)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(report.RequestOf(req))
+	}
+	_, err = io.WriteString(a.stdout, report.RequestOf(req).String())
+	return err
+}
