@@ -111,7 +111,7 @@ func (f *Feed) reach(ctx context.Context, snap snapshot.Snapshot) error {
 		return err
 	}
 	run, ticket := snap.Receiving()
-	if int64(ticket) != f.at.reply.ticket {
+	if ticket == 0 || int64(ticket) != f.at.reply.ticket {
 		f.discard()
 	}
 	state := view.SessionOf(snap)

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/textfile"
+	"github.com/pawl/pawl/server"
+)
+
+const tokenVariable = "PAWL_TOKEN" //nolint:gosec // the variable's name
+
+type serveFlags struct {
+	agentFlags
+	cluster           clusterFlags
+	listen, tokenFile string
+	grace             time.Duration
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the agent over HTTP",
+		Long: `Serve the agent over HTTP, as docs/serving.md describes. Each request but GET /healthz
+needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in --namespace as --as.`,
+		Example: "  " + tokenVariable + "=$(openssl rand -hex 16) pawl serve --model anthropic:claude-sonnet-4-5",
+		Args:    between(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
+	}
+	f.register(cmd)
+	f.cluster.register(cmd, "hand the work to pawl worker, through the Temporal at `ADDRESS`")
+	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; port 0 picks a free one")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "read the bearer token from `FILE` (default: "+tokenVariable+")")
+	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
+	return cmd
+}
+
+func (f *serveFlags) token() (string, error) {
+	token := os.Getenv(tokenVariable)
+	_ = os.Unsetenv(tokenVariable) // a tool that inherited it could approve its own calls
+	if f.tokenFile != "" {
+		text, err := textfile.Read(f.tokenFile)
+		if err != nil {
+			return "", usagef("%v; check --token-file", err)
+		}
+		token = string(text)
+	}
+	if token = strings.TrimSpace(token); token == "" {
+		return "", usagef("serve needs a bearer token; put a long random one in %s or in a --token-file", tokenVariable)
+	}
+	return token, nil
+}
+
+func (a *app) serve(ctx context.Context, f *serveFlags) error {
+	token, err := f.token()
+	if err != nil {
+		return err
+	}
+	k, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer k.close()
+	backend, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer backend.Close()
+	if f.cluster.address != "" {
+		cluster, leave, err := a.joinCluster(ctx, f.cluster, backend)
+		if err != nil {
+			return err
+		}
+		defer leave()
+		k.options = append(k.options, pawl.Handoff(cluster.Wake))
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
+	if err != nil {
+		return fmt.Errorf("%w; check --listen", err)
+	}
+	defer listener.Close()
+
+	log := slog.New(slog.NewTextHandler(a.stderr, nil))
+	agent := pawl.New(k.model, append(k.options, pawl.Store(backend), pawl.Logger(log))...)
+	handler := server.New(agent, server.Options{
+		Identify: bearer(token, server.Caller{Namespace: a.namespace, Principal: a.principal}),
+		Allow:    func(context.Context, server.Caller, server.Action, string) bool { return true },
+		Logger:   log,
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	web := &http.Server{
+		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+
+	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	ended := make(chan error, 2)
+	go func() { ended <- web.Serve(listener) }()
+	go func() { ended <- agent.Serve(running) }()
+	url := "http://" + listener.Addr().String()
+	if err = a.print(map[string]string{"url": url}, "Serving on %s", url); err == nil {
+		if err = <-ended; running.Err() != nil {
+			err = nil
+		}
+	}
+	stop() // a second signal ends the process at once
+	log.Info("pawl: draining", "grace", f.grace)
+	return cmp.Or(err, drain(ctx, f.grace, web, handler, agent, log))
+}
+
+// drain takes no more connections, lets the work under way finish, and ends the
+// streams once they have told of it.
+func drain(ctx context.Context, grace time.Duration, web *http.Server, handler *server.Handler, agent *pawl.Agent, log *slog.Logger) error {
+	const lastWrites = 2 * time.Second
+	serving, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	served := make(chan error, 1)
+	go func() { served <- web.Shutdown(serving) }()
+
+	working, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	err := agent.Close(working)
+	if errors.Is(err, context.DeadlineExceeded) {
+		log.Warn("pawl: the grace period cut some runs short; they resume at the next start")
+		err = nil
+	}
+	handler.Drain()
+	defer time.AfterFunc(lastWrites, hangUp).Stop()
+	if <-served != nil {
+		_ = web.Close() // the clients that are left have stopped reading
+	}
+	return err
+}
+
+// bearer knows one caller, by a token.
+func bearer(token string, caller server.Caller) func(*http.Request) (server.Caller, error) {
+	want := sha256.Sum256([]byte(token))
+	return func(r *http.Request) (server.Caller, error) {
+		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if got := sha256.Sum256([]byte(given)); !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return server.Caller{}, errors.New("wrong token")
+		}
+		return caller, nil
+	}
+}

@@ -1,0 +1,436 @@
+openapi: 3.0.3
+info:
+  title: Pawl
+  version: "1"
+  description: |
+    Sessions with an LLM agent. The host decides who is calling and what they may do; `pawl serve` takes a
+    bearer token. Responses may gain fields, and streams may gain events: ignore those you do not know.
+security: [{bearer: []}]
+paths:
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      summary: List sessions, in order of id, without their calls
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions]
+                properties:
+                  sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/pending:
+    get:
+      operationId: listPending
+      summary: List the calls that wait for a person, oldest first
+      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pending]
+                properties:
+                  pending: {type: array, items: {$ref: "#/components/schemas/Call"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: getSession
+      summary: Read a session's state
+      parameters: [{$ref: "#/components/parameters/view"}]
+      responses:
+        "200":
+          description: The session
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/turns:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: listTurns
+      summary: Read the transcript of the live branch, oldest first
+      parameters:
+        - {$ref: "#/components/parameters/depth"}
+        - {$ref: "#/components/parameters/limit"}
+        - {$ref: "#/components/parameters/view"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [turns]
+                properties:
+                  turns: {type: array, items: {$ref: "#/components/schemas/Turn"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/events:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: streamEvents
+      summary: Follow a session, from its start or from where a reader left off
+      parameters:
+        - {$ref: "#/components/parameters/depth"}
+        - name: Last-Event-ID
+          in: header
+          description: The id of the last event received, from any server. It overrides `after`.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Server-sent events. Each one's data has the schema that `Events` gives for its name.
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/runs:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: listRuns
+      summary: List runs, oldest first, without their replies
+      parameters:
+        - {name: after, in: query, description: A run's number, schema: {type: integer, minimum: 0}}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs]
+                properties:
+                  runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: submit
+      summary: Submit an input; the first one creates the session
+      parameters: [{$ref: "#/components/parameters/key"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                text: {type: string}
+                files: {$ref: "#/components/schemas/Files"}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                expect: {$ref: "#/components/schemas/Expect"}
+                busy: {type: string, enum: [queue, inject, interrupt, supersede, reject], default: queue}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/runs/{run}:
+    parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/run"}]
+    get:
+      operationId: getRun
+      summary: Read a run and its latest reply
+      description: An input that has yet to start is `idle`. One that was absorbed gives the run that it joined.
+      parameters:
+        - name: wait
+          in: query
+          description: First wait up to this many seconds for the run to end, or to be held for a person.
+          schema: {type: integer, minimum: 0, maximum: 60}
+      responses:
+        "200":
+          description: The run
+          content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/runs/{run}/abort:
+    parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/run"}]
+    post:
+      operationId: abort
+      summary: End a run, or withdraw an input that has yet to start
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                withdraw: {type: boolean, description: Also withdraw every waiting input}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/calls/{call}/decide:
+    parameters:
+      - {$ref: "#/components/parameters/session"}
+      - {name: call, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: decide
+      summary: Approve, deny or answer a pending call
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [choice]
+              properties:
+                choice: {type: string, enum: [approve, deny, answer]}
+                text: {type: string, description: "The answer, or the reason"}
+                mode:
+                  type: string
+                  enum: [manual, accept-edits, auto]
+                  description: With an approval, loosens the mode for the rest of the run
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/revise:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    post:
+      operationId: revise
+      summary: Replace a user's turn and all that followed it
+      description: Name either the turn or its run. With no text or files, the same words are asked again.
+      parameters: [{$ref: "#/components/parameters/key"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                turn: {type: string}
+                run: {type: string}
+                text: {type: string}
+                files: {$ref: "#/components/schemas/Files"}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                expect: {$ref: "#/components/schemas/Expect"}
+                confirm: {type: string, description: The digest of the `unconfirmed` error}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/chat:
+    post:
+      operationId: chat
+      summary: Take what the AI SDK's useChat posts
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: true
+              required: [id, messages]
+              properties:
+                id: {type: string, description: The session}
+                messages: {type: array, minItems: 1, items: {type: object, description: A UIMessage}}
+                trigger: {type: string}
+                messageId: {type: string}
+                confirm: {type: string, description: As for revise}
+      responses:
+        "200": {$ref: "#/components/responses/Message"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/chat/{session}/stream:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: resumeChat
+      summary: Replay the run under way as a UI message, and follow it
+      responses:
+        "200": {$ref: "#/components/responses/Message"}
+        "204": {description: No run is under way}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+  parameters:
+    session: {name: session, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$"}}
+    run: {name: run, in: path, required: true, schema: {type: string}}
+    after: {name: after, in: query, description: The last page's `next`, schema: {type: string}}
+    depth: {name: after, in: query, description: Skip the turns up to this depth, schema: {type: integer, minimum: 0}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    view:
+      name: view
+      in: query
+      description: Adds a session's `config` or a turn's `provider`, for a caller who may inspect.
+      schema: {type: string, enum: [full]}
+    key:
+      name: Idempotency-Key
+      in: header
+      description: In one session, the same key and input give the first run again. Another input is a `conflict`.
+      schema: {type: string, maxLength: 256}
+  responses:
+    Accepted:
+      description: The command is durable
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [session, run]
+            properties: {session: {type: string}, run: {type: string}}
+    Message:
+      description: The AI SDK's UI message stream, version 1
+      content: {text/event-stream: {schema: {type: string}}}
+    Problem:
+      description: |
+        400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
+        409 `busy`, `stale`, `conflict`, `decided` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
+        500 `internal`; 503 `unavailable`.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error:
+                type: object
+                required: [kind, message]
+                properties:
+                  kind: {type: string}
+                  message: {type: string}
+                  run: {type: string, description: "For `conflict`, the run that first used the key"}
+                  digest: {type: string, description: "For `unconfirmed`, what to confirm"}
+  schemas:
+    Next: {type: string, description: Present if there is more; pass it as `after`}
+    Expect: {type: integer, format: int64, description: Fail as `stale` unless this is the session's version}
+    Metadata: {type: object, additionalProperties: {type: string}}
+    Time: {type: string, format: date-time}
+    Phase: {type: string, enum: [idle, invoking, streaming, dispatching, compacting, settled, faulted]}
+    Reason: {type: string, description: "Why the run settled: stop, length, content_filter, other or policy. Otherwise empty."}
+    Outcome: {type: string, enum: [success, error, denied, not_run, unknown]}
+    Input: {nullable: true, description: "A call's arguments, or null if they are not JSON"}
+    Files:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        required: [media_type]
+        properties:
+          name: {type: string}
+          media_type: {type: string}
+          data: {type: string, format: byte}
+          url: {type: string, description: "In place of data; http or https"}
+    Fault:
+      type: object
+      nullable: true
+      required: [kind, message]
+      properties: {kind: {type: string}, message: {type: string}}
+    Figure:
+      type: object
+      required: [provenance]
+      properties:
+        value: {type: integer, format: int64}
+        provenance: {type: string, enum: [reported, computed, estimated, unavailable]}
+    Usage:
+      type: object
+      required: [input, output, reasoning, cache_read, cache_write, cost]
+      properties:
+        input: {$ref: "#/components/schemas/Figure"}
+        output: {$ref: "#/components/schemas/Figure"}
+        reasoning: {$ref: "#/components/schemas/Figure"}
+        cache_read: {$ref: "#/components/schemas/Figure"}
+        cache_write: {$ref: "#/components/schemas/Figure"}
+        cost: {$ref: "#/components/schemas/Figure"}
+        currency: {type: string, description: Cost is in billionths of it}
+    Session:
+      type: object
+      description: Phase, reason, detail, error and usage are those of the current or latest run.
+      required: [session, version, depth, phase, reason, error, usage]
+      properties:
+        session: {type: string}
+        version: {type: integer, format: int64}
+        depth: {type: integer, description: The length of the transcript}
+        run: {type: string}
+        phase: {$ref: "#/components/schemas/Phase"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string}
+        error: {$ref: "#/components/schemas/Fault"}
+        usage: {$ref: "#/components/schemas/Usage"}
+        parent: {type: string, description: The session that runs this one as a sub-agent}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        created: {$ref: "#/components/schemas/Time"}
+        held: {type: boolean, description: The run can only wait for a person}
+        pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: What a person can decide now}
+        calls: {type: array, items: {$ref: "#/components/schemas/Call"}, description: The round in progress}
+        waiting: {type: array, items: {type: string}, description: The runs that have yet to start}
+        config: {type: object, description: Only in the full view}
+    Run:
+      type: object
+      required: [id, number, phase, reason, error, usage, steps]
+      properties:
+        id: {type: string}
+        number: {type: integer}
+        phase: {$ref: "#/components/schemas/Phase"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string}
+        error: {$ref: "#/components/schemas/Fault"}
+        usage: {$ref: "#/components/schemas/Usage"}
+        steps: {type: integer}
+        started: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+        invalidated: {$ref: "#/components/schemas/Time"}
+        reply: {$ref: "#/components/schemas/Turn"}
+    Call:
+      type: object
+      required: [id, name, input, stage]
+      properties:
+        session: {type: string, description: Only in the list of pending calls}
+        id: {type: string}
+        name: {type: string}
+        input: {$ref: "#/components/schemas/Input"}
+        stage: {type: string, enum: [held, queued, running, done]}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        kind: {type: string, enum: [approval, question, indeterminate, child], description: Why it is held}
+        prompt: {type: string}
+        expires: {$ref: "#/components/schemas/Time"}
+    Turn:
+      type: object
+      required: [id, depth, role, blocks]
+      properties:
+        id: {type: string}
+        depth: {type: integer}
+        role: {type: string, enum: [user, assistant, tool]}
+        blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        status: {type: string, enum: [interrupted, superseded, empty]}
+        run: {type: string}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        at: {$ref: "#/components/schemas/Time"}
+        provider: {type: array, items: {type: object}, description: Only in the full view}
+    Block:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string, enum: [text, reasoning, file, source, tool_call, tool_result]}
+        id: {type: string}
+        name: {type: string}
+        text: {type: string}
+        input: {$ref: "#/components/schemas/Input"}
+        raw_input: {type: string}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        files: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        media_type: {type: string}
+        data: {type: string, format: byte}
+        url: {type: string}
+    Events:
+      type: object
+      description: The data of each server-sent event, by its name.
+      properties:
+        turn: {$ref: "#/components/schemas/Turn"}
+        run: {$ref: "#/components/schemas/Run"}
+        state: {$ref: "#/components/schemas/Session"}
+        delta:
+          type: object
+          description: A piece of the next assistant turn.
+          required: [run, type, text]
+          properties: {run: {type: string}, type: {type: string, enum: [text, reasoning]}, text: {type: string}}
+        discard: {type: object, description: The deltas since the last turn came to nothing.}
+        reset:
+          type: object
+          description: Forget the deltas, and the turns deeper than depth. The live branch follows from there.
+          required: [depth]
+          properties: {depth: {type: integer}}
+        progress:
+          type: object
+          required: [call, text]
+          properties: {call: {type: string}, text: {type: string}}
