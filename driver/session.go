@@ -84,10 +84,14 @@ func (s *Session) Snapshot(ctx context.Context) (snapshot.Snapshot, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.tenure != nil && s.behindBarrier() {
+	switch {
+	case s.tenure == nil || !s.behindBarrier():
+		return s.latest, nil
+	case receiving(s.committed) == receiving(s.latest):
+		return folded(s.committed, s.latest.Reply().Since(s.committed.Reply().Offset())), nil
+	default:
 		return s.committed, nil
 	}
-	return s.latest, nil
 }
 
 // Wait waits until a run is neither under way nor waiting to start, or the
