@@ -48,6 +48,9 @@ func (s *Session) post(ctx context.Context, sig signal.Signal) error {
 		case receipt.Reject.Code != "":
 			return receipt.Reject
 		case read:
+			if receipt.Unattended && s.loop.opts.Handoff == nil && len(s.loop.models) > 0 {
+				_, _ = s.insist(ctx) // the command is stored, whoever gets to act on it
+			}
 			return nil
 		}
 	}
@@ -84,7 +87,7 @@ func (s *Session) stepMail(t *tenure, mail []letter) {
 		if l.signal != nil {
 			reject = s.step(t, t.withPrior(l.signal))
 		}
-		s.writer.Consume(l.id, journal.Receipt{Reject: reject})
+		s.writer.Consume(l.id, journal.Receipt{Reject: reject, Unattended: t.passive || s.draining() || s.loop.unable(s.latest) != nil})
 	}
 }
 

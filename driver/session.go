@@ -84,14 +84,16 @@ func (s *Session) Snapshot(ctx context.Context) (snapshot.Snapshot, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.tenure == nil || !s.behindBarrier():
+	if s.tenure == nil || !s.behindBarrier() {
 		return s.latest, nil
-	case receiving(s.committed) == receiving(s.latest):
-		return folded(s.committed, s.latest.Reply().Since(s.committed.Reply().Offset())), nil
-	default:
-		return s.committed, nil
 	}
+	// Deltas are published at once, so a snapshot must not be behind them.
+	for _, streamed := range [...]snapshot.Snapshot{s.latest, s.tenure.streamed} {
+		if receiving(streamed) == receiving(s.committed) {
+			return folded(s.committed, streamed.Reply().Since(s.committed.Reply().Offset())), nil
+		}
+	}
+	return s.committed, nil
 }
 
 // Wait waits until a run is neither under way nor waiting to start, or the

@@ -17,6 +17,9 @@ const saveInterval = time.Second
 func (s *Session) step(t *tenure, sig signal.Signal) (reject effect.Reject) {
 	next, effects := fsm.Step(s.latest, sig)
 	s.writer.Record(s.latest, sig, next, effects)
+	if s.latest.Reply().Offset() > 0 {
+		t.streamed = s.latest
+	}
 	s.latest = next
 	for _, e := range effects {
 		switch v := e.(type) {

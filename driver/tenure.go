@@ -30,8 +30,9 @@ type tenure struct {
 
 	durable   int64 // the last commit
 	appending bool
-	effects   []effect.Effect  // that wait for the next commit
-	calls     []effect.RunTool // that the scheduler has not been given
+	streamed  snapshot.Snapshot // the last with a reply, before the step that ended it
+	effects   []effect.Effect   // that wait for the next commit
+	calls     []effect.RunTool  // that the scheduler has not been given
 
 	priors map[string]signal.Prior // idempotency keys accepted in this tenure
 	read   map[string]bool         // and the mail stepped in it

@@ -12,6 +12,9 @@ import (
 // A Receipt says what became of mail.
 type Receipt struct {
 	Reject effect.Reject `json:"reject,omitzero"` // zero if it was applied
+
+	// Unattended says that the owner only recorded it, and will do no work.
+	Unattended bool `json:"unattended,omitzero"`
 }
 
 // Post durably sends a signal to the session's owner, and returns the mail's id.
