@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay"
@@ -51,30 +52,34 @@ func factOf(key string) any {
 	return nil
 }
 
-// BenchmarkReplay replays about 3,500 steps, beside merely decoding the journal
-// (signals and facts) and decoding only its signals.
+// BenchmarkReplay replays about 3,500 steps, in turns with merely decoding the
+// journal and with decoding only its signals.
 func BenchmarkReplay(b *testing.B) {
 	files, err := jsonl.Open(b.TempDir())
 	check(b, err)
 	defer files.Close()
 	for i, backend := range []store.Backend{inmem.New(), files} {
-		name, recording := [...]string{"inmem", "jsonl"}[i], long(b, backend, 500, 8000).recording()
-		for _, work := range []struct {
-			name string
-			do   func(*testing.B)
-		}{
-			{"signals", func(b *testing.B) { decode(b, backend, false) }},
-			{"decode", func(b *testing.B) { decode(b, backend, true) }},
-			{"replay", func(b *testing.B) { _, err := recording.Verify(ctx); check(b, err) }},
-		} {
-			b.Run(name+"/"+work.name, func(b *testing.B) {
-				work.do(b) // the in-memory store encodes on the first read
-				b.ReportAllocs()
-				for b.Loop() {
-					work.do(b)
-				}
-			})
-		}
+		recording := long(b, backend, 500, 8000).recording()
+		report, err := recording.Verify(ctx) // the in-memory store encodes on the first read
+		check(b, err)
+		b.Run([...]string{"inmem", "jsonl"}[i], func(b *testing.B) {
+			var signals, decoding, replaying float64
+			timed := func(work func()) float64 {
+				start := time.Now()
+				work()
+				return float64(time.Since(start))
+			}
+			for b.Loop() {
+				signals += timed(func() { decode(b, backend, false) })
+				decoding += timed(func() { decode(b, backend, true) })
+				replaying += timed(func() { _, err = recording.Verify(ctx) })
+				check(b, err)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(replaying/float64(b.N*report.Last.Number), "ns/step")
+			b.ReportMetric(replaying/decoding, "x-decode")
+			b.ReportMetric(replaying/signals, "x-signals")
+		})
 	}
 }
 

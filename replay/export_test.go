@@ -49,7 +49,7 @@ func sessionsOf(t failer, backend store.Backend) (names []string) {
 func TestImportIsTheSameSession(t *testing.T) {
 	path := saved(t, nil)
 	rapid.Check(t, func(t *rapid.T) {
-		w, to := generated(t, nil), inmem.New()
+		w, to := generated(t), inmem.New()
 		data := exported(t, w)
 		got, err := replay.Import(ctx, bytes.NewReader(data), to, "other")
 		check(t, err)
@@ -195,7 +195,7 @@ func TestImportSaysWhatIsWrong(t *testing.T) {
 		`{"hello":"world"}`: "not a Pawl export",
 		strings.Replace(text, `"format":1`, `"format":2`, 1): "has format 2",
 		strings.Replace(text, "rain", "snow", 1):             "line 4 of the export: the checksum is wrong",
-		text[:strings.Index(text, `{"type":"end"`)]:          "cut short",
+		strings.Split(text, `{"type":"end"`)[0]:              "cut short",
 	} {
 		if _, err := replay.Import(ctx, strings.NewReader(input), inmem.New(), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -73,7 +73,7 @@ func trip(t failer) *scribe {
 type view struct {
 	Verdict, Error, Floor, State, Signal, Effects, Usage, Size, Context string
 
-	Problems []string // errors, dialogs and requests
+	Problems []string // errors, alerts and requests
 	Tags     []string // of the elements in the document
 	Nodes    int
 	Colours  int // on the timeline

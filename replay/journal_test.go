@@ -162,21 +162,29 @@ func long(t failer, backend store.Backend, runs int, window int64) *scribe {
 	return w
 }
 
-// generated writes anything that can happen, cut into commits at random and sometimes trimmed.
-func generated(t *rapid.T, change func(signal.Signal) signal.Signal) *scribe {
-	w, signals := newScribe(t, inmem.New(), ref), pawltest.Signals().Draw(t, "signals")
-	every, floor := rapid.IntRange(1, 6).Draw(t, "every"), -1
+// A plot is anything that can happen, cut into commits at random and sometimes trimmed.
+type plot struct {
+	signals      []signal.Signal
+	every, floor int
+}
+
+func drawPlot(t *rapid.T) plot {
+	p := plot{pawltest.Signals().Draw(t, "signals"), rapid.IntRange(1, 6).Draw(t, "every"), -1}
 	if rapid.Bool().Draw(t, "trimmed") {
-		floor = int(rapid.Uint64().Draw(t, "floor") * 2654435761 % uint64(len(signals)))
+		p.floor = int(rapid.Uint64().Draw(t, "floor") * 2654435761 % uint64(len(p.signals)))
 	}
-	for i, sig := range signals {
-		if change != nil {
-			sig = change(sig)
-		}
-		if w.step(sig); i%every == 0 {
+	return p
+}
+
+func generated(t *rapid.T) *scribe { return drawPlot(t).write(t) }
+
+func (p plot) write(t *rapid.T) *scribe {
+	w := newScribe(t, inmem.New(), ref)
+	for i, sig := range p.signals {
+		if w.step(sig); i%p.every == 0 {
 			w.commit()
 		}
-		if i == floor && w.s.Session().Version > 0 {
+		if i == p.floor && w.s.Session().Version > 0 {
 			w.trim()
 		}
 	}

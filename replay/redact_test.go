@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,7 +58,7 @@ func transcriptOf(t failer, backend store.Backend) (turns []snapshot.Turn) {
 
 func TestRedactedSessionGoesTheSameWay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := generated(t, nil)
+		w := generated(t)
 		_, to := redacted(t, w)
 		if diff := cmp.Diff(shapes(collect(t, w.recording())), shapes(collect(t, replay.Stored(to, ref)))); diff != "" {
 			t.Fatalf("the steps differ:\n%s", diff)
@@ -74,9 +75,15 @@ func TestRedactedSessionGoesTheSameWay(t *testing.T) {
 // A secret is put at the start of each of these fields, wherever it occurs.
 var contentFields = regexp.MustCompile(`"(text|system|description|principal|by|key|summary|notes|message|question|problem|provider_id|request_id|url)":"`)
 
-const secret = "SECRET"
+func (p plot) with(secret string) plot {
+	p.signals = slices.Clone(p.signals)
+	for i, sig := range p.signals {
+		p.signals[i] = withSecret(sig, secret)
+	}
+	return p
+}
 
-func withSecrets(sig signal.Signal) signal.Signal {
+func withSecret(sig signal.Signal, secret string) signal.Signal {
 	switch s := sig.(type) {
 	case signal.Rebase:
 		if s.Base > 0 {
@@ -100,8 +107,10 @@ func withSecrets(sig signal.Signal) signal.Signal {
 var hashes = regexp.MustCompile(`[0-9a-f]{64}`)
 
 func TestRedactionLeaksNoContentAndNoHashOfIt(t *testing.T) {
+	const secret = "SECRET"
 	rapid.Check(t, func(t *rapid.T) {
-		w := generated(t, withSecrets)
+		p := drawPlot(t)
+		w := p.with(secret).write(t)
 		plain := exported(t, w)
 		if !bytes.Contains(plain, []byte(secret)) {
 			t.Skip("no secret was accepted")
@@ -110,23 +119,23 @@ func TestRedactionLeaksNoContentAndNoHashOfIt(t *testing.T) {
 		if at := bytes.Index(hidden, []byte(secret)); at >= 0 {
 			t.Fatalf("leaked: %s", hidden[max(at-200, 0):at+len(secret)])
 		}
-		known := map[string]bool{}
+		// A hash that changes with the secret would let a guess be tried.
+		telling := map[string]bool{}
 		for _, hash := range hashes.FindAll(plain, -1) {
-			known[string(hash)] = true
+			telling[string(hash)] = true
+		}
+		for _, hash := range hashes.FindAll(exported(t, p.with("PUBLIC").write(t)), -1) {
+			delete(telling, string(hash))
+		}
+		if len(telling) == 0 {
+			t.Fatalf("no hash depends on the secret")
 		}
 		for _, hash := range hashes.FindAll(hidden, -1) {
-			if known[string(hash)] && hidesContent(t, w, string(hash)) {
+			if telling[string(hash)] {
 				t.Fatalf("the hash %s is in both exports", hash)
 			}
 		}
 	})
-}
-
-// hidesContent is false for the hash of a blob without a secret, such as an empty config.
-func hidesContent(t failer, w *scribe, hash string) bool {
-	records, err := w.backend.Get(ctx, store.GetRequest{Ref: ref, Keys: []string{journal.KeyBlob + hash}})
-	check(t, err)
-	return records[0].Value == nil || bytes.Contains(records[0].Value, []byte(secret))
 }
 
 func TestStandInsAreConsistentWithinAFileOnly(t *testing.T) {

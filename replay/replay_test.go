@@ -22,7 +22,7 @@ import (
 
 func TestReplayEqualsTheLiveRun(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := generated(t, nil)
+		w := generated(t)
 		steps := withoutEmissions(collect(t, w.recording()))
 		if len(steps) != len(w.kept) {
 			t.Fatalf("replayed %d steps of %d", len(steps), len(w.kept))
@@ -41,7 +41,7 @@ func TestReplayEqualsTheLiveRun(t *testing.T) {
 
 func TestRequestIsWhatTheModelSaw(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := generated(t, nil)
+		w := generated(t)
 		seen := map[string][]snapshot.Request{}
 		for _, step := range w.kept {
 			for _, e := range step.Effects {

@@ -59,14 +59,15 @@ func (r *reader) damage(format string, args ...any) error {
 func (r *reader) text() ([]byte, error) {
 	for {
 		text, err := r.in.ReadBytes('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return nil, fmt.Errorf("replay: reading line %d of the export: %w", r.number+1, err)
 		}
 		r.number++
 		if text = bytes.TrimSpace(text); len(text) > 0 {
 			return text, nil
 		}
-		if err != nil {
+		if last {
 			return nil, nil
 		}
 	}
