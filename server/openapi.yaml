@@ -357,6 +357,7 @@ components:
         config: {type: object, description: Only in the full view}
     Run:
       type: object
+      description: The stored record, which stays `invoking` while its session shows `streaming`.
       required: [id, number, phase, reason, error, usage, steps]
       properties:
         id: {type: string}

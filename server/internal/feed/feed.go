@@ -134,9 +134,10 @@ func (f *Feed) history(ctx context.Context, snap snapshot.Snapshot) (bool, error
 	run, err, more := next()
 	sendEndings := func(due func() bool) {
 		for ; more && err == nil && due(); run, err, more = next() {
-			if f.at.runs = int64(run.Number); run.ID == session.Run {
+			if run.ID == session.Run {
 				f.discard()
 			}
+			f.at.runs = int64(run.Number)
 			f.emit("run", view.RunOf(run))
 		}
 	}

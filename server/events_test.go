@@ -1,0 +1,103 @@
+package server_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/pawl/pawl/internal/teststore"
+)
+
+func wantStory(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("the events are\n%q, want\n%q", got, want)
+	}
+}
+
+func TestEvents(t *testing.T) {
+	s := newSite(t)
+	run := s.submit("s", "pay")
+	es := s.events("/v1/sessions/s/events")
+	wantStory(t, es.until("held"), "turn user", "reasoning: They want to pay.", "text: One moment.", "turn assistant")
+	s.do(202, "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`)
+	wantStory(t, slices.Concat(es.until("progress"), es.until("run")), "turn tool", "text: Result: success success", "turn assistant", "run settled")
+
+	s.submit("s", "fail")
+	wantStory(t, es.until("run"), "turn user", "run faulted")
+	wantStory(t, s.events("/v1/sessions/s/events?after=3").until("state"), "text: Result: success success", "turn assistant", "run settled", "turn user", "run faulted")
+	wantStory(t, s.events("/v1/sessions/s/events?after=4").until("state"), "turn user", "run faulted")
+
+	body := `{"text":"hi","run":"` + run + `"`
+	s.do(202, "POST /v1/sessions/s/revise", body+`,"confirm":"`+s.do(409, "POST /v1/sessions/s/revise", body+"}").at("error.digest")+`"}`)
+	wantStory(t, es.until("run"), "reset", "turn user", "text: You said hi", "turn assistant", "run settled")
+}
+
+// The second server has a connection of its own to the store, as another
+// process would.
+func TestResumeOnAnotherServer(t *testing.T) {
+	teststore.EachDurable(t, func(t *testing.T, store teststore.Store) {
+		first, second := siteOn(t, store.Open(t)), siteOn(t, store.Open(t))
+		first.submit("s", "slow")
+		es := first.events("/v1/sessions/s/events")
+		wantStory(t, es.until("delta"), "turn user", "text: Half ")
+		es.body.Close()
+
+		es = second.events("/v1/sessions/s/events", "Last-Event-ID", es.last)
+		close(first.gate)
+		wantStory(t, es.until("run"), "text: and whole.", "turn assistant", "run settled")
+
+		second.say("s", "hi")
+		first.handler.Drain()
+		es = first.events("/v1/sessions/s/events", "Last-Event-ID", es.last)
+		wantStory(t, es.until(""), "turn user", "text: You said hi", "turn assistant", "run settled")
+		wantStory(t, first.events("/v1/sessions/s/events", "Last-Event-ID", es.last).until(""))
+	})
+}
+
+func TestResumeAfterTheOwnerStops(t *testing.T) {
+	store := teststore.New(t, "sqlite")
+	first, second := siteOn(t, store.Open(t)), siteOn(t, store.Open(t))
+	first.submit("s", "slow")
+	es := first.events("/v1/sessions/s/events")
+	es.until("delta")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = first.agent.Close(ctx)
+
+	if _, err := second.agent.In("acme").Session("s").Resume(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	es = second.events("/v1/sessions/s/events", "Last-Event-ID", es.last)
+	story := es.until("discard")
+	close(second.gate)
+	wantStory(t, append(story, es.until("run")...), "discard", "text: Half and whole.", "turn assistant", "run settled")
+}
+
+func TestResumeInASessionThatWasMadeAgain(t *testing.T) {
+	s := newSite(t)
+	run := s.say("s", "old").at("id")
+	es := s.events("/v1/sessions/s/events")
+	es.until("state")
+	if err := s.agent.In("acme").Session("s").Delete(t.Context(), []string{run}); err != nil {
+		t.Fatal(err)
+	}
+	wantStory(t, es.until(""))
+	s.say("s", "new")
+	wantStory(t, s.events("/v1/sessions/s/events", "Last-Event-ID", es.last).until("run"),
+		"reset", "turn user", "text: You said new", "turn assistant", "run settled")
+}
+
+func TestDrainEndsStreamsAndWaitsButNotRuns(t *testing.T) {
+	s := newSite(t)
+	run := s.submit("s", "slow")
+	es := s.events("/v1/sessions/s/events")
+	es.until("delta")
+	s.handler.Drain()
+	wantStory(t, es.until(""))
+	s.want(s.wait("s", run), "phase", "invoking")
+	close(s.gate)
+	if result, err := s.agent.In("acme").Session("s").Run(run).Wait(t.Context()); err != nil || result.Text() != "Half and whole." {
+		t.Errorf("the run gave %q, %v", result.Text(), err)
+	}
+}
