@@ -95,7 +95,7 @@ func (f *agentFlags) openTools(ctx context.Context, k *kit) error {
 	if f.workspace != "" {
 		ws, err := workspace.Open(f.workspace)
 		if err != nil {
-			return usagef("%v; give --workspace a folder that exists", err)
+			return usagef("--workspace: %v", err)
 		}
 		k.closers = append(k.closers, ws)
 		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(0))
@@ -105,11 +105,11 @@ func (f *agentFlags) openTools(ctx context.Context, k *kit) error {
 	}
 	servers, err := mcp.ReadFile(f.mcp)
 	if err != nil {
-		return usagef("%v; check --mcp", err)
+		return usagef("--mcp: %v", err)
 	}
 	client, err := mcp.Connect(ctx, servers)
 	if err != nil {
-		return fmt.Errorf("%w; check its entry in %s", err, f.mcp)
+		return fmt.Errorf("%s: %w", f.mcp, err)
 	}
 	k.closers = append(k.closers, client)
 	k.tools = append(k.tools, client.Tools(k.tools...)...)

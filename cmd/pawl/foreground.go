@@ -156,6 +156,7 @@ func (f *foreground) follow(ctx context.Context, run *pawl.Run) (result pawl.Res
 			return result, err
 		}
 	}
+	f.view.Note("stopping; a second signal stops at once")
 	f.drain(ctx)
 	result, err = run.Result(after)
 	if err == nil && result.Run.Phase == snapshot.Settled {

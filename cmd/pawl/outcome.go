@@ -50,6 +50,9 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	case faulted:
 		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, fault.Message, f.advice(fault), out.Session)
 	case errors.Is(end, pawl.ErrHeld):
+		if out.Phase == snapshot.Idle {
+			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
+		}
 		for _, call := range out.Pending {
 			f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary())
 		}

@@ -58,10 +58,24 @@ func argumentsOf(raw string) Arguments {
 	return a
 }
 
-// shallow reports whether JSON can be nested in a report and still be read.
+// shallow reports whether JSON can be nested in a report that common parsers
+// will still read.
 func shallow(raw string) bool {
-	const room = 16
-	return json.Valid([]byte(strings.Repeat("[", room) + raw + strings.Repeat("]", room)))
+	const deepest = 200
+	decoder := json.NewDecoder(strings.NewReader(raw))
+	decoder.UseNumber()
+	for depth := 0; depth <= deepest; {
+		switch token, _ := decoder.Token(); token {
+		case json.Delim('['), json.Delim('{'):
+			depth++
+		case json.Delim(']'), json.Delim('}'):
+			depth--
+		}
+		if depth == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Pending is a call that waits for a person.

@@ -5,6 +5,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -73,7 +74,8 @@ func (v *View) Handle(event effect.Event) {
 		}
 	case effect.ReplyDiscarded:
 		v.endReply()
-		if v.watched {
+		// A log needs only what explains a wait; an error that lasts gets its own line.
+		if v.watched || e.Failure.Kind == snapshot.FailureTransient && e.Failure.Status >= http.StatusBadRequest {
 			v.note(yellow, v.clip("! reply discarded: "+e.Failure.Error()))
 		}
 	case effect.ToolStarted:
