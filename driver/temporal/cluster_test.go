@@ -19,6 +19,10 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
+func (f *fleet) workflowID(session string) string {
+	return "pawl/" + f.open().Info().ID + "//" + session
+}
+
 // awaitWorkflows waits until the store has n workflows that are not complete.
 func (f *fleet) awaitWorkflows(n int) {
 	f.Helper()
@@ -100,7 +104,7 @@ func TestApprovalExpiresWithNoWorkerHoldingIt(t *testing.T) {
 	w := f.watch(s)
 	f.submit(s, "use deploy")
 	call := next[effect.Held](w).Call
-	id := "pawl/" + f.open().Info().ID + "//chat"
+	id := f.workflowID("chat")
 	f.eventually("the activity to end", func() bool {
 		return len(must(f.client.DescribeWorkflowExecution(f.ctx, id, "")).GetPendingActivities()) == 0
 	})

@@ -3,12 +3,16 @@
 package temporal_test
 
 import (
+	"context"
 	"errors"
+	"io"
+	"net"
+	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.temporal.io/api/serviceerror"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
@@ -61,31 +65,69 @@ func TestWorkersKilledMidTool(t *testing.T) {
 func TestPausedWorkerCommitsNothing(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, brisk)
-	f.hire(1)
+	stale := f.hire(1)[0]
+	f.replace(func() { check(stale.Process.Signal(syscall.SIGSTOP)) }, func() {
+		check(stale.Process.Signal(syscall.SIGCONT))
+		check(stale.Process.Signal(syscall.SIGTERM))
+		check(stale.Wait())
+	})
+}
+
+// Temporal cannot tell this worker that it was replaced, so only the lease stops it.
+func TestWorkerCutOffFromTemporalCommitsNothing(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, brisk)
+	direct := f.Temporal
+	var cut func()
+	f.Temporal, cut = link(t, direct)
+	stale := f.hire(1)[0]
+	f.Temporal = direct
+	f.replace(cut, func() {
+		f.eventually("the worker to be fenced", func() bool { return strings.Contains(stale.log(), store.ErrFenced.Error()) })
+	})
+}
+
+// replace stalls the one worker in mid-tool and has another take over. Then it
+// lets the first one's tool return, and waits for that worker to give up.
+func (f *fleet) replace(stall, await func()) {
 	run := f.submit(f.server().Session("chat"), "use lookup charge")
 	stale := f.expect("lookup")
-	check(stale.worker.Process.Signal(syscall.SIGSTOP))
+	stall()
 	f.hire(1)
 	fresh := f.expect("lookup")
 
-	// The journal is as the stale worker left it but for the takeover, and the
-	// call is running in it, so only the lease stands in that worker's way.
 	backend := f.open()
 	journal := func() []store.Commit {
 		return must(backend.Commits(f.ctx, store.CommitsRequest{Ref: store.Ref{Name: "chat"}, Limit: 1000}))
 	}
 	before := journal()
 	stale.answer <- "stale"
-	check(stale.worker.Process.Signal(syscall.SIGCONT))
-	check(stale.worker.Process.Signal(syscall.SIGTERM))
-	check(stale.worker.Wait())
+	await()
 	if diff := cmp.Diff(before, journal()); diff != "" {
-		t.Errorf("the stale worker changed the journal:\n%s", diff)
+		f.Errorf("the stale worker changed the journal:\n%s", diff)
 	}
-
 	fresh.answer <- "fresh"
 	f.expect("charge").answer <- "paid"
 	f.finish(run, "fresh paid done")
+}
+
+// link returns an address that leads to another, until it is cut.
+func link(t *testing.T, to string) (address string, cut func()) {
+	ctx, cut := context.WithCancel(t.Context())
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	context.AfterFunc(ctx, func() { listener.Close() })
+	pass := func(dst, src net.Conn) {
+		context.AfterFunc(ctx, func() { dst.Close() })
+		_, _ = io.Copy(dst, src)
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			far := must(net.Dial("tcp", to))
+			go pass(near, far)
+			go pass(far, near)
+		}
+	}()
+	return listener.Addr().String(), cut
 }
 
 func TestSubAgentSurvivesATakeover(t *testing.T) {
@@ -104,6 +146,10 @@ func TestSubAgentSurvivesATakeover(t *testing.T) {
 	second.answer <- "found"
 	f.finish(run, "paid found done done")
 	f.awaitWorkflows(0)
+	child, _, _ := strings.Cut(first.key, "/")
+	if _, err := f.client.DescribeWorkflowExecution(f.ctx, f.workflowID(child), ""); !errors.As(err, new(*serviceerror.NotFound)) {
+		t.Errorf("the child has a workflow of its own: %v", err)
+	}
 }
 
 func TestAbortOutlivesAWorker(t *testing.T) {
@@ -167,42 +213,4 @@ func TestPostgreSQLRestart(t *testing.T) {
 	f.expect("talk").answer <- ""
 	f.finish(first, "paid found done")
 	f.finish(queued, "still here")
-}
-
-// BenchmarkTakeover times from SIGKILL of a worker in mid-tool until the tool is
-// running again on another.
-func BenchmarkTakeover(b *testing.B) {
-	for _, heartbeat := range []time.Duration{brisk, 10 * time.Second} {
-		b.Run("heartbeat="+heartbeat.String(), func(b *testing.B) {
-			f := newFleet(b, heartbeat)
-			f.ctx = b.Context()
-			f.hire(1)
-			agent := f.server()
-			for b.Loop() {
-				b.StopTimer()
-				f.hire(1)
-				run := f.submit(agent.NewSession(), "use lookup")
-				victim := f.expect("lookup").worker
-				b.StartTimer()
-				victim.kill()
-				again := f.expect("lookup")
-				b.StopTimer()
-				again.answer <- "found"
-				f.finish(run, "found done")
-				b.StartTimer()
-			}
-		})
-	}
-}
-
-// BenchmarkHandoff times a whole run of one instant reply, from a server's
-// submit until that server sees it settle.
-func BenchmarkHandoff(b *testing.B) {
-	f := newFleet(b, steady)
-	f.ctx = b.Context()
-	f.hire(2)
-	agent := f.server()
-	for b.Loop() {
-		f.finish(f.submit(agent.NewSession(), "use"), "done")
-	}
 }

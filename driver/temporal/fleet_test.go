@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -79,7 +80,12 @@ type fleet struct {
 	visits chan *visit
 }
 
-type worker struct{ *exec.Cmd }
+type worker struct {
+	*exec.Cmd
+	stderr *os.File
+}
+
+func (w *worker) log() string { return string(must(os.ReadFile(w.stderr.Name()))) }
 
 // A visit is a worker's model or tool, waiting for the test.
 type visit struct {
@@ -107,7 +113,13 @@ func fleetOn(t testing.TB, location string, heartbeat time.Duration) *fleet {
 // hire starts n workers.
 func (f *fleet) hire(n int) (workers []*worker) {
 	for range n {
-		w := &worker{exec.Command(must(os.Executable()))}
+		w := &worker{exec.Command(must(os.Executable())), must(os.CreateTemp(f.TempDir(), "log"))}
+		f.Cleanup(func() {
+			if log := w.log(); f.Failed() || strings.Contains(log, "DATA RACE") {
+				f.Errorf("a worker logged:\n%s", log)
+			}
+			w.stderr.Close()
+		})
 		post := httptest.NewServer(http.HandlerFunc(func(res http.ResponseWriter, req *http.Request) {
 			v := &visit{w, req.FormValue("what"), req.FormValue("key"), make(chan string, 1), req.Context().Done()}
 			f.visits <- v
@@ -120,7 +132,7 @@ func (f *fleet) hire(n int) (workers []*worker) {
 		f.Cleanup(post.Close)
 		s := f.setup
 		s.Outpost = outpost(post.URL)
-		w.Env, w.Stderr = append(os.Environ(), workerVariable+"="+string(must(json.Marshal(s)))), f.Output()
+		w.Env, w.Stderr = append(os.Environ(), workerVariable+"="+string(must(json.Marshal(s)))), w.stderr
 		must(w.StdinPipe())
 		ready := must(w.StdoutPipe())
 		check(w.Start())

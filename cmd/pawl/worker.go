@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/temporal"
+	"github.com/pawl/pawl/store"
+)
+
+// clusterFlags say where Temporal is, for serve and worker.
+type clusterFlags struct{ address, namespace string }
+
+func (f *clusterFlags) register(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&f.address, "temporal", "", usage)
+	cmd.Flags().StringVar(&f.namespace, "temporal-namespace", "default", "the `NAME` of the namespace in Temporal")
+}
+
+// joinCluster connects to Temporal, and returns a function that disconnects.
+func (a *app) joinCluster(ctx context.Context, f clusterFlags, backend store.Backend) (*temporal.Cluster, func(), error) {
+	if !a.onPostgres() {
+		return nil, nil, usagef("--temporal needs a store that all machines share; pass --store postgres://…")
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	log := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	c, err := client.DialContext(ctx, client.Options{HostPort: f.address, Namespace: f.namespace, Logger: log})
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot reach Temporal at %s: %w; check --temporal", f.address, err)
+	}
+	var cluster *temporal.Cluster
+	if _, err = c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: f.namespace}); err != nil {
+		err = fmt.Errorf("cannot use Temporal's namespace %q: %w; check --temporal-namespace", f.namespace, err)
+	} else {
+		cluster, err = temporal.New(ctx, c, backend)
+	}
+	if err != nil {
+		c.Close()
+		return nil, nil, err
+	}
+	return cluster, c.Close, nil
+}
+
+type workerFlags struct {
+	agentFlags
+	cluster          clusterFlags
+	sessions         int
+	heartbeat, grace time.Duration
+}
+
+func (a *app) workerCommand() *cobra.Command {
+	var f workerFlags
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Drive the sessions that servers hand to Temporal",
+		Long: `Drive the sessions, of every namespace, that pawl serve --temporal hands off, as
+docs/clusters.md describes. Give it the same store, model and tools as the servers.`,
+		Example: "  pawl worker --store postgres://app@db.example/app --temporal temporal.example:7233 --model anthropic:claude-sonnet-4-5",
+		Args:    between(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), &f) },
+	}
+	f.register(cmd)
+	f.cluster.register(cmd, "the `ADDRESS` of Temporal, as HOST:PORT")
+	countVar(cmd, &f.sessions, "max-sessions", 200, 1, "drive up to N sessions at once")
+	cmd.Flags().DurationVar(&f.heartbeat, "heartbeat-timeout", 10*time.Second, "move a worker's sessions after this much silence from it")
+	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
+	return cmd
+}
+
+func (a *app) work(ctx context.Context, f *workerFlags) error {
+	switch {
+	case f.cluster.address == "":
+		return usagef("worker needs --temporal HOST:PORT")
+	case f.heartbeat < time.Second:
+		return usagef("--heartbeat-timeout must be 1s or more")
+	case f.grace < 0:
+		return usagef("--grace cannot be negative")
+	}
+	_ = os.Unsetenv(tokenVariable) // as in serve, whose environment a worker often shares
+	k, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer k.close()
+	backend, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer backend.Close()
+	cluster, leave, err := a.joinCluster(ctx, f.cluster, backend)
+	if err != nil {
+		return err
+	}
+	defer leave()
+
+	log := slog.New(slog.NewTextHandler(a.stderr, nil))
+	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(running, stop) // a second signal ends the process at once
+	if err := a.print(map[string]string{"temporal": f.cluster.address}, "Working for Temporal at %s", f.cluster.address); err != nil {
+		return err
+	}
+	agent := pawl.New(k.model, append(k.options, pawl.Store(backend), pawl.Logger(log))...)
+	err = cluster.Work(running, agent, temporal.MaxSessions(f.sessions), temporal.HeartbeatTimeout(f.heartbeat), temporal.Grace(f.grace))
+	if running.Err() != nil && errors.Is(err, context.DeadlineExceeded) {
+		log.Warn("pawl: the grace period cut some runs short; other workers resume them")
+		return nil
+	}
+	return err
+}
