@@ -253,7 +253,7 @@ components:
     view:
       name: view
       in: query
-      description: Adds a session's `config` or a turn's `provider`, for a caller who may inspect.
+      description: Adds a session's `config` or a turn's `model` and `provider`, for a caller who may inspect.
       schema: {type: string, enum: [full]}
     key:
       name: Idempotency-Key
@@ -297,7 +297,7 @@ components:
     Metadata: {type: object, additionalProperties: {type: string}}
     Time: {type: string, format: date-time}
     Phase: {type: string, enum: [idle, invoking, streaming, dispatching, compacting, settled, faulted]}
-    Reason: {type: string, description: "Why the run settled: stop, length, content_filter, other or policy. Otherwise empty."}
+    Reason: {type: string, nullable: true, description: "Why the run settled: stop, length, content_filter, other or policy"}
     Outcome: {type: string, enum: [success, error, denied, not_run, unknown]}
     Input: {nullable: true, description: "A call's arguments, or null if they are not JSON"}
     Files:
@@ -335,8 +335,8 @@ components:
         currency: {type: string, description: Cost is in billionths of it}
     Session:
       type: object
-      description: Phase, reason, detail, error and usage are those of the current or latest run.
-      required: [session, version, depth, phase, reason, error, usage]
+      description: Phase, reason, detail, error, steps and usage are those of the current or latest run.
+      required: [session, version, depth, phase, reason, error, steps, usage]
       properties:
         session: {type: string}
         version: {type: integer, format: int64}
@@ -347,6 +347,7 @@ components:
         detail: {type: string}
         error: {$ref: "#/components/schemas/Fault"}
         usage: {$ref: "#/components/schemas/Usage"}
+        steps: {type: integer}
         parent: {type: string, description: The session that runs this one as a sub-agent}
         metadata: {$ref: "#/components/schemas/Metadata"}
         created: {$ref: "#/components/schemas/Time"}
@@ -374,16 +375,18 @@ components:
         reply: {$ref: "#/components/schemas/Turn"}
     Call:
       type: object
-      required: [id, name, input, stage]
+      required: [id, name, input, raw_input, stage]
       properties:
         session: {type: string, description: Only in the list of pending calls}
         id: {type: string}
         name: {type: string}
         input: {$ref: "#/components/schemas/Input"}
+        raw_input: {type: string}
         stage: {type: string, enum: [held, queued, running, done]}
         outcome: {$ref: "#/components/schemas/Outcome"}
         kind: {type: string, enum: [approval, question, indeterminate, child], description: Why it is held}
         prompt: {type: string}
+        asked_by: {type: string}
         expires: {$ref: "#/components/schemas/Time"}
     Turn:
       type: object
@@ -397,12 +400,13 @@ components:
         run: {type: string}
         metadata: {$ref: "#/components/schemas/Metadata"}
         at: {$ref: "#/components/schemas/Time"}
+        model: {type: string, description: Only in the full view}
         provider: {type: array, items: {type: object}, description: Only in the full view}
     Block:
       type: object
       required: [type]
       properties:
-        type: {type: string, enum: [text, reasoning, file, source, tool_call, tool_result]}
+        type: {type: string, enum: [text, reasoning, file, source, tool_call, tool_result, opaque]}
         id: {type: string}
         name: {type: string}
         text: {type: string}

@@ -63,10 +63,9 @@ func (x *exchange) pending() error {
 		if !x.may(Read, p.Session) {
 			return nil, ""
 		}
-		return struct {
-			Session string `json:"session"`
-			view.Call
-		}{p.Session, view.CallOf(p.Call)}, p.Cursor
+		call := view.CallOf(p.Call)
+		call.Session = p.Session
+		return call, p.Cursor
 	})
 }
 
@@ -115,9 +114,12 @@ func (x *exchange) turns() error {
 			view.Turn
 			Provider []snapshot.ProviderData `json:"provider,omitzero"`
 		}{Turn: view.TurnOf(turn)}
-		for block := range turn.Blocks.All() {
-			if full && block.Provider.Data != "" {
-				shown.Provider = append(shown.Provider, block.Provider)
+		if full {
+			shown.Model = turn.Model
+			for block := range turn.Blocks.All() {
+				if block.Provider.Data != "" {
+					shown.Provider = append(shown.Provider, block.Provider)
+				}
 			}
 		}
 		return shown, strconv.Itoa(turn.Depth)

@@ -4,6 +4,7 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"strings"
@@ -14,11 +15,12 @@ import (
 
 // Outcome is how a run stands.
 type Outcome struct {
-	Phase  snapshot.Phase  `json:"phase"`
-	Reason snapshot.Reason `json:"reason"`
-	Detail string          `json:"detail,omitzero"`
-	Error  *Error          `json:"error"`
-	Usage  snapshot.Usage  `json:"usage"`
+	Phase  snapshot.Phase   `json:"phase"`
+	Reason *snapshot.Reason `json:"reason"`
+	Detail string           `json:"detail,omitzero"`
+	Error  *Error           `json:"error"`
+	Steps  int              `json:"steps"`
+	Usage  snapshot.Usage   `json:"usage"`
 }
 
 // An Error says why a run faulted.
@@ -28,7 +30,10 @@ type Error struct {
 }
 
 func outcomeOf(r snapshot.Run) Outcome {
-	o := Outcome{Phase: r.Phase, Reason: r.Reason, Detail: r.Detail, Usage: r.Usage}
+	o := Outcome{Phase: r.Phase, Detail: r.Detail, Steps: r.Steps, Usage: r.Usage}
+	if r.Reason != "" {
+		o.Reason = new(r.Reason)
+	}
 	if r.Phase == snapshot.Faulted {
 		o.Error = &Error{r.Error.Kind, r.Error.Message}
 	}
@@ -40,7 +45,6 @@ type Run struct {
 	ID     string `json:"id"`
 	Number int    `json:"number"`
 	Outcome
-	Steps       int       `json:"steps"`
 	Started     time.Time `json:"started,omitzero"`
 	Ended       time.Time `json:"ended,omitzero"`
 	Invalidated time.Time `json:"invalidated,omitzero"`
@@ -48,7 +52,7 @@ type Run struct {
 
 // RunOf returns the view of a run.
 func RunOf(r snapshot.Run) Run {
-	return Run{r.ID, r.Number, outcomeOf(r), r.Steps, timeOf(r.Started), timeOf(r.Ended), timeOf(r.Invalidated)}
+	return Run{r.ID, r.Number, outcomeOf(r), timeOf(r.Started), timeOf(r.Ended), timeOf(r.Invalidated)}
 }
 
 // A Summary is a session and the outcome of its current or latest run.
@@ -86,28 +90,30 @@ func SessionOf(s snapshot.Snapshot) Session {
 	return v
 }
 
-// A Call is a tool call under way. Kind, Prompt and Expires are set while it
+// A Call is a tool call under way. The fields from Kind on are set while it
 // waits for a person.
 type Call struct {
-	ID      string            `json:"id"`
-	Name    string            `json:"name"`
-	Input   json.RawMessage   `json:"input"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Arguments
 	Stage   snapshot.Stage    `json:"stage"`
 	Outcome snapshot.Outcome  `json:"outcome,omitzero"`
 	Result  string            `json:"-"` // too long to repeat with each state
+	Session string            `json:"session,omitzero"`
 	Kind    snapshot.HoldKind `json:"kind,omitzero"`
 	Prompt  string            `json:"prompt,omitzero"`
+	AskedBy string            `json:"asked_by,omitzero"`
 	Expires time.Time         `json:"expires,omitzero"`
 }
 
 // CallOf returns the view of a call.
 func CallOf(c snapshot.Call) Call {
-	v := Call{ID: c.ID, Name: c.Name, Input: Input(c.Input), Stage: c.Stage}
+	v := Call{ID: c.ID, Name: c.Name, Arguments: ArgumentsOf(c.Input), Stage: c.Stage}
 	if c.Stage == snapshot.StageDone {
-		v.Outcome, v.Result = outcome(c.Result.Outcome), c.Result.Text
+		v.Outcome, v.Result = cmp.Or(c.Result.Outcome, snapshot.OutcomeSuccess), c.Result.Text
 	}
 	if c.Hold.State == snapshot.HoldPending {
-		v.Kind, v.Prompt, v.Expires = c.Hold.Kind, c.Hold.Prompt, timeOf(c.Hold.ExpiresAt)
+		v.Kind, v.Prompt, v.AskedBy, v.Expires = c.Hold.Kind, c.Hold.Prompt, c.Hold.AskedBy, timeOf(c.Hold.ExpiresAt)
 	}
 	return v
 }
@@ -127,65 +133,81 @@ type Turn struct {
 	Blocks   []Block             `json:"blocks"`
 	Status   snapshot.TurnStatus `json:"status,omitzero"`
 	Run      string              `json:"run,omitzero"`
+	Model    string              `json:"model,omitzero"`
 	Metadata snapshot.Metadata   `json:"metadata,omitzero"`
 	At       time.Time           `json:"at,omitzero"`
 }
 
-// TurnOf returns the view of a turn, which has none of its opaque blocks.
+// TurnOf returns the view of a turn, less its Model, which is config.
 func TurnOf(t snapshot.Turn) Turn {
-	return Turn{t.ID, t.Depth, t.Role, blocksOf([]Block{}, t.Blocks), t.Status, t.Run, t.Metadata, timeOf(t.At)}
+	return Turn{t.ID, t.Depth, t.Role, blocksOf([]Block{}, t.Blocks), t.Status, t.Run, "", t.Metadata, timeOf(t.At)}
 }
 
 // A Block is one piece of a turn.
 type Block struct {
-	Type      snapshot.BlockType `json:"type"`
-	ID        string             `json:"id,omitzero"`
-	Name      string             `json:"name,omitzero"`
-	Text      string             `json:"text,omitzero"`
-	Input     json.RawMessage    `json:"input,omitzero"`
-	RawInput  string             `json:"raw_input,omitzero"`
-	Outcome   snapshot.Outcome   `json:"outcome,omitzero"`
-	Files     []Block            `json:"files,omitzero"`
-	MediaType string             `json:"media_type,omitzero"`
-	Data      snapshot.Bytes     `json:"data,omitzero"`
-	URL       string             `json:"url,omitzero"`
+	Type snapshot.BlockType `json:"type"`
+	ID   string             `json:"id,omitzero"`
+	Name string             `json:"name,omitzero"`
+	*Arguments
+	Text      *string          `json:"text,omitzero"`
+	Outcome   snapshot.Outcome `json:"outcome,omitzero"`
+	Files     []Block          `json:"files,omitzero"`
+	MediaType string           `json:"media_type,omitzero"`
+	Data      snapshot.Bytes   `json:"data,omitzero"`
+	URL       string           `json:"url,omitzero"`
 }
 
 func blocksOf(views []Block, blocks snapshot.List[snapshot.Block]) []Block {
 	for b := range blocks.All() {
-		v := Block{Type: b.Type, ID: b.ID, Name: b.Name, Text: b.Text, Files: blocksOf(nil, b.Files), MediaType: b.MediaType, Data: b.Data, URL: b.URL}
+		v := Block{Type: b.Type, ID: b.ID, Name: b.Name, Files: blocksOf(nil, b.Files), MediaType: b.MediaType, Data: b.Data, URL: b.URL}
 		switch b.Type {
-		case snapshot.BlockOpaque:
-			continue
+		case snapshot.BlockText, snapshot.BlockReasoning:
+			v.Text = new(b.Text)
 		case snapshot.BlockToolCall:
-			v.Text, v.RawInput, v.Input = "", b.Text, Input(b.Text)
+			v.Arguments = new(ArgumentsOf(b.Text))
 		case snapshot.BlockToolResult:
-			v.Outcome = outcome(b.Outcome)
+			v.Outcome, v.Text = cmp.Or(b.Outcome, snapshot.OutcomeSuccess), new(b.Text)
 		}
 		views = append(views, v)
 	}
 	return views
 }
 
-// Input returns a call's raw arguments as JSON: {} if there are none, and null
-// if they are not JSON.
-func Input(raw string) json.RawMessage {
-	input := json.RawMessage(strings.ToValidUTF8(strings.TrimSpace(raw), "\uFFFD"))
-	switch {
-	case len(input) == 0:
-		return json.RawMessage("{}")
-	case json.Valid(input):
-		return input
-	default:
-		return json.RawMessage("null")
-	}
+// Arguments are those of a call, parsed and as they were received.
+type Arguments struct {
+	Input    json.RawMessage `json:"input"` // null unless RawInput is JSON
+	RawInput string          `json:"raw_input"`
 }
 
-func outcome(o snapshot.Outcome) snapshot.Outcome {
-	if o == "" {
-		return snapshot.OutcomeSuccess
+// ArgumentsOf parses raw arguments. None stand for {}.
+func ArgumentsOf(raw string) Arguments {
+	a := Arguments{RawInput: raw}
+	if strings.TrimSpace(raw) == "" {
+		a.Input = json.RawMessage("{}")
+	} else if json.Valid([]byte(raw)) && shallow(raw) {
+		a.Input = json.RawMessage(strings.ToValidUTF8(raw, "\uFFFD"))
 	}
-	return o
+	return a
+}
+
+// shallow reports whether JSON can be nested in a report that common parsers
+// will still read.
+func shallow(raw string) bool {
+	const deepest = 200
+	decoder := json.NewDecoder(strings.NewReader(raw))
+	decoder.UseNumber()
+	for depth := 0; depth <= deepest; {
+		switch token, _ := decoder.Token(); token {
+		case json.Delim('['), json.Delim('{'):
+			depth++
+		case json.Delim(']'), json.Delim('}'):
+			depth--
+		}
+		if depth == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // timeOf stays within the years that JSON can show.

@@ -91,8 +91,8 @@ func (r *reader) take(event feed.Event) {
 		}
 		whole := map[snapshot.BlockType]string{}
 		for _, block := range e.Blocks {
-			if e.Role == snapshot.RoleAssistant && block.Text != "" {
-				whole[block.Type] += block.Text
+			if e.Role == snapshot.RoleAssistant && block.Text != nil && *block.Text != "" {
+				whole[block.Type] += *block.Text
 			}
 		}
 		if e.Status == snapshot.TurnInterrupted {

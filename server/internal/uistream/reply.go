@@ -100,9 +100,9 @@ func ending(run view.Run) Chunk {
 		return Chunk{"type": "error", "errorText": string(run.Error.Kind) + ": " + run.Error.Message}
 	}
 	reason := "other"
-	switch run.Reason {
+	switch *run.Reason {
 	case snapshot.ReasonStop, snapshot.ReasonLength:
-		reason = string(run.Reason)
+		reason = string(*run.Reason)
 	case snapshot.ReasonContentFilter:
 		reason = "content-filter"
 	}
@@ -159,7 +159,7 @@ func (r *Reply) turn(turn view.Turn) {
 			r.calls[block.ID] = &call{block: block}
 			r.input(block.ID, block.Name, block.Input)
 		case snapshot.BlockToolResult:
-			r.output(block.ID, block.Outcome, block.Text)
+			r.output(block.ID, block.Outcome, *block.Text)
 		case snapshot.BlockSource:
 			r.send(Chunk{"type": "source-url", "sourceId": turn.ID + "-" + strconv.Itoa(i), "url": block.URL, "title": block.Name})
 		case snapshot.BlockFile:
@@ -183,7 +183,7 @@ func (r *Reply) output(id string, outcome snapshot.Outcome, text string) {
 	if c == nil || c.finished {
 		return
 	}
-	if c.finished = true; c.asked != "" && c.asked != id {
+	if c.finished = true; c.asked != "" && c.asked != id && c.block.Arguments != nil {
 		r.input(id, c.block.Name, c.block.Input)
 	}
 	switch {
@@ -191,11 +191,19 @@ func (r *Reply) output(id string, outcome snapshot.Outcome, text string) {
 		r.send(Chunk{"type": "tool-output-denied", "toolCallId": id})
 	case outcome != snapshot.OutcomeSuccess:
 		r.send(Chunk{"type": "tool-output-error", "toolCallId": id, "errorText": text})
-	case json.Valid([]byte(text)) && (text[0] == '{' || text[0] == '['):
-		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": view.Input(text)})
 	default:
-		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": text})
+		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": structured(text)})
 	}
+}
+
+// structured returns a result as the JSON object or array that it is, or else as text.
+func structured(text string) any {
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		if value := view.ArgumentsOf(text).Input; value != nil {
+			return value
+		}
+	}
+	return text
 }
 
 func (r *Reply) state(s view.Session) {

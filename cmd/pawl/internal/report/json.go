@@ -5,9 +5,8 @@ package report
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
-	"time"
 
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -42,115 +41,28 @@ func StateOf(session string, run snapshot.Run, pending []snapshot.Call) State {
 	return s
 }
 
-// Arguments are those of a call, parsed and as they were received.
-type Arguments struct {
-	Input    json.RawMessage `json:"input"` // null unless RawInput is JSON
-	RawInput string          `json:"raw_input"`
-}
-
-func argumentsOf(raw string) Arguments {
-	a := Arguments{RawInput: raw}
-	if strings.TrimSpace(raw) == "" {
-		a.Input = json.RawMessage("{}")
-	} else if json.Valid([]byte(raw)) && shallow(raw) {
-		a.Input = json.RawMessage(raw)
-	}
-	return a
-}
-
-// shallow reports whether JSON can be nested in a report that common parsers
-// will still read.
-func shallow(raw string) bool {
-	const deepest = 200
-	decoder := json.NewDecoder(strings.NewReader(raw))
-	decoder.UseNumber()
-	for depth := 0; depth <= deepest; {
-		switch token, _ := decoder.Token(); token {
-		case json.Delim('['), json.Delim('{'):
-			depth++
-		case json.Delim(']'), json.Delim('}'):
-			depth--
-		}
-		if depth == 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // Pending is a call that waits for a person.
-type Pending struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	Arguments
-	Stage   snapshot.Stage    `json:"stage"`
-	Session string            `json:"session"`
-	Kind    snapshot.HoldKind `json:"kind"`
-	Prompt  string            `json:"prompt,omitzero"`
-	AskedBy string            `json:"asked_by,omitzero"`
-	Expires time.Time         `json:"expires"`
-}
+type Pending view.Call
 
 // PendingOf describes a held call.
 func PendingOf(session string, c snapshot.Call) Pending {
-	return Pending{
-		ID: c.ID, Name: c.Name, Arguments: argumentsOf(c.Input), Stage: c.Stage, Session: session,
-		Kind: c.Hold.Kind, Prompt: c.Hold.Prompt, AskedBy: c.Hold.AskedBy, Expires: c.Hold.ExpiresAt.Time(),
-	}
+	p := view.CallOf(c)
+	p.Session = session
+	return Pending(p)
 }
 
 // Turn is one message.
-type Turn struct {
-	ID     string              `json:"id"`
-	Role   snapshot.Role       `json:"role"`
-	Status snapshot.TurnStatus `json:"status,omitzero"`
-	Run    string              `json:"run,omitzero"`
-	Model  string              `json:"model,omitzero"`
-	At     time.Time           `json:"at,omitzero"`
-	Blocks []Block             `json:"blocks"`
-}
+type Turn view.Turn
 
 // TurnOf describes a turn.
 func TurnOf(t snapshot.Turn) Turn {
-	turn := Turn{ID: t.ID, Role: t.Role, Status: t.Status, Run: t.Run, Model: t.Model, Blocks: []Block{}}
-	if t.At != 0 {
-		turn.At = t.At.Time()
-	}
-	for block := range t.Blocks.All() {
-		turn.Blocks = append(turn.Blocks, blockOf(block))
-	}
-	return turn
+	turn := view.TurnOf(t)
+	turn.Model = t.Model
+	return Turn(turn)
 }
 
-// Block is one piece of a turn. It leaves out what only a provider can read.
-type Block struct {
-	Type snapshot.BlockType `json:"type"`
-	ID   string             `json:"id,omitzero"`
-	Name string             `json:"name,omitzero"`
-	*Arguments
-	Outcome   snapshot.Outcome `json:"outcome,omitzero"`
-	Text      *string          `json:"text,omitzero"`
-	MediaType string           `json:"media_type,omitzero"`
-	Data      snapshot.Bytes   `json:"data,omitzero"`
-	URL       string           `json:"url,omitzero"`
-	Files     []Block          `json:"files,omitzero"`
-}
-
-func blockOf(b snapshot.Block) Block {
-	block := Block{Type: b.Type, ID: b.ID, Name: b.Name, MediaType: b.MediaType, Data: b.Data, URL: b.URL}
-	switch b.Type {
-	case snapshot.BlockToolCall:
-		block.Arguments = new(argumentsOf(b.Text))
-	case snapshot.BlockToolResult:
-		block.Outcome, block.Text = cmp.Or(b.Outcome, snapshot.OutcomeSuccess), &b.Text
-	case snapshot.BlockText, snapshot.BlockReasoning:
-		block.Text = &b.Text
-	}
-	for file := range b.Files.All() {
-		block.Files = append(block.Files, blockOf(file))
-	}
-	return block
-}
+// Block is one piece of a turn.
+type Block view.Block
 
 // Request is what a model was sent.
 type Request struct {
@@ -172,7 +84,7 @@ type Tool struct {
 func RequestOf(req snapshot.Request) Request {
 	r := Request{Session: req.Session, Model: req.Model, System: req.System, Tools: []Tool{}}
 	for t := range req.Tools.All() {
-		r.Tools = append(r.Tools, Tool{t.Name, t.Description, argumentsOf(t.Schema).Input})
+		r.Tools = append(r.Tools, Tool{t.Name, t.Description, view.ArgumentsOf(t.Schema).Input})
 	}
 	for turn := range req.Turns.All() {
 		r.Turns = append(r.Turns, TurnOf(turn))

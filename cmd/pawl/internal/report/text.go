@@ -112,7 +112,7 @@ func (t Turn) String() string {
 	}
 	text := plain.Line(strings.Join(strings.Fields(strings.Join(heading, " ")), " ")) + "\n"
 	for _, block := range t.Blocks {
-		text += Indent(block.String())
+		text += Indent(Block(block).String())
 	}
 	return text
 }
@@ -129,7 +129,7 @@ func (b Block) String() string {
 	case snapshot.BlockToolResult:
 		text := fmt.Sprintf("[%s %s] %s", b.ID, b.Outcome, *b.Text)
 		for _, file := range b.Files {
-			text += "\n" + file.String()
+			text += "\n" + Block(file).String()
 		}
 		return text
 	case snapshot.BlockFile:
