@@ -186,8 +186,9 @@ func (u *user) json(code int, args ...string) func(path ...any) string {
 		u.t.Fatalf("%v in %q", err, out)
 	}
 	return func(path ...any) string {
-		v, found := root, true
+		v := root
 		for _, key := range path {
+			var found bool
 			switch in := v.(type) {
 			case map[string]any:
 				v, found = in[key.(string)]
@@ -195,8 +196,6 @@ func (u *user) json(code int, args ...string) func(path ...any) string {
 				if found = key.(int) < len(in); found {
 					v = in[key.(int)]
 				}
-			default:
-				found = false
 			}
 			if !found {
 				return "absent"

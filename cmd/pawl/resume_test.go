@@ -23,8 +23,8 @@ func until(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func (u *user) awaitQueued(session string) {
-	until(u.t, "the input", func() bool { return u.json(0, "show", session)("waiting") != "[]" })
+func (u *user) awaitQueued() {
+	until(u.t, "the input", func() bool { return u.json(0, "show", "s")("waiting") != "[]" })
 }
 
 func TestDecisions(t *testing.T) {
@@ -171,7 +171,7 @@ func TestTwoProcessesQueue(t *testing.T) {
 		first := u.start(model.with("run", "--session=s", "One")...)
 		call := model.next()
 		second := u.start(model.with("run", "--session=s", "Two")...)
-		u.awaitQueued("s")
+		u.awaitQueued()
 		call.say("First.").finish("stop")
 		model.next().say("Second.").finish("stop")
 		first.exits(0).printed("First.\n")
@@ -205,7 +205,7 @@ func TestTwoProcesses(t *testing.T) {
 	t.Run("inject", func(t *testing.T) {
 		u, model, first, call := begin(t)
 		second := u.start(model.with("run", "--session=s", "--on-busy=inject", "Two")...)
-		u.awaitQueued("s")
+		u.awaitQueued()
 		call.use("none", "{}")
 		call = model.next()
 		contains(t, call.request, "Two")
@@ -216,7 +216,7 @@ func TestTwoProcesses(t *testing.T) {
 	t.Run("another model", func(t *testing.T) {
 		u, _, first, call := begin(t)
 		second := u.start("run", u.script(sayHello), "--session=s", "Two")
-		u.awaitQueued("s")
+		u.awaitQueued()
 		call.say("First.").finish("stop")
 		first.exits(0).printed("First.\n")
 		second.exits(0).printed("Hello.\n")
@@ -224,7 +224,7 @@ func TestTwoProcesses(t *testing.T) {
 	t.Run("the owner dies", func(t *testing.T) {
 		u, model, first, _ := begin(t)
 		second := u.start(model.with("run", "--session=s", "Two")...)
-		u.awaitQueued("s")
+		u.awaitQueued()
 		first.kill()
 		model.next().say("First.").finish("stop")
 		model.next().say("Second.").finish("stop")
