@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/server/internal/feed"
 )
@@ -39,8 +38,8 @@ func (x *exchange) events() error {
 		head := e.Cursor.Append(append(s.buffer, "id: "...))
 		s.send(append(append(append(head, "\nevent: "...), e.Name...), '\n'), e.Data)
 	})
-	if err != nil && !errors.Is(err, pawl.ErrNotFound) {
-		x.problemOf(err) // for the log; the client will resume
+	if err != nil {
+		_ = x.problemOf(err) // for the log; the client will resume
 	}
 	return nil
 }
@@ -74,7 +73,7 @@ func (s *stream) write(data []byte) {
 func (s *stream) send(head []byte, data any) {
 	text, err := json.Marshal(data)
 	if err != nil {
-		s.x.problemOf(err)
+		s.x.log(err)
 		s.cancel()
 	}
 	s.write(append(append(append(head, "data: "...), text...), "\n\n"...))
@@ -87,7 +86,7 @@ func (s *stream) flush() {
 	s.unsent = false
 	if err := http.NewResponseController(s.x.w).Flush(); err != nil {
 		if errors.Is(err, http.ErrNotSupported) {
-			s.x.problemOf(errors.New("the response cannot be flushed; give the middleware's ResponseWriter an Unwrap method"))
+			s.x.log(errors.New("the response cannot be flushed; give the middleware's ResponseWriter an Unwrap method"))
 		}
 		s.cancel()
 	}

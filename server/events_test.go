@@ -2,10 +2,19 @@ package server_test
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/server"
+	"github.com/pawl/pawl/snapshot"
 )
 
 func wantStory(t *testing.T, got []string, want ...string) {
@@ -100,4 +109,41 @@ func TestDrainEndsStreamsAndWaitsButNotRuns(t *testing.T) {
 	if result, err := s.agent.In("acme").Session("s").Run(run).Wait(t.Context()); err != nil || result.Text() != "Half and whole." {
 		t.Errorf("the run gave %q, %v", result.Text(), err)
 	}
+}
+
+func TestEventsReachPastACompaction(t *testing.T) {
+	s := newSite(t, pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 2}), pawl.Summariser(script.New(script.Say("Short."))))
+	var want []string
+	for _, text := range []string{"a", "b", "c"} {
+		s.say("s", text)
+		want = append(want, "turn user", "text: You said "+text, "turn assistant", "run settled")
+	}
+	run, err := s.agent.In("acme").Session("s").Compact(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.want(s.wait("s", run.ID()), "phase", "settled")
+	s.say("s", "d")
+	want = append(want, "run settled", "turn user", "text: You said d", "turn assistant", "run settled")
+	wantStory(t, s.events("/v1/sessions/s/events").until("state"), want...)
+}
+
+func TestStreamEndsWithItsPermission(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := pawl.New(actor{})
+		defer agent.Close(t.Context())
+		if _, err := agent.Session("s").Submit(t.Context(), pawl.Input{Text: "hi"}); err != nil {
+			t.Fatal(err)
+		}
+		revoked := time.Now().Add(40 * time.Second)
+		handler := server.New(agent, server.Options{
+			Identify: func(*http.Request) (server.Caller, error) { return server.Caller{}, nil },
+			Allow:    func(context.Context, server.Caller, server.Action, string) bool { return time.Now().Before(revoked) },
+		})
+		resp := httptest.NewRecorder()
+		handler.ServeHTTP(resp, httptest.NewRequest(http.MethodGet, "/v1/sessions/s/events", nil))
+		if !strings.HasSuffix(resp.Body.String(), "}\n\n:\n\n:\n\n") {
+			t.Errorf("want two heartbeats at the end of:\n%s", resp.Body)
+		}
+	})
 }

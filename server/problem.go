@@ -64,9 +64,13 @@ func (x *exchange) problemOf(err error) problem {
 	case x.ctx.Err() != nil || errors.Is(err, driver.ErrClosed) || errors.Is(err, driver.ErrStopped) || errors.Is(err, store.ErrClosed):
 		return refuse(http.StatusServiceUnavailable, "unavailable", "this server cannot do that now; try again")
 	default:
-		x.handler.opts.Logger.ErrorContext(x.ctx, "pawl: cannot serve a request", "route", x.r.Pattern, "error", err)
+		x.log(err)
 		return refuse(http.StatusInternalServerError, "internal", "the server failed; its log says why")
 	}
+}
+
+func (x *exchange) log(err error) {
+	x.handler.opts.Logger.ErrorContext(x.ctx, "pawl: cannot serve a request", "route", x.r.Pattern, "error", err)
 }
 
 func (x *exchange) fail(err error) {

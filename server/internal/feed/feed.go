@@ -172,7 +172,7 @@ func (f *Feed) history(ctx context.Context, snap snapshot.Snapshot) (bool, error
 func (f *Feed) endings(ctx context.Context, snap snapshot.Snapshot) (next func() (snapshot.Run, error, bool), stop func()) {
 	latest, after := snap.Run(), int(f.at.runs)
 	due := latest.Number > after && !latest.Phase.Active()
-	last := func() (snapshot.Run, error, bool) {
+	last := func() (snapshot.Run, error, bool) { //nolint:unparam // it has the shape of iter.Pull2's
 		ok := due
 		due = false
 		return latest, nil, ok
