@@ -23,15 +23,15 @@ func (f *fleet) workflowID(session string) string {
 	return "pawl/" + f.open().Info().ID + "//" + session
 }
 
-// awaitWorkflows waits until the store has n workflows that are not complete.
-func (f *fleet) awaitWorkflows(n int) {
+// awaitWorkflows waits until all of the store's workflows are complete.
+func (f *fleet) awaitWorkflows() {
 	f.Helper()
 	query := fmt.Sprintf("TaskQueue = 'pawl/%s'", f.open().Info().ID)
 	count := func(query string) int {
 		return int(must(f.client.CountWorkflow(f.ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: query})).GetCount())
 	}
 	f.eventually("workflows to complete", func() bool {
-		return count(query) > 0 && count(query+" AND ExecutionStatus != 'Completed'") == n
+		return count(query) > 0 && count(query+" AND ExecutionStatus != 'Completed'") == 0
 	})
 }
 
@@ -58,7 +58,7 @@ func TestDeltasAndAnAbortCrossProcesses(t *testing.T) {
 			t.Errorf("got %v after %.80q", e.Run.Error, e.Reply.Text())
 		}
 	}
-	f.awaitWorkflows(0)
+	f.awaitWorkflows()
 }
 
 func TestDecisionsAndProgressCrossProcesses(t *testing.T) {
@@ -77,7 +77,7 @@ func TestDecisionsAndProgressCrossProcesses(t *testing.T) {
 	must(a.Decide(f.ctx, pawl.Decision{Call: next[effect.Held](w).Call.ID, Choice: pawl.Deny}))
 	next[effect.Settled](w)
 	f.finish(run, "live denied done")
-	f.awaitWorkflows(0)
+	f.awaitWorkflows()
 }
 
 func TestAbortReachesASubAgent(t *testing.T) {
@@ -106,7 +106,7 @@ func TestApprovalExpiresWithNoWorkerHoldingIt(t *testing.T) {
 	call := next[effect.Held](w).Call
 	id := f.workflowID("chat")
 	f.eventually("the activity to end", func() bool {
-		return len(must(f.client.DescribeWorkflowExecution(f.ctx, id, "")).GetPendingActivities()) == 0
+		return len(must(f.client.DescribeWorkflow(f.ctx, id, "")).RawResponse.GetPendingActivities()) == 0
 	})
 	first.kill()
 	f.hire(1)
@@ -117,7 +117,7 @@ func TestApprovalExpiresWithNoWorkerHoldingIt(t *testing.T) {
 	}
 	w.hear("denied done")
 	t.Logf("seen %v after it expired", time.Since(hold.ExpiresAt.Time()))
-	f.awaitWorkflows(0)
+	f.awaitWorkflows()
 }
 
 func TestSweepCoversALostWake(t *testing.T) {
@@ -148,7 +148,7 @@ func TestNoWakeIsLost(t *testing.T) {
 		})
 	}
 	all.Wait()
-	f.awaitWorkflows(0)
+	f.awaitWorkflows()
 }
 
 func TestStoresAndNamespacesDoNotCollide(t *testing.T) {

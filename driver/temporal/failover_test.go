@@ -145,9 +145,9 @@ func TestSubAgentSurvivesATakeover(t *testing.T) {
 	}
 	second.answer <- "found"
 	f.finish(run, "paid found done done")
-	f.awaitWorkflows(0)
+	f.awaitWorkflows()
 	child, _, _ := strings.Cut(first.key, "/")
-	if _, err := f.client.DescribeWorkflowExecution(f.ctx, f.workflowID(child), ""); !errors.As(err, new(*serviceerror.NotFound)) {
+	if _, err := f.client.DescribeWorkflow(f.ctx, f.workflowID(child), ""); !errors.As(err, new(*serviceerror.NotFound)) {
 		t.Errorf("the child has a workflow of its own: %v", err)
 	}
 }
