@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -32,7 +33,7 @@ type Report func(signals []signal.Signal) (refused []snapshot.Ticket)
 type Scheduler struct {
 	runner Runner
 	limit  int
-	report Report
+	report func(*baton.Baton, []signal.Signal) []snapshot.Ticket
 
 	mu        sync.Mutex
 	queue     []*job
@@ -40,14 +41,23 @@ type Scheduler struct {
 	starting  []*job // those whose start is in signals
 	signals   []signal.Signal
 	reporting bool
+	reported  sync.Cond
+}
+
+// A partner is a Runner that takes the reports too, and with each the goroutine
+// that makes it, if that is about to be free. The driver's is one.
+type partner interface {
+	Report(b *baton.Baton, signals []signal.Signal) (refused []snapshot.Ticket)
 }
 
 // A job is one call, from when it is queued until its tool returns.
 type job struct {
 	effect.RunTool
-	ctx     context.Context
-	cancel  context.CancelFunc // nil while queued
-	settled bool
+	scheduler *Scheduler
+	ctx       context.Context
+	cancel    context.CancelFunc // nil while queued
+	awaited   *baton.Baton       // whose goroutine waits for the report of its start, to run it
+	settled   bool
 }
 
 // NewScheduler returns a scheduler that runs up to limit calls at once, or 8 if
@@ -56,22 +66,35 @@ func NewScheduler(runner Runner, limit int, report Report) *Scheduler {
 	if limit <= 0 {
 		limit = defaultLimit
 	}
-	return &Scheduler{runner: runner, limit: limit, report: report}
+	s := &Scheduler{runner: runner, limit: limit}
+	s.reported.L = &s.mu
+	if p, ok := runner.(partner); ok && report == nil {
+		s.report = p.Report
+	} else {
+		s.report = func(_ *baton.Baton, signals []signal.Signal) []snapshot.Ticket { return report(signals) }
+	}
+	return s
 }
 
 // Run queues calls and does not wait for them. Ending ctx cancels them all. It
 // reports whether any call took a slot, in which case a report is sure to have
 // been made or to follow.
 func (s *Scheduler) Run(ctx context.Context, calls ...effect.RunTool) (started bool) {
+	var b *baton.Baton
+	if offer, ok := ctx.(baton.Offer); ok {
+		ctx, b = offer.Context, offer.Baton
+	}
 	jobs := make([]job, len(calls))
 	s.mu.Lock()
+	s.queue = slices.Grow(s.queue, len(calls))
 	for i := range calls {
-		jobs[i] = job{RunTool: calls[i], ctx: ctx}
+		jobs[i].RunTool, jobs[i].scheduler, jobs[i].ctx = calls[i], s, ctx
 		s.queue = append(s.queue, &jobs[i])
 	}
-	started = s.fill()
-	s.flushAndUnlock()
-	return started
+	if s.reporting {
+		b = nil // the report may be what called Run, and so cannot be waited for
+	}
+	return s.proceedAndUnlock(b)
 }
 
 // Cancel cancels calls, and returns at once. A queued one never starts and is
@@ -96,11 +119,7 @@ func (s *Scheduler) cancel(match func(*job) bool) {
 		return !j.Tool.Exclusive
 	})
 	if s.fill() {
-		// The caller may hold a lock that Report needs.
-		go func() {
-			s.mu.Lock()
-			s.flushAndUnlock()
-		}()
+		go s.flush() // the caller may hold a lock that Report needs
 	}
 }
 
@@ -124,33 +143,72 @@ func (s *Scheduler) fill() (started bool) {
 	return started
 }
 
-// vacate frees a call's slot for the next.
+// vacate frees a call's slot.
 func (s *Scheduler) vacate(j *job) {
 	s.slots = slices.DeleteFunc(s.slots, func(other *job) bool { return other == j })
-	s.fill()
+}
+
+// proceedAndUnlock fills the free slots and reports whether there were any. If
+// b is free, it is given the first of those calls.
+func (s *Scheduler) proceedAndUnlock(b *baton.Baton) (started bool) {
+	first := len(s.starting)
+	if started = s.fill(); started && b.Free() {
+		j := s.starting[first]
+		for j.awaited = b; j.awaited != nil; {
+			if s.reporting {
+				s.reported.Wait()
+			} else {
+				s.reportOnce(nil)
+			}
+		}
+	}
+	s.flushAndUnlock(b)
+	return started
+}
+
+func (s *Scheduler) flush() {
+	s.mu.Lock()
+	s.flushAndUnlock(nil)
 }
 
 // flushAndUnlock reports what is pending, unless another goroutine is doing so.
-// Whatever happens during one report makes up the next, which keeps the order
-// and lets a host commit many signals at once.
-func (s *Scheduler) flushAndUnlock() {
+func (s *Scheduler) flushAndUnlock(b *baton.Baton) {
 	for !s.reporting && len(s.signals) > 0 {
-		signals, starting := s.signals, s.starting
-		s.signals, s.starting, s.reporting = nil, nil, true
-		s.mu.Unlock()
-		refused := s.report(signals)
-		s.mu.Lock()
-		s.reporting = false
-		for _, j := range starting {
-			if slices.Contains(refused, j.Ticket) || j.ctx.Err() != nil {
-				j.cancel()
-				s.vacate(j)
-				continue
-			}
-			go s.perform(j)
+		if b == nil || b.Free() {
+			s.reportOnce(b)
+			continue
 		}
+		// This goroutine has work now, which must not wait for further reports.
+		if !slices.ContainsFunc(s.starting, func(j *job) bool { return j.awaited != nil }) {
+			go s.flush()
+		}
+		break
 	}
 	s.mu.Unlock()
+}
+
+// reportOnce makes one report, and starts its calls. Whatever happens meanwhile
+// makes up the next, which keeps the order and lets a host commit many signals
+// at once.
+func (s *Scheduler) reportOnce(b *baton.Baton) {
+	signals, starting := slices.Clip(s.signals), len(s.starting)
+	s.reporting = true
+	s.mu.Unlock()
+	refused := s.report(b, signals)
+	s.mu.Lock()
+	s.reporting = false
+	for _, j := range s.starting[:starting] {
+		waiter := j.awaited
+		if j.awaited = nil; slices.Contains(refused, j.Ticket) || j.ctx.Err() != nil {
+			j.cancel()
+			s.vacate(j)
+			s.fill()
+		} else {
+			waiter.Pass(j)
+		}
+	}
+	s.signals, s.starting = slices.Delete(s.signals, 0, len(signals)), slices.Delete(s.starting, 0, starting)
+	s.reported.Broadcast()
 }
 
 func now() snapshot.Time { return snapshot.TimeOf(time.Now()) }

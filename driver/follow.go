@@ -65,9 +65,14 @@ func (s *Session) load(ctx context.Context, lease store.Lease) error {
 
 // refresh reads what other owners have committed. The caller holds the gate.
 func (s *Session) refresh(ctx context.Context) error {
+	tip, known := s.journal.Tip()
 	s.mu.Lock()
 	loaded, seq, created := s.loaded, s.seq, s.committed.Session().Created
+	current := known && s.writer != nil && s.writer.Follows(tip)
 	s.mu.Unlock()
+	if current {
+		return nil
+	}
 	watched := s.loop.watching(s)
 	if loaded {
 		head, err := s.journal.Head(ctx)
@@ -99,7 +104,11 @@ func (s *Session) adopt(state journal.State, missed bool) {
 		s.stopped = nil
 	}
 	s.latest, s.committed, s.seq, s.loaded = state.Snapshot, state.Snapshot, state.Head.Seq, true
-	s.writer = journal.NewWriter(state, fsm.Rules)
+	if s.loop.durable {
+		s.writer = journal.NewWriter(state, fsm.Rules)
+	} else {
+		s.writer = journal.NewLeanWriter(state, fsm.Rules, fsm.Step)
+	}
 	if missed {
 		s.outbox.add(effect.Lagged{})
 		s.outbox.add(effect.Changed{Snapshot: state.Snapshot})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -13,28 +14,51 @@ import (
 // maxReplyBytes stops a model that streams for ever.
 const maxReplyBytes = 64 << 20
 
-func (s *Session) invoke(ctx context.Context, t *tenure, e *effect.InvokeModel) {
-	model, ok := s.modelFor(t, e.Request.Model.Name)
-	if !ok {
-		return
+// An invocation is one model call.
+type invocation struct {
+	session *Session
+	tenure  *tenure
+	ctx     context.Context
+	asked   effect.Effect // an effect.InvokeModel, which is large
+
+	emission signal.Emission
+	size     int
+}
+
+// Do makes the call, and steps what comes of it.
+func (in *invocation) Do(b *baton.Baton) {
+	if answer := in.call(); answer != nil {
+		in.session.answer(in.tenure, answer, b)
 	}
-	emission, size := signal.Emission{Ticket: e.Ticket}, 0
-	end, err := s.loop.stream(ctx, model, &e.Request, func(delta snapshot.Delta) {
-		if size > maxReplyBytes {
-			return
-		}
-		if size += 1 + len(delta.Block.Text) + len(delta.Block.Data) + len(delta.Block.Provider.Data); size > maxReplyBytes {
-			s.cutOff(t, e.Ticket)
-			return
-		}
-		emission.Delta = delta
-		s.emit(t, &emission)
+}
+
+func (in *invocation) call() signal.Signal {
+	e, _ := in.asked.(effect.InvokeModel)
+	model, ok := in.session.modelFor(in.tenure, e.Request.Model.Name)
+	if !ok {
+		return nil
+	}
+	in.emission.Ticket = e.Ticket
+	end, err := in.session.loop.stream(in.ctx, model, &e.Request, func(delta snapshot.Delta) {
+		in.emission.Delta = delta
+		in.emit()
 	})
 	if err != nil {
-		s.answer(t, signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: end.Usage})
+		return signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: end.Usage}
+	}
+	return signal.StreamEnd{At: now(), Ticket: e.Ticket, Completion: end}
+}
+
+func (in *invocation) emit() {
+	if in.size > maxReplyBytes {
 		return
 	}
-	s.answer(t, signal.StreamEnd{At: now(), Ticket: e.Ticket, Completion: end})
+	block := &in.emission.Delta.Block
+	if in.size += 1 + len(block.Text) + len(block.Data) + len(block.Provider.Data); in.size > maxReplyBytes {
+		in.session.cutOff(in.tenure, in.emission.Ticket)
+		return
+	}
+	in.session.emit(in.tenure, &in.emission)
 }
 
 // cutOff ends a reply that is too long, and makes sure that its model stops.

@@ -12,13 +12,13 @@ import (
 )
 
 // perform sets an effect going. The caller holds mu, so it never blocks.
-func (s *Session) perform(t *tenure, e effect.Effect) {
-	switch e := e.(type) {
+func (s *Session) perform(t *tenure, asked effect.Effect) {
+	switch e := asked.(type) {
 	case effect.Event:
 		s.publish(t, e)
 	case effect.InvokeModel:
 		if ctx := s.workContext(t, e.Ticket); ctx != nil {
-			go s.invoke(ctx, t, &e)
+			t.free.Pass(&invocation{session: s, tenure: t, ctx: ctx, asked: asked})
 		}
 	case effect.Compact:
 		if ctx := s.workContext(t, e.Ticket); ctx != nil {
@@ -112,7 +112,7 @@ func (s *Session) check(ctx context.Context, t *tenure, e *effect.Check) {
 		verdict = check(ctx, s.journal.Ref, *e)
 	}
 	verdict.At, verdict.Ticket = now(), e.Ticket
-	s.answer(t, verdict)
+	s.answer(t, verdict, nil)
 }
 
 // An origin is the context that a run was submitted with.

@@ -1,10 +1,12 @@
 package driver
 
 import (
+	"slices"
 	"time"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -21,7 +23,7 @@ func (s *Session) step(t *tenure, sig signal.Signal) (reject effect.Reject) {
 		t.streamed = s.latest
 	}
 	s.latest = next
-	for _, e := range effects {
+	for i, e := range effects {
 		switch v := e.(type) {
 		case effect.Reject:
 			return v
@@ -29,7 +31,7 @@ func (s *Session) step(t *tenure, sig signal.Signal) (reject effect.Reject) {
 			t.remember(v.Facts.Inputs)
 		case effect.RunTool:
 			// It is the start that waits for the commit, so that both share one.
-			t.calls = append(t.calls, v)
+			t.calls = append(slices.Grow(t.calls, len(effects)-i), v)
 		default:
 			s.enact(t, e)
 		}
@@ -60,13 +62,12 @@ func (s *Session) enact(t *tenure, e effect.Effect) {
 }
 
 // answer steps what came of the tenure's work, and carries on from there.
-func (s *Session) answer(t *tenure, sig signal.Signal) {
+func (s *Session) answer(t *tenure, sig signal.Signal, b *baton.Baton) {
 	s.mu.Lock()
 	if s.tenure == t {
 		s.step(t, sig)
 	}
-	s.mu.Unlock()
-	s.advance()
+	s.advanceAndUnlock(b)
 }
 
 // emit steps one delta and publishes it, without waiting for the disk.
@@ -108,12 +109,17 @@ func (s *Session) saveReply(t *tenure) {
 // performs, gives up the lease if nothing is left, and publishes.
 func (s *Session) advance() {
 	s.mu.Lock()
+	s.advanceAndUnlock(nil)
+}
+
+// advanceAndUnlock is advance, which may leave a tool for b to run.
+func (s *Session) advanceAndUnlock(b *baton.Baton) {
 	for t := s.tenure; t != nil; t = s.tenure {
 		if calls := t.calls; len(calls) > 0 && !t.passive {
 			t.calls = nil
 			ctx, tools := s.runContext(t), s.scheduler()
 			s.mu.Unlock()
-			if tools.Run(ctx, calls...) {
+			if tools.Run(baton.Offer{Context: ctx, Baton: b}, calls...) {
 				return // the report of the start takes it from here
 			}
 			s.mu.Lock()
@@ -166,7 +172,7 @@ func (s *Session) append(t *tenure) {
 		return
 	}
 	effects := t.effects
-	t.effects, t.appending = nil, true
+	t.effects, t.spare, t.appending = t.spare, nil, true
 	s.mu.Unlock()
 	err := c.Append(s.loop.ctx, s.journal.Backend, t.lease)
 	s.mu.Lock()
@@ -182,9 +188,10 @@ func (s *Session) append(t *tenure) {
 	s.committed, s.seq = snap, c.Seq
 	s.loop.relay.touch(s)
 	if !s.writer.Pending() {
-		effects, t.effects = append(effects, t.effects...), nil
+		effects, t.effects = append(effects, t.effects...), slices.Delete(t.effects, 0, len(t.effects))
 	}
 	for _, e := range effects {
 		s.perform(t, e)
 	}
+	t.spare = slices.Delete(effects, 0, len(effects))
 }

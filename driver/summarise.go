@@ -38,10 +38,10 @@ func (s *Session) compact(ctx context.Context, t *tenure, e *effect.Compact) {
 		summary, usage, err = s.loop.summarise(ctx, model, e)
 	}
 	if err != nil {
-		s.answer(t, signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: usage})
+		s.answer(t, signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: usage}, nil)
 		return
 	}
-	s.answer(t, signal.Compacted{At: now(), Ticket: e.Ticket, Summary: summary, Usage: usage, Notes: notes})
+	s.answer(t, signal.Compacted{At: now(), Ticket: e.Ticket, Summary: summary, Usage: usage, Notes: notes}, nil)
 }
 
 // summarise feeds the turns to the model as text, in as many pieces as its

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -32,6 +33,7 @@ type tenure struct {
 	appending bool
 	streamed  snapshot.Snapshot // the last with a reply, before the step that ended it
 	effects   []effect.Effect   // that wait for the next commit
+	spare     []effect.Effect   // empty, to take its place
 	calls     []effect.RunTool  // that the scheduler has not been given
 
 	priors map[string]signal.Prior // idempotency keys accepted in this tenure
@@ -40,6 +42,7 @@ type tenure struct {
 	origins    []origin
 	run        activeRun
 	cancelWork context.CancelFunc // of the model call, compaction or check
+	free       *baton.Baton       // of a goroutine that is reporting tools, and could make the next model call
 	wake, save *time.Timer
 
 	told struct { // how far the relay has passed the reply on

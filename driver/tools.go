@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -21,18 +22,21 @@ type toolHost struct {
 func (s *Session) scheduler() *dispatch.Scheduler {
 	if s.tools == nil {
 		h := &toolHost{session: s}
-		h.scheduler = dispatch.NewScheduler(h, s.loop.opts.Concurrency, h.report)
+		h.scheduler = dispatch.NewScheduler(h, s.loop.opts.Concurrency, nil)
 		s.tools = h.scheduler
 	}
 	return s.tools
 }
 
-// report commits the scheduler's signals. A tool runs only if its start is on
+// Report commits the scheduler's signals. A tool runs only if its start is on
 // record and still stands.
-func (h *toolHost) report(signals []signal.Signal) (refused []snapshot.Ticket) {
+func (h *toolHost) Report(b *baton.Baton, signals []signal.Signal) (refused []snapshot.Ticket) {
 	s := h.session
 	s.mu.Lock()
 	t, current := s.tenure, s.tools == h.scheduler
+	if current && t != nil {
+		t.free = b
+	}
 	for _, sig := range signals {
 		_, start := sig.(signal.ToolStarted)
 		_, result := sig.(signal.ToolSettled)
@@ -45,6 +49,9 @@ func (h *toolHost) report(signals []signal.Signal) (refused []snapshot.Ticket) {
 		}
 	}
 	committed := current && t != nil && s.commit(t) == nil && s.tenure == t
+	if current && t != nil {
+		t.free = nil
+	}
 	for _, sig := range signals {
 		if start, ok := sig.(signal.ToolStarted); ok {
 			if call, _ := s.latest.Call(start.Ticket); !committed || call.Stage != snapshot.StageRunning {
@@ -52,8 +59,7 @@ func (h *toolHost) report(signals []signal.Signal) (refused []snapshot.Ticket) {
 			}
 		}
 	}
-	s.mu.Unlock()
-	s.advance()
+	s.advanceAndUnlock(nil)
 	return refused
 }
 

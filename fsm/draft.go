@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/frozen"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -67,6 +68,9 @@ func (d *draft) reject(code effect.Code, format string, args ...any) {
 	d.rejection = effect.Reject{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// own makes a list, without a copy, of values that the step is done with.
+func own[T any](values []T) snapshot.List[T] { return snapshot.List[T](frozen.Of(values)) }
+
 func (d *draft) do(e effect.Effect) { d.effects = append(d.effects, e) }
 
 func (d *draft) ticket() snapshot.Ticket {
@@ -99,12 +103,15 @@ func (d *draft) link(turn snapshot.Turn) string {
 	d.session.Head, d.session.Depth = turn.ID, turn.Depth
 	d.session.Version++
 	d.turns = append(d.turns, turn)
-	d.s = d.s.Apply(snapshot.Facts{Turns: snapshot.ListOf(turn)})
+	d.s = d.s.Apply(snapshot.Facts{Turns: own(d.turns[len(d.turns)-1:])})
 	return turn.ID
 }
 
 // putCall records a call's new state.
 func (d *draft) putCall(call *snapshot.Call) {
+	if i := call.Index; i >= 0 && i < len(d.calls) && call == &d.calls[i] {
+		return // it was changed in place
+	}
 	for i := range d.calls {
 		if d.calls[i].Index == call.Index {
 			d.calls[i] = *call
@@ -129,10 +136,13 @@ func (d *draft) round() []snapshot.Call {
 }
 
 // waiting returns the inputs that wait, less those that this step has ended.
-func (d *draft) waiting() []snapshot.Input {
-	return slices.DeleteFunc(slices.Collect(d.s.Waiting()), func(input snapshot.Input) bool {
-		return slices.ContainsFunc(d.inputs, func(done snapshot.Input) bool { return done.Order == input.Order })
-	})
+func (d *draft) waiting() (inputs []snapshot.Input) {
+	for input := range d.s.Waiting() {
+		if !slices.ContainsFunc(d.inputs, func(done snapshot.Input) bool { return done.Order == input.Order }) {
+			inputs = append(inputs, input)
+		}
+	}
+	return inputs
 }
 
 func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
@@ -143,15 +153,12 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	wake := wakeAt != 0 && (wakeAt != d.session.WakeAt || wakeAt <= d.session.Now)
 	d.session.WakeAt = wakeAt
 
-	facts := snapshot.Facts{
-		Session: d.session, Runs: snapshot.ListOf(d.runs...),
-		Inputs: snapshot.ListOf(d.inputs...), Calls: snapshot.ListOf(d.calls...),
-	}
 	if d.runChanged {
-		facts.Runs = facts.Runs.Append(d.run)
+		d.runs = append(d.runs, d.run)
 	}
+	facts := snapshot.Facts{Session: d.session, Runs: own(d.runs), Inputs: own(d.inputs), Calls: own(d.calls)}
 	next := d.s.Apply(facts)
-	facts.Turns, facts.Checkpoints = snapshot.ListOf(d.turns...), snapshot.ListOf(d.checkpoints...)
+	facts.Turns, facts.Checkpoints = own(d.turns), own(d.checkpoints)
 
 	d.effects[0], d.effects[1] = effect.Persist{Facts: facts}, effect.Changed{Snapshot: next}
 	if d.checking {

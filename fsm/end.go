@@ -122,5 +122,5 @@ func (d *draft) closeRound(kind snapshot.ErrorKind, cancel *effect.Cancel) {
 	cancel.Tickets = snapshot.ListOf(tickets...)
 	all := append(d.session.Counters.Orphans.Slice(), orphans...)
 	d.session.Counters.Orphans = snapshot.ListOf(all[max(len(all)-max(maxOrphans, len(orphans)), 0):]...)
-	d.recordResults(calls)
+	d.recordResults()
 }

@@ -61,6 +61,9 @@ func (d *draft) mintCalls(blocks []snapshot.Block, finish snapshot.Finish) ([]sn
 		}
 		calls, kept = append(calls, call), append(kept, block)
 	}
+	if len(kept) < len(blocks) {
+		kept = slices.Clone(kept) // or the turn would hold on to the rest
+	}
 	return kept, calls
 }
 
@@ -100,7 +103,7 @@ func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	}
 	switch {
 	case allCut:
-		d.recordResults(calls)
+		d.recordResults()
 		d.settle(snapshot.ReasonLength, "")
 	case d.open == 0:
 		d.endRoundIfDone()
@@ -158,8 +161,11 @@ func (d *draft) endRoundIfDone() {
 	if d.open > 0 || d.run.Work.Round == "" {
 		return
 	}
-	calls := d.round()
-	d.recordResults(calls)
+	var calls []snapshot.Call
+	if d.input.Config.Limits.StopOnTools.Len() > 0 {
+		calls = d.round()
+	}
+	d.recordResults()
 	for name := range d.input.Config.Limits.StopOnTools.All() {
 		if slices.ContainsFunc(calls, func(c snapshot.Call) bool { return c.Name == name && c.Result.Outcome == snapshot.OutcomeSuccess }) {
 			d.settle(snapshot.ReasonPolicy, "tool:"+name)
@@ -170,15 +176,32 @@ func (d *draft) endRoundIfDone() {
 }
 
 // recordResults adds the turn that answers the reply's calls.
-func (d *draft) recordResults(calls []snapshot.Call) {
-	blocks := make([]snapshot.Block, 0, len(calls))
+func (d *draft) recordResults() {
+	begunEarlier, n := d.s.Run().Work.Round == d.run.Work.Round, len(d.calls)
+	if begunEarlier {
+		n = d.s.Count()
+	}
+	blocks := make([]snapshot.Block, 0, n)
 	for asked := range d.s.Context().Last().Blocks.All() {
-		if isCall(asked) && len(blocks) < len(calls) {
-			blocks = append(blocks, resultBlock(&asked, calls[len(blocks)].Result))
+		if isCall(asked) && len(blocks) < n {
+			blocks = append(blocks, resultBlock(&asked, snapshot.Result{}))
 		}
 	}
+	answer := func(call *snapshot.Call) {
+		if i := call.Index; i >= 0 && i < len(blocks) {
+			blocks[i].Outcome, blocks[i].Text, blocks[i].Files = call.Result.Outcome, call.Result.Text, call.Result.Files
+		}
+	}
+	if begunEarlier {
+		for call := range d.s.Calls() {
+			answer(&call)
+		}
+	}
+	for i := range d.calls {
+		answer(&d.calls[i])
+	}
 	d.runChanged, d.run.Work.Round = true, ""
-	d.addTurn(snapshot.Turn{Role: snapshot.RoleTool, Blocks: snapshot.ListOf(blocks...)})
+	d.addTurn(snapshot.Turn{Role: snapshot.RoleTool, Blocks: own(blocks)})
 }
 
 func resultBlock(call *snapshot.Block, r snapshot.Result) snapshot.Block {

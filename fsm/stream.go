@@ -51,7 +51,7 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	d.run.Work = snapshot.Work{Model: d.run.Work.Model, Repairs: d.run.Work.Repairs}
 	blocks, calls := d.mintCalls(blocks, end.Finish)
 	if len(blocks) > 0 {
-		turn := snapshot.Turn{Role: snapshot.RoleAssistant, Blocks: snapshot.ListOf(blocks...), Model: d.model().Name}
+		turn := snapshot.Turn{Role: snapshot.RoleAssistant, Blocks: own(blocks), Model: d.model().Name}
 		if !slices.ContainsFunc(blocks, says) {
 			turn.Status = snapshot.TurnEmpty
 		}

@@ -107,7 +107,7 @@ func (b *Block) tokens() int64 {
 	case b.Type == BlockFile:
 		return tokensPerFile
 	}
-	return tokensPerBlock + tokensIn(size) + blockTokens(b.Files.items.Slice)
+	return tokensPerBlock + tokensIn(size) + blockTokens(b.Files.values())
 }
 
 func blockTokens(blocks []Block) (n int64) {

@@ -43,7 +43,7 @@ func (r Result) Cap(limit int) Result {
 	if len(files) < r.Files.Len() {
 		r.Text = clip.Middle(r.Text, limit) + "\n[Some files were left out: empty, too large or too many.]"
 	}
-	r.Text, r.Files = clip.Middle(r.Text, limit), List[Block]{items[Block]{files}}
+	r.Text, r.Files = clip.Middle(r.Text, limit), own(files)
 	return r
 }
 

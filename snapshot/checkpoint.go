@@ -79,5 +79,5 @@ func strip(list List[Block]) List[Block] {
 	for i := range blocks {
 		blocks[i].Provider = ProviderData{}
 	}
-	return List[Block]{items[Block]{blocks}}
+	return own(blocks)
 }

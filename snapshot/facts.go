@@ -22,11 +22,11 @@ type Facts struct {
 // checks nothing: Step makes facts, and a store uses Apply to assemble a
 // snapshot from them.
 func (s Snapshot) Apply(f Facts) Snapshot {
-	for i := range f.Turns.items.Slice {
-		turn := &f.Turns.items.Slice[i]
+	for i := range f.Turns.values() {
+		turn := &f.Turns.values()[i]
 		s.context = s.context.through(turn.Depth - 1)
 		if turn.Status != TurnSuperseded && turn.Status != TurnEmpty {
-			s.context = s.context.Append(*turn)
+			s.context = s.context.Append(f.Turns.values()[i : i+1]...)
 		}
 	}
 	if f.Session.Version == 0 && f.Runs.Len()+f.Inputs.Len()+f.Calls.Len()+f.Checkpoints.Len() == 0 {
@@ -42,13 +42,13 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 			r.checkpoint = none.checkpoint
 		}
 	}
-	for i := range f.Checkpoints.items.Slice {
-		if c := &f.Checkpoints.items.Slice[i]; c.ID == r.session.Checkpoint {
+	for i := range f.Checkpoints.values() {
+		if c := &f.Checkpoints.values()[i]; c.ID == r.session.Checkpoint {
 			r.checkpoint, s.context = c, c.context(s.context)
 		}
 	}
-	for i := range f.Runs.items.Slice {
-		if run := &f.Runs.items.Slice[i]; run.ID == r.session.Run {
+	for i := range f.Runs.values() {
+		if run := &f.Runs.values()[i]; run.ID == r.session.Run {
 			r.run = run
 		}
 	}
@@ -56,28 +56,16 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 		s.reply = Reply{}
 	}
 	if r.run.Work.Round != was.run.Work.Round {
-		r.calls = nil
+		r.calls = round{}
 	}
-	r.applyCalls(f.Calls.items.Slice)
-	r.applyInputs(f.Inputs.items.Slice)
-	s.records = &r
-	return s
-}
-
-func (r *records) applyCalls(calls []Call) {
-	if len(calls) == 0 || r.run.Work.Round == "" {
-		return
-	}
-	r.calls = append(make([]*Call, 0, max(len(r.calls), len(calls))), r.calls...)
-	for i := range calls {
-		switch call := &calls[i]; {
-		case call.Turn != r.run.Work.Round || call.Index < 0:
-		case call.Index < len(r.calls):
-			r.calls[call.Index] = call
-		default:
-			r.calls = append(r.calls, call)
+	for i := range f.Calls.values() {
+		if call := &f.Calls.values()[i]; call.Turn != "" && call.Turn == r.run.Work.Round && call.Index >= 0 {
+			r.calls.put(call, &was.calls)
 		}
 	}
+	r.applyInputs(f.Inputs.values())
+	s.records = &r
+	return s
 }
 
 func (r *records) applyInputs(inputs []Input) {

@@ -24,7 +24,7 @@ type form struct {
 func (r *records) form() form {
 	return form{
 		Session: r.session, Run: *r.run, Input: *r.input, Checkpoint: *r.checkpoint,
-		Calls: slices.Collect(values(r.calls)), Waiting: slices.Collect(values(r.waiting)),
+		Calls: slices.Collect(Snapshot{records: r}.Calls()), Waiting: slices.Collect(values(r.waiting)),
 	}
 }
 
@@ -50,13 +50,15 @@ func (s *Snapshot) UnmarshalJSON(data []byte) error {
 	if len(f.Reply) > 0 && f.Run.Phase == Streaming {
 		f.Run.Phase = Invoking // Phase derives Streaming from the reply
 	}
-	for i, call := range f.Calls {
+	var calls round
+	for i, call := range pointers(f.Calls) {
 		if call.Index != i {
 			return fmt.Errorf("snapshot: call %q has index %d at position %d", call.ID, call.Index, i)
 		}
+		calls.put(call, &round{})
 	}
 	*s = Snapshot{
-		records: &records{f.Session, &f.Run, &f.Input, &f.Checkpoint, pointers(f.Calls), pointers(f.Waiting)},
+		records: &records{f.Session, &f.Run, &f.Input, &f.Checkpoint, calls, pointers(f.Waiting)},
 		context: f.Context,
 	}
 	for _, delta := range f.Reply {
@@ -85,7 +87,7 @@ func (s Snapshot) String() string {
 		fmt.Fprintf(&b, " run=%s steps=%d", r.run.ID, r.run.Steps)
 	}
 	fmt.Fprintf(&b, " turns=%d", s.context.Len())
-	for _, call := range r.calls {
+	for call := range r.calls.each {
 		fmt.Fprintf(&b, " %s:%s=%s", call.ID, call.Name, call.Stage)
 	}
 	if len(r.waiting) > 0 {

@@ -21,7 +21,7 @@ type node struct {
 // Append returns the history with turns added at the end.
 func (h History) Append(turns ...Turn) History {
 	for i := range turns {
-		h = History{&node{h.last, turns[i], h.Len() + 1, h.Tokens() + turns[i].Tokens()}}
+		h = History{&node{h.last, turns[i], h.Len() + 1, h.Tokens() + blockTokens(turns[i].Blocks.values())}}
 	}
 	return h
 }

@@ -6,47 +6,44 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/frozen"
 )
 
 // A List is an immutable sequence. The zero List is empty.
-type List[T any] struct {
-	items[T] `codec:"wrapped"`
-}
+type List[T any] frozen.List[T]
 
-// The field is exported so that the codec can fill it, and is hidden from
-// everyone else by the method of the same name.
-type items[T any] struct{ Slice []T }
+// own returns a list of values that nothing will change.
+func own[T any](values []T) List[T] { return List[T](frozen.Of(values)) }
+
+func (l List[T]) values() []T { return frozen.Values(frozen.List[T](l)) }
 
 // ListOf returns a list of the given values. It copies them.
 func ListOf[T any](values ...T) List[T] {
-	if len(values) == 0 {
-		return List[T]{}
-	}
-	own := make([]T, len(values))
-	copy(own, values)
-	return List[T]{items[T]{own}}
+	copied := make([]T, len(values))
+	copy(copied, values)
+	return own(copied)
 }
 
 // Len returns the number of values.
-func (l List[T]) Len() int { return len(l.items.Slice) }
+func (l List[T]) Len() int { return len(l.values()) }
 
 // At returns the value at index i. It panics if i is out of range.
-func (l List[T]) At(i int) T { return l.items.Slice[i] }
+func (l List[T]) At(i int) T { return l.values()[i] }
 
 // All iterates over the values in order.
-func (l List[T]) All() iter.Seq[T] { return slices.Values(l.items.Slice) }
+func (l List[T]) All() iter.Seq[T] { return slices.Values(l.values()) }
 
 // Slice returns a copy of the values.
-func (l List[T]) Slice() []T { return slices.Clone(l.items.Slice) }
+func (l List[T]) Slice() []T { return slices.Clone(l.values()) }
 
 // Append returns a list with values added at the end.
 func (l List[T]) Append(values ...T) List[T] {
-	return List[T]{items[T]{slices.Concat(l.items.Slice, values)}}
+	return own(slices.Concat(l.values(), values))
 }
 
 // Equal reports whether both lists hold equal values.
 func (l List[T]) Equal(m List[T]) bool {
-	a, b := l.items.Slice, m.items.Slice
+	a, b := l.values(), m.values()
 	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0] || codec.Equal(a, b))
 }
 
@@ -54,12 +51,14 @@ func (l List[T]) Equal(m List[T]) bool {
 func (l List[T]) IsZero() bool { return l.Len() == 0 }
 
 // MarshalJSON encodes the list as an array.
-func (l List[T]) MarshalJSON() ([]byte, error) { return codec.Marshal(l.items.Slice) }
+func (l List[T]) MarshalJSON() ([]byte, error) { return codec.Marshal(l.values()) }
 
 // UnmarshalJSON decodes an array.
 func (l *List[T]) UnmarshalJSON(data []byte) error {
-	*l = List[T]{}
-	return codec.Unmarshal(data, &l.items.Slice)
+	var values []T
+	err := codec.Unmarshal(data, &values)
+	*l = own(values)
+	return err
 }
 
 // Metadata is an immutable set of the host's own keys and values. The model
@@ -68,7 +67,8 @@ type Metadata struct {
 	pairs `codec:"wrapped"`
 }
 
-// The field is hidden in the same way as a List's.
+// The field is exported so that the codec can fill it, and is hidden from
+// everyone else by the method of the same name.
 type pairs struct{ Map map[string]string }
 
 // MetadataOf returns a copy of m as Metadata.

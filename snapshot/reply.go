@@ -81,7 +81,22 @@ func (r Reply) Since(offset int) []Delta {
 
 // Blocks returns the reply's blocks so far.
 func (r Reply) Blocks() []Block {
-	deltas := r.Since(0)
+	n := 0
+	for at := r.last; at != nil; at, n = at.before.last, n+1 {
+		if before := at.before.last; before != nil && before.delta.Index >= at.delta.Index {
+			return interleaved(r.Since(0))
+		}
+	}
+	blocks := make([]Block, n)
+	for i := n - 1; i >= 0; i, r = i-1, r.last.before {
+		blocks[i] = r.last.delta.Block
+		blocks[i].Text = r.text.From(0)
+	}
+	return blocks
+}
+
+// interleaved returns the blocks of deltas that may be in any order.
+func interleaved(deltas []Delta) []Block {
 	order := func(a, b Delta) int {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Block.Type, b.Block.Type))
 	}

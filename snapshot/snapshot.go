@@ -28,7 +28,7 @@ type records struct {
 	run        *Run
 	input      *Input // of run
 	checkpoint *Checkpoint
-	calls      []*Call
+	calls      round
 	waiting    []*Input
 }
 
@@ -96,11 +96,18 @@ func (s Snapshot) Receiving() (run string, ticket Ticket) {
 }
 
 // Calls iterates over the calls of the round in progress, in request order.
-func (s Snapshot) Calls() iter.Seq[Call] { return values(s.read().calls) }
+func (s Snapshot) Calls() iter.Seq[Call] {
+	calls := &s.read().calls
+	return func(yield func(Call) bool) {
+		for i := 0; i < calls.len() && yield(**calls.at(i)); {
+			i++
+		}
+	}
+}
 
 // Call returns the call of the round in progress that has the given ticket.
 func (s Snapshot) Call(ticket Ticket) (Call, bool) {
-	for _, call := range s.read().calls {
+	for call := range s.read().calls.each {
 		if ticket != 0 && call.Ticket == ticket {
 			return *call, true
 		}
@@ -111,11 +118,16 @@ func (s Snapshot) Call(ticket Ticket) (Call, bool) {
 // Count returns how many calls of the round in progress are at one of the
 // stages, or how many there are if no stage is given.
 func (s Snapshot) Count(stages ...Stage) (n int) {
-	calls := s.read().calls
-	if len(stages) == 0 {
-		return len(calls)
+	calls := &s.read().calls
+	switch {
+	case len(stages) == 0:
+		return calls.len()
+	case len(stages) == 1 && stages[0] == StageHeld:
+		return int(calls.held)
+	case len(stages) == 1 && stages[0] == StageDone:
+		return int(calls.done)
 	}
-	for _, call := range calls {
+	for call := range calls.each {
 		if slices.Contains(stages, call.Stage) {
 			n++
 		}
@@ -127,7 +139,7 @@ func (s Snapshot) Count(stages ...Stage) (n int) {
 // sub-agents included.
 func (s Snapshot) Pending() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
-		for _, call := range s.read().calls {
+		for call := range s.read().calls.each {
 			if call.Hold.State == HoldPending && call.Hold.Kind != HoldChild && !yield(*call) {
 				return
 			}
@@ -143,8 +155,8 @@ func (s Snapshot) Pending() iter.Seq[Call] {
 // Held reports whether the run can only wait for a person. Such a session
 // needs no goroutine and no lease.
 func (s Snapshot) Held() bool {
-	held := s.Count(StageHeld)
-	return held > 0 && held+s.Count(StageDone) == len(s.read().calls)
+	calls := &s.read().calls
+	return calls.held > 0 && int(calls.held+calls.done) == calls.len()
 }
 
 // Waiting iterates over the inputs that wait, in the order they will start.
@@ -157,7 +169,7 @@ func (s Snapshot) Tickets() []Ticket {
 	if r.run.Work.Ticket != 0 {
 		tickets = append(tickets, r.run.Work.Ticket)
 	}
-	for _, call := range r.calls {
+	for call := range r.calls.each {
 		if call.Ticket != 0 {
 			tickets = append(tickets, call.Ticket)
 		}

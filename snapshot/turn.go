@@ -1,7 +1,5 @@
 package snapshot
 
-import "github.com/pawl/pawl/internal/codec"
-
 // Role says who a turn is from.
 type Role string
 
@@ -39,15 +37,8 @@ type Turn struct {
 	Metadata Metadata    `json:"metadata,omitzero"`
 }
 
-// Hash returns the turn's content address: SHA-256, in hex, over every field
-// but ID.
-func (t Turn) Hash() string {
-	t.ID = ""
-	return codec.Hash("turn", &t)
-}
-
 // Text returns the turn's text blocks, joined.
-func (t Turn) Text() string { return textOf(t.Blocks.items.Slice) }
+func (t Turn) Text() string { return textOf(t.Blocks.values()) }
 
 // Tokens estimates what the turn costs in a request.
-func (t Turn) Tokens() int64 { return blockTokens(t.Blocks.items.Slice) }
+func (t Turn) Tokens() int64 { return blockTokens(t.Blocks.values()) }

@@ -27,8 +27,13 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 //   - a struct is the name and value of each field that is not zero, in order
 //     of name, and then a zero byte. So adding a field changes no old hash.
 func Hash(domain string, v any) string {
+	return HashForm(domain, func(f Form) Form { return appendCanonical(f, v) })
+}
+
+// HashForm is [Hash] for a value that writes its own canonical form.
+func HashForm(domain string, write func(Form) Form) string {
 	buf := buffers.Get().(*[]byte) //nolint:forcetypeassert // nothing else is stored
-	data := appendCanonical(appendCounted(append((*buf)[:0], version), domain), v)
+	data := write(appendCounted(append((*buf)[:0], version), domain))
 	sum := sha256.Sum256(data)
 	if cap(data) <= 1<<20 {
 		*buf = data

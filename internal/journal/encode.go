@@ -38,12 +38,19 @@ func (es *entries) add(e entry) {
 func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 	es := entries{at: map[string]int{}}
 	body := Body{Rules: ch.rules}
+	before, after := ch.state, ch.state
 	for _, s := range b.steps {
-		if s.signal == nil {
-			for _, delta := range s.reply.Since(s.since) {
-				body.Steps = append(body.Steps, Step{Signal: signal.Emission{Ticket: s.ticket, Delta: delta}})
+		if g := s.gain; g != nil {
+			for _, delta := range g.reply.Since(g.since) {
+				body.Steps = append(body.Steps, Step{Signal: signal.Emission{Ticket: g.ticket, Delta: delta}})
+				if ch.step != nil {
+					after = after.Fold(delta)
+				}
 			}
 			continue
+		}
+		if ch.step != nil {
+			after, s.effects = ch.step(after, s.signal)
 		}
 		body.Steps = append(body.Steps, Step{Signal: s.signal, Effects: Outline(s.effects)})
 		ch.head.Digest = Digest(ch.head.Digest, s.effects)
@@ -53,15 +60,19 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 			}
 		}
 	}
-	if body.Digest = ch.head.Digest; b.base {
-		body.Base = []snapshot.Snapshot{b.after}
+	if ch.step == nil {
+		after = *b.after
 	}
-	if was, now := liveOf(b.before), liveOf(b.after); !slices.Equal(was.Calls, now.Calls) || !slices.Equal(was.Waiting, now.Waiting) {
+	ch.state = after
+	if body.Digest = ch.head.Digest; b.base {
+		body.Base = []snapshot.Snapshot{after}
+	}
+	if was, now := liveOf(before), liveOf(after); !slices.Equal(was.Calls, now.Calls) || !slices.Equal(was.Waiting, now.Waiting) {
 		es.put(KeyLive, &now)
 	}
-	ch.head.Session, ch.head.Parts = b.after.Session(), es.reply(b.before, b.after, ch.head.Parts)
+	ch.head.Session, ch.head.Parts = after.Session(), es.reply(before, after, ch.head.Parts)
 	es.put(KeyHead, &ch.head)
-	es.listings(b.before, b.after, !ch.begun && len(b.steps) > 0)
+	es.listings(before, after, !ch.begun && len(b.steps) > 0)
 	ch.begun = ch.begun || len(b.steps) > 0
 	for _, e := range b.extra {
 		es.add(e)

@@ -167,3 +167,15 @@ func (j Journal) Nodes(ctx context.Context) (nodes []Node, err error) {
 	}
 	return nodes, nil
 }
+
+// Tip returns the Seq and CommitID of the last commit, if the back end can tell
+// them at no cost. The one in memory can, and would encode the whole journal to
+// read its head.
+func (j Journal) Tip() (tip store.Lease, known bool) {
+	if b, ok := j.Backend.(interface {
+		Tip(ref store.Ref) (store.Lease, bool)
+	}); ok {
+		return b.Tip(j.Ref)
+	}
+	return tip, false
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -22,8 +23,7 @@ type Writer struct {
 	salt     string // makes commit ids unique to this writer
 	seq      int64
 	commitID string
-	last     snapshot.Snapshot // as of commit seq
-	offset   int               // of the reply, as far as steps cover it
+	offset   int // of the reply, as far as steps cover it
 	open     *Commit
 }
 
@@ -33,6 +33,8 @@ type chain struct {
 	mu          sync.Mutex
 	first, last *Commit // not yet encoded
 	rules       int
+	step        StepFunc          // if set, commits hold only their signals
+	state       snapshot.Snapshot // as of the last commit encoded
 	head        Head
 	blobs       map[string]bool // known to be stored
 	begun       bool            // this writer has encoded a commit
@@ -42,9 +44,21 @@ type chain struct {
 // State for a new session. Rules is the version of Step.
 func NewWriter(from State, rules int) *Writer {
 	return &Writer{
-		chain: &chain{rules: rules, head: from.Head, blobs: from.blobs},
-		salt:  rand.Text()[:12] + "-", seq: from.Head.Seq, last: from.Snapshot, offset: from.Snapshot.Reply().Offset(),
+		chain: &chain{rules: rules, state: from.Snapshot, head: from.Head, blobs: from.blobs},
+		salt:  rand.Text()[:12] + "-", seq: from.Head.Seq, offset: from.Snapshot.Reply().Offset(),
 	}
+}
+
+// A StepFunc is fsm.Step.
+type StepFunc func(snapshot.Snapshot, signal.Signal) (snapshot.Snapshot, []effect.Effect)
+
+// NewLeanWriter is NewWriter for a store that may never encode its commits.
+// They keep only their signals, which are a small part of a step, and are
+// stepped again if they are encoded.
+func NewLeanWriter(from State, rules int, step StepFunc) *Writer {
+	w := NewWriter(from, rules)
+	w.chain.step = step
+	return w
 }
 
 // Follows reports whether the last commit under a new lease is this writer's
@@ -61,7 +75,7 @@ type Commit struct {
 
 	chain *chain
 	next  *Commit
-	batch *batch // nil once encoded
+	batch batch // zero once encoded
 
 	body    []byte
 	records []store.Record
@@ -69,18 +83,21 @@ type Commit struct {
 
 // A batch is what a commit is encoded from.
 type batch struct {
-	before, after snapshot.Snapshot
-	steps         []step
-	extra         []entry
-	base          bool
+	steps []step
+	after *snapshot.Snapshot // nil if the writer is lean
+	extra []entry
+	base  bool
 }
 
 // A step is a signal and its effects, or else the deltas that a reply gained
 // since an offset.
 type step struct {
 	signal  signal.Signal
-	effects []effect.Effect
+	effects []effect.Effect // nil if the writer is lean
+	gain    *gain
+}
 
+type gain struct {
 	ticket snapshot.Ticket
 	reply  snapshot.Reply
 	since  int
@@ -88,9 +105,9 @@ type step struct {
 
 func (w *Writer) batch() *batch {
 	if w.open == nil {
-		w.open = &Commit{chain: w.chain, batch: &batch{before: w.last}}
+		w.open = &Commit{chain: w.chain}
 	}
-	return w.open.batch
+	return &w.open.batch
 }
 
 // Record adds a step to the next commit, if it [Persists]. Emissions need not
@@ -100,6 +117,9 @@ func (w *Writer) Record(before snapshot.Snapshot, sig signal.Signal, after snaps
 		return
 	}
 	w.recordReply(before)
+	if w.chain.step != nil {
+		effects = nil
+	}
 	b := w.batch()
 	b.steps = append(b.steps, step{signal: sig, effects: effects})
 	w.offset = after.Reply().Offset()
@@ -109,7 +129,7 @@ func (w *Writer) recordReply(s snapshot.Snapshot) {
 	if reply := s.Reply(); reply.Offset() > w.offset {
 		_, ticket := s.Receiving()
 		b := w.batch()
-		b.steps = append(b.steps, step{ticket: ticket, reply: reply, since: w.offset})
+		b.steps = append(slices.Grow(b.steps, 3), step{gain: &gain{ticket, reply, w.offset}})
 		w.offset = reply.Offset()
 	}
 }
@@ -142,8 +162,11 @@ func (w *Writer) Take(now snapshot.Snapshot) *Commit {
 		return nil
 	}
 	w.seq++
-	w.open, w.last, w.commitID = nil, now, w.salt+strconv.FormatInt(w.seq, 10)
-	c.Seq, c.ID, c.batch.after = w.seq, w.commitID, now
+	w.open, w.commitID = nil, string(strconv.AppendInt(append(make([]byte, 0, 32), w.salt...), w.seq, 10))
+	c.Seq, c.ID = w.seq, w.commitID
+	if w.chain.step == nil {
+		c.batch.after = new(now)
+	}
 
 	w.chain.mu.Lock()
 	defer w.chain.mu.Unlock()
@@ -161,10 +184,10 @@ func (c *Commit) Encode() ([]byte, []store.Record) {
 	ch := c.chain
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	for c.batch != nil {
+	for c.body == nil {
 		first := ch.first
-		first.body, first.records = ch.encode(first.batch)
-		ch.first, first.batch, first.next = first.next, nil, nil
+		first.body, first.records = ch.encode(&first.batch)
+		ch.first, first.batch, first.next = first.next, batch{}, nil
 	}
 	if ch.first == nil {
 		ch.last = nil

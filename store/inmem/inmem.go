@@ -80,6 +80,16 @@ func (b *backend) Acquire(_ context.Context, req store.AcquireRequest) (store.Le
 	return store.Lease{Ref: req.Ref, Epoch: j.epoch, Seq: j.seq, CommitID: j.commitID}, nil
 }
 
+// Tip lets a driver see that it is up to date without having anything encoded.
+func (b *backend) Tip(ref store.Ref) (store.Lease, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if j := b.journals[ref]; j != nil {
+		return store.Lease{Seq: j.seq, CommitID: j.commitID}, true
+	}
+	return store.Lease{}, false
+}
+
 // held returns the journal of a live lease. The caller holds mu.
 func (b *backend) held(lease store.Lease) (*journal, error) {
 	if b.journals == nil {
