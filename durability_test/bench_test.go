@@ -3,6 +3,7 @@ package durabilitytest
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,24 +13,27 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-const roundsPerRun = 50
+const roundsPerRun = 20
 
 // compare takes turns between two jobs, so that both meet the same machine. It
-// reports the time of each for one of so many units, and their ratio.
+// reports the median time of each for one of so many units, and their ratio.
 func compare(b *testing.B, units int, names [2]string, first, second func()) {
-	var spent [2]time.Duration
+	var times [2][]time.Duration
 	for b.Loop() {
 		for i, job := range []func(){first, second} {
 			start := time.Now()
 			job()
-			spent[i] += time.Since(start)
+			times[i] = append(times[i], time.Since(start))
 		}
 	}
-	b.ReportMetric(0, "ns/op")
+	var medians [2]float64
 	for i, name := range names {
-		b.ReportMetric(float64(spent[i].Microseconds())/float64(b.N*units), "µs-"+name)
+		slices.Sort(times[i])
+		medians[i] = times[i][len(times[i])/2].Seconds() * 1e6 / float64(units)
+		b.ReportMetric(medians[i], "µs-"+name)
 	}
-	b.ReportMetric(float64(spent[1])/float64(spent[0]), "ratio")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(medians[1]/medians[0], "ratio")
 }
 
 // BenchmarkRound compares a round with one call to two bare writes of a commit's

@@ -48,9 +48,12 @@ func TestACrashAtEveryCommit(t *testing.T) {
 	for _, c := range []struct {
 		kind   string
 		policy snapshot.Indeterminate
+		prune  bool // between the crash and the recovery
 	}{
-		{"inmem", snapshot.IndeterminateFault}, {"inmem", snapshot.IndeterminateTell}, {"inmem", snapshot.IndeterminateHold},
-		{"jsonl", snapshot.IndeterminateHold},
+		{"inmem", snapshot.IndeterminateFault, false},
+		{"inmem", snapshot.IndeterminateTell, false},
+		{"inmem", snapshot.IndeterminateHold, true},
+		{"jsonl", snapshot.IndeterminateHold, false},
 	} {
 		t.Run(c.kind+"/"+string(c.policy), func(t *testing.T) {
 			t.Parallel()
@@ -65,6 +68,9 @@ func TestACrashAtEveryCommit(t *testing.T) {
 				reached := m.bury(first)
 				second := e.agent(&mortal{Backend: m.Backend})
 				defer kill(second)
+				if c.prune {
+					pruneAll(second)
+				}
 				check(e.play(t.Context(), second.Session("chat")))
 				doubtful += e.audit(t, m.Backend, &d)
 				time.Sleep(slow) // for a tool of the first agent's to return

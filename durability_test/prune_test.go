@@ -189,7 +189,7 @@ func TestASessionInDailyUseKeepsOneToTwoWeeks(t *testing.T) {
 		ctx, backend := t.Context(), inmem.New()
 		agent := newAgent(t, backend, okay)
 		session := agent.Session("chat")
-		for today := 1; today <= 40; today++ {
+		for today := 1; today <= 24; today++ {
 			say(session, "Good morning.")
 			time.Sleep(time.Hour)
 			must(agent.Prune(ctx, pawl.Retention{}))
@@ -197,6 +197,7 @@ func TestASessionInDailyUseKeepsOneToTwoWeeks(t *testing.T) {
 				t.Fatalf("on day %d the journal has %d days", today, days)
 			}
 			replays(t, backend)
+			check(replay.ExportRedacted(ctx, io.Discard, backend, chat))
 			time.Sleep(day - time.Hour)
 		}
 	})

@@ -7,8 +7,8 @@ package journal
 
 import (
 	"context"
-	"fmt"
 	"net/url"
+	"strconv"
 
 	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/snapshot"
@@ -52,7 +52,12 @@ const (
 func Key(prefix, id string) string { return prefix + url.PathEscape(id) }
 
 // numbered returns a key that sorts by n.
-func numbered[N ~int | ~int64](prefix string, n N) string { return fmt.Sprintf("%s%019d", prefix, n) }
+func numbered[N ~int | ~int64](prefix string, n N) string {
+	const zeros = "0000000000000000000"
+	var buf [len(zeros)]byte
+	digits := strconv.AppendInt(buf[:0], max(int64(n), 0), 10)
+	return prefix + zeros[len(digits):] + string(digits)
+}
 
 func hashed(prefix, text string) string { return prefix + codec.Hash("key", text) }
 
