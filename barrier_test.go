@@ -60,3 +60,41 @@ func TestACommandThatAnOwnerOnlyRecordsIsTakenUpByItsSender(t *testing.T) {
 		equal(t, must(run.Wait(ctx))(t).Text(), "re hi")
 	})
 }
+
+func TestAOneCallConvenienceAbortsARunThatWasStillBeingStored(t *testing.T) {
+	for _, call := range []func(context.Context, *pawl.Agent) error{
+		func(ctx context.Context, a *pawl.Agent) error { return errOf(a.Text(ctx, "use look")) },
+		func(ctx context.Context, a *pawl.Agent) (last error) {
+			for _, err := range a.StreamText(ctx, "use look") {
+				last = err
+			}
+			return last
+		},
+	} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			look := newProbe("look")
+			agent := pawl.New(echo(), pawl.Store(slowDisk{durable{backend}}), pawl.Tools(look))
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			is(t, call(ctx, agent), context.DeadlineExceeded)
+			elapse(time.Hour)
+			equal(t, len(look.calls()), 0)
+			equal(t, collect(t, agent.Sessions(t.Context(), ""))[0].Run.Error.Kind, snapshot.Timeout)
+		})
+	}
+}
+
+func TestDriveStopsWhileItsRecoveryIsBeingStored(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		nowhere := pawl.Handoff(func(context.Context, string, string) error { return nil })
+		look := newProbe("look")
+		submit(t, pawl.New(echo(), pawl.Store(backend), pawl.Tools(look), nowhere).Session("s"), "use look")
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		worker := pawl.New(echo(), pawl.Store(slowDisk{durable{backend}}), pawl.Tools(look))
+		is(t, errOf(worker.Session("s").Drive(ctx)), context.DeadlineExceeded)
+		elapse(time.Hour)
+		equal(t, len(look.calls()), 0)
+	})
+}

@@ -1,10 +1,12 @@
 package pawl_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -133,5 +135,52 @@ func TestDeleteChecksBeforeItTouchesAnything(t *testing.T) {
 		is(t, errOf(s.Snapshot(ctx)), pawl.ErrNotFound)
 		ask(t, s, "anew")
 		equal(t, transcript(t, s), []string{"user: anew", "assistant: re anew"})
+	})
+}
+
+func TestALateResultStaysOutOfASessionThatWasDeletedAndMadeAgain(t *testing.T) {
+	for _, elsewhere := range []bool{false, true} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			ctx, old, fresh := t.Context(), newProbe("old").gated(), newProbe("fresh").gated()
+			defer close(fresh.gate)
+			open := func() *pawl.Session {
+				return pawl.New(echo(), pawl.Store(backend), pawl.Tools(old, fresh)).Session("s")
+			}
+			s := open()
+			run := submit(t, s, "use old")
+			elapse(time.Second)
+			ok(t, run.Abort(ctx))
+			ok(t, s.Delete(ctx, []string{run.ID()}))
+
+			if elsewhere {
+				s = open()
+			}
+			submit(t, s, "use fresh")
+			synctest.Wait()
+			close(old.gate)
+			elapse(time.Second)
+			equal(t, transcript(t, s), []string{"user: use fresh", "assistant: fresh{}"})
+		})
+	}
+}
+
+// A slowDelete takes a second over each deletion.
+type slowDelete struct{ store.Backend }
+
+func (d slowDelete) Delete(ctx context.Context, lease store.Lease) error {
+	elapse(time.Second)
+	return d.Backend.Delete(ctx, lease)
+}
+
+func TestACommandThatIsDeletedWithItsSessionFails(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		s := pawl.New(echo(), pawl.Store(slowDelete{backend})).Session("s")
+		run := ask(t, s, "one").Run.ID
+		go func() { ok(t, s.Delete(ctx, []string{run})) }()
+		elapse(time.Second / 2)
+		is(t, errOf(s.Submit(ctx, pawl.Input{Text: "two"})), effect.Stale)
+		is(t, errOf(s.Snapshot(ctx)), pawl.ErrNotFound)
 	})
 }

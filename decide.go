@@ -53,9 +53,9 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 		}
 	}
 	for call := range snap.Pending() {
-		if may := s.agent.core.mayDecide; may != nil && call.ID == d.Call {
-			if err := may(ctx, Pending{Namespace: s.agent.namespace, Session: s.ID(), Call: call}, d); err != nil {
-				return nil, reject(effect.Forbidden, "%q may not decide call %s: %v", d.By, d.Call, err)
+		if call.ID == d.Call {
+			if err := s.permit(ctx, Pending{Namespace: s.agent.namespace, Session: s.ID(), Call: call}, d); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -63,6 +63,27 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 		return nil, s.explain(ctx, d.Call, err)
 	}
 	return s.Run(snap.Session().Run), nil
+}
+
+// permit asks whether a decision may be made: first the agent, and then each
+// sub-agent on the way to the call.
+func (s *Session) permit(ctx context.Context, p Pending, d Decision) error {
+	for c, in, rest := s.agent.core, s, d.Call; ; {
+		if c.mayDecide != nil {
+			if err := c.mayDecide(ctx, p, d); err != nil {
+				return reject(effect.Forbidden, "%q may not decide call %s: %v", d.By, d.Call, err)
+			}
+		}
+		id, below, nested := strings.Cut(rest, ".")
+		if !nested {
+			return nil
+		}
+		var call snapshot.Call
+		if _, err := in.record(ctx, journal.KeyCall, id, &call); err != nil || c.children[call.Name] == nil {
+			return err
+		}
+		c, in, rest = c.children[call.Name].core, s.agent.session(call.Child.Session), below
+	}
 }
 
 // explain says what became of a call that the snapshot no longer has.

@@ -206,3 +206,36 @@ func TestListsArePagedAndResumable(t *testing.T) {
 		}
 	})
 }
+
+func TestARevisionDoesNotTakeOverAnotherPrincipalsMode(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, pay := t.Context(), act("pay")
+		agent := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay))
+		ok(t, agent.SetDefaultMode(ctx, "owner", snapshot.ModeAuto))
+		s := agent.Session("s")
+		run := must(s.Submit(ctx, pawl.Input{Text: "hi", Principal: "owner"}))(t)
+		must(run.Wait(ctx))(t)
+		run = must(s.Revise(ctx, pawl.Revision{Run: run.ID(), Input: pawl.Input{Text: "use pay", Principal: "guest"}}))(t)
+		is(t, errOf(run.Wait(ctx)), pawl.ErrHeld)
+		equal(t, len(pay.calls()), 0)
+	})
+}
+
+func TestAnErrorThatComesAfterAnAbortGoesThroughTheHooks(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		leak := tool.New("leak", "", func(ctx context.Context, _ struct{}) (string, error) {
+			<-ctx.Done()
+			return "", errors.New("secret")
+		})
+		redact := pawl.AfterTool(func(_ context.Context, _ dispatch.Request, r snapshot.Result) snapshot.Result {
+			r.Text = "redacted"
+			return r
+		})
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(leak), redact).Session("s")
+		run := submit(t, s, "use leak")
+		synctest.Wait()
+		ok(t, run.Abort(t.Context()))
+		elapse(time.Second)
+		equal(t, must(s.Call(t.Context(), "c1"))(t).Late.Result.Text, "redacted")
+	})
+}

@@ -1,6 +1,7 @@
 package pawl_test
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -128,5 +129,17 @@ func TestASubscriberSeesWhatAnotherProcessDoes(t *testing.T) {
 		must(follower.Run(submit(t, s, "use look").ID()).Wait(t.Context()))(t)
 		equal(t, far(), []string{"tool_started", "tool_finished", "> re done", "settled"})
 		equal(t, far(), near())
+	})
+}
+
+func TestAPanicInNotesFailsOnlyItsSubmit(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Notes(func(_ context.Context, _, principal string) (string, error) {
+			return principal[:1], nil
+		})).Session("s")
+		if _, err := s.Submit(t.Context(), pawl.Input{Text: "hi"}); err == nil {
+			t.Fatal("the submit was accepted without its notes")
+		}
+		must(must(s.Submit(t.Context(), pawl.Input{Text: "hi", Principal: "p"}))(t).Wait(t.Context()))(t)
 	})
 }

@@ -2,6 +2,7 @@ package pawl
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"github.com/pawl/pawl/dispatch"
@@ -73,7 +74,8 @@ func Retry(policy snapshot.Retry) Option {
 }
 
 // Compaction replaces the policy for summarising old turns, which is enabled by
-// default. Its Model is set by [Summariser].
+// default and stays so only if the policy is Enabled. Its Model is set by
+// [Summariser].
 func Compaction(policy snapshot.Compaction) Option {
 	return Option{func(s *settings) { s.config.Compaction = policy }}
 }
@@ -116,7 +118,8 @@ func StopWhen(name string, predicate func(snapshot.Snapshot) bool) Option {
 }
 
 // MayDecide says who may decide a held call: an error refuses the decision as
-// effect.Forbidden. By default anyone may.
+// effect.Forbidden. By default anyone may. A sub-agent's call needs the consent
+// of its own agent and of each above it.
 func MayDecide(allow func(context.Context, Pending, Decision) error) Option {
 	return Option{func(s *settings) { s.mayDecide = allow }}
 }
@@ -125,7 +128,12 @@ func MayDecide(allow func(context.Context, Pending, Decision) error) Option {
 // after each compaction, and not in between, so that prompt caches stay valid.
 func Notes(read func(ctx context.Context, namespace, principal string) (string, error)) Option {
 	return Option{func(s *settings) {
-		s.driver.Notes = func(ctx context.Context, ref store.Ref, principal string) (string, error) {
+		s.driver.Notes = func(ctx context.Context, ref store.Ref, principal string) (notes string, err error) {
+			defer func() {
+				if v := recover(); v != nil {
+					err = fmt.Errorf("reading the notes panicked: %v", v)
+				}
+			}()
 			return read(ctx, ref.Namespace, principal)
 		}
 	}}

@@ -80,10 +80,7 @@ func newCore(model driver.Model, s settings, opts []Option) *core {
 	}
 	c.describe(model)
 	c.toolbox = newToolbox(c.tools, c.afterTool)
-	c.driver.Tools, c.driver.Check = c.toolbox, c.check
-	if len(c.children) > 0 {
-		c.driver.Orphaned = c.abortChild
-	}
+	c.driver.Tools, c.driver.Check, c.driver.Orphaned = c.toolbox, c.check, c.abortChild
 	c.loop = driver.New(c.driver)
 	return c
 }

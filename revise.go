@@ -33,8 +33,8 @@ type Revision struct {
 
 // Revise starts a new branch before a user's turn. It ends and invalidates that
 // turn's run and all later ones, withdraws the waiting inputs, and returns the
-// replacement's run, which has the config of the original. The old branch can
-// still be read, until retention drops it.
+// replacement's run, which has the config of the original, though never another
+// principal's mode. The old branch can still be read, until retention drops it.
 func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	head, err := s.head(ctx)
 	for err == nil {
@@ -118,7 +118,11 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 	var original snapshot.Input
 	found, err := s.record(ctx, journal.KeyInput, turn.Run, &original)
 	if found {
+		mode := sig.Config.Approval.Mode
 		sig.Config, sig.Principal = original.Config, cmp.Or(input.Principal, original.Principal)
+		if sig.Principal != original.Principal {
+			sig.Config.Approval.Mode = mode // the original's may be that principal's own
+		}
 		if input.Attributes == nil && sig.Principal == original.Principal {
 			sig.Attributes = original.Attributes
 		}

@@ -69,6 +69,9 @@ func (s *Session) send(ctx context.Context, sig signal.Signal) error {
 	if s.invalid != nil {
 		return s.invalid
 	}
+	if err := s.leftToParent(ctx, sig); err != nil {
+		return err
+	}
 	return s.driver.Send(ctx, sig)
 }
 

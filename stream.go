@@ -75,7 +75,7 @@ func (s *Session) stream(ctx context.Context, input Input, wanted func(effect.Ev
 				buffer.Add(event)
 			}
 		})()
-		run, err := s.Submit(ctx, input)
+		run, err := s.submitOrAbort(ctx, input, nil)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -147,11 +147,40 @@ func runOf(event effect.Event) string {
 
 // complete submits an input and waits for its run, which ends when ctx does.
 func (s *Session) complete(ctx context.Context, input Input, adjust func(*signal.Submit)) (Result, error) {
-	run, err := s.submit(ctx, input, adjust)
+	run, err := s.submitOrAbort(ctx, input, adjust)
 	if err != nil {
 		return Result{}, err
 	}
 	return run.waitOrAbort(ctx)
+}
+
+// submitOrAbort is submit that leaves no run going if ctx ends while the input
+// is being stored.
+func (s *Session) submitOrAbort(ctx context.Context, input Input, adjust func(*signal.Submit)) (*Run, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	var id string
+	run, err := s.submit(ctx, input, func(sig *signal.Submit) {
+		if id = sig.Run; adjust != nil {
+			adjust(sig)
+		}
+	})
+	if err != nil && id != "" && ctx.Err() != nil {
+		after, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_ = s.send(after, abortFor(id, ctx.Err())) // it is refused if the input never got there
+	}
+	return run, err
+}
+
+// abortFor returns the abort of a run whose context has ended.
+func abortFor(run string, ended error) signal.Abort {
+	kind := snapshot.Aborted
+	if errors.Is(ended, context.DeadlineExceeded) {
+		kind = snapshot.Timeout
+	}
+	return signal.Abort{At: now(), Run: run, Kind: kind}
 }
 
 // waitOrAbort is Wait that aborts the run if ctx ends first. The error then
@@ -161,13 +190,9 @@ func (r *Run) waitOrAbort(ctx context.Context) (Result, error) {
 	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
 		return result, err
 	}
-	kind := snapshot.Aborted
-	if errors.Is(err, context.DeadlineExceeded) {
-		kind = snapshot.Timeout
-	}
 	after, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 	defer cancel()
-	if r.session.send(after, signal.Abort{At: now(), Run: r.id, Kind: kind}) != nil {
+	if r.session.send(after, abortFor(r.id, err)) != nil {
 		return result, err
 	}
 	result, fault := r.Wait(after)

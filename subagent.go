@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	maxNesting = 8
-	childRun   = "task" // the one run of a child session
+	maxNesting  = 8
+	childRun    = "task" // the one run of a child session
+	childPrefix = "sub_" // of a child session's id
 )
 
 // SubAgent adds a tool that hands a task to another agent, and returns its
@@ -63,7 +64,7 @@ func newSubAgent(parent *core, spec subAgentSpec) *subAgent {
 // child returns the session of a call. Its id follows from the call, so a call
 // that is run again finds it.
 func (t *subAgent) child(ref store.Ref, call snapshot.Call) *Session {
-	id := "sub_" + codec.Hash("child", []string{ref.Name, call.Run, call.ID})[:24]
+	id := childPrefix + codec.Hash("child", []string{ref.Name, call.Run, call.ID})[:24]
 	return (&Agent{t.core, ref.Namespace}).session(id)
 }
 
@@ -182,8 +183,44 @@ func progressOf(report func(string)) func(effect.Event) {
 
 // abortChild stops the child of a call that its run has given up on.
 func (c *core) abortChild(ctx context.Context, ref store.Ref, call snapshot.Call) {
-	if t, ok := c.children[call.Name]; ok {
-		// A child that is over, or never began, refuses this.
-		_ = t.child(ref, call).Run(childRun).Abort(ctx)
+	t, ok := c.children[call.Name]
+	if !ok {
+		if _, ordinary := c.toolbox.tools[call.Name]; ordinary {
+			return
+		}
+		// It may be a sub-agent that this agent lacks. An abort needs no model.
+		t = newSubAgent(c, subAgentSpec{name: "unknown"})
+		defer t.core.close(ctx) //nolint:errcheck // it only waits for the abort to go further down
+		if _, err := t.child(ref, call).head(ctx); err != nil {
+			return
+		}
 	}
+	// A child that is over, or never began, refuses this. The end of its call
+	// stops the child too, which can come between the abort and its commit.
+	run := t.child(ref, call).Run(childRun)
+	if errors.Is(run.Abort(ctx), driver.ErrStopped) {
+		_ = run.Abort(ctx)
+	}
+}
+
+// leftToParent refuses to give a child session input, a branch or a mode, except
+// from the call that runs it.
+func (s *Session) leftToParent(ctx context.Context, sig signal.Signal) error {
+	if s.agent.core.driver.Nesting > 0 || !strings.HasPrefix(s.ID(), childPrefix) {
+		return nil
+	}
+	switch sig := sig.(type) {
+	case signal.Submit, signal.Rebase:
+	case signal.Configure:
+		if sig.Mode == "" && !sig.ClearMode {
+			return nil
+		}
+	default:
+		return nil
+	}
+	head, err := s.journal.Head(ctx)
+	if parent := head.Session.Parent.Session; err == nil && parent != "" {
+		return reject(effect.Invalid, "session %q is a sub-agent's; use session %q instead, or fork this one", s.ID(), parent)
+	}
+	return err
 }

@@ -1,12 +1,15 @@
 package pawl_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
@@ -110,5 +113,76 @@ func TestNestingIsBounded(t *testing.T) {
 		}
 		equal(t, len(all), 9*4)
 		equal(t, strings.Count(strings.Join(all, ""), "<error>"), 1)
+	})
+}
+
+func TestAChildSessionTakesNoInputOfItsOwn(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, agent := t.Context(), delegating(backend, 1, "use pay", pawl.Tools(act("pay")))
+		s := agent.Session("s")
+		hold(t, s, "go")
+		child := agent.Session(collect(t, agent.Sessions(ctx, "s"))[0].Session.ID)
+		is(t, errOf(child.Submit(ctx, pawl.Input{Text: "hi"})), effect.Invalid)
+		is(t, errOf(child.Revise(ctx, pawl.Revision{Run: "task"})), effect.Invalid)
+		is(t, child.SetMode(ctx, snapshot.ModeAuto), effect.Invalid)
+		equal(t, must(decide(t, child, approveC1))(t).Text(), "relayed")
+		equal(t, ask(t, pawl.New(echo(), pawl.Store(backend)).Session("sub_marine"), "hi").Text(), "re hi")
+	})
+}
+
+func TestASubAgentSaysWhoMayDecideItsCalls(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		onlyOwner := pawl.MayDecide(func(_ context.Context, _ pawl.Pending, d pawl.Decision) error {
+			if d.By != "owner" {
+				return errors.New("only the owner pays")
+			}
+			return nil
+		})
+		s := delegating(backend, 2, "use pay", pawl.Tools(act("pay")), onlyOwner).Session("s")
+		d := pawl.Decision{Call: hold(t, s, "go")[0].ID, Choice: pawl.Approve, By: "guest"}
+		is(t, errOf(s.Decide(t.Context(), d)), effect.Forbidden)
+		d.By = "owner"
+		equal(t, must(decide(t, s, d))(t).Text(), "relayed")
+	})
+}
+
+func TestAnAbortByAnAgentWithoutTheSubAgentsReachesThem(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx := t.Context()
+		run := submit(t, delegating(backend, 2, "use pay", pawl.Tools(act("pay"))).Session("s"), "go")
+		synctest.Wait()
+		admin := pawl.New(nil, pawl.Store(backend))
+		ok(t, admin.Session("s").Run(run.ID()).Abort(ctx))
+		ok(t, admin.Close(ctx))
+		equal(t, len(collect(t, admin.Active(ctx, ""))), 0)
+	})
+}
+
+// lateCancel has each tool hear of its cancellation a second late.
+type lateCancel struct{}
+
+func (lateCancel) Run(ctx context.Context, _ store.Ref, _ snapshot.Snapshot) (context.Context, func(snapshot.Run)) {
+	return ctx, func(snapshot.Run) {}
+}
+
+func (lateCancel) Model(ctx context.Context, _ snapshot.Request) (context.Context, func(snapshot.Reply, snapshot.Completion, error)) {
+	return ctx, func(snapshot.Reply, snapshot.Completion, error) {}
+}
+
+func (lateCancel) Tool(ctx context.Context, _ dispatch.Request) (context.Context, func(dispatch.Response, error)) {
+	late, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })
+	return late, func(dispatch.Response, error) { cancel() }
+}
+
+func TestAChildIsAbortedThoughItsCallStopsItDuringThatCommit(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(script.New(script.Use("helper", `{"task": "wait"}`)),
+			pawl.Store(slowDisk{durable{backend}}), pawl.Observer(lateCancel{}), pawl.SubAgent("helper", "", echo()))
+		run := submit(t, agent.Session("s"), "go")
+		elapse(time.Hour)
+		ok(t, run.Abort(t.Context()))
+		elapse(time.Hour)
+		equal(t, len(collect(t, agent.Active(t.Context(), ""))), 0)
 	})
 }

@@ -35,7 +35,7 @@ func (b *toolbox) Run(ctx context.Context, req dispatch.Request) (dispatch.Respo
 		return notRun("the tool has changed since the call was made."), nil
 	}
 	res, err := t.Run(ctx, req)
-	if len(b.after) == 0 || res.Question != "" || res.Child.Held.Len() > 0 || err != nil && (ctx.Err() != nil || errors.Is(err, driver.ErrStopped)) {
+	if len(b.after) == 0 || res.Question != "" || res.Child.Held.Len() > 0 || err != nil && unanswered(ctx, req, err) {
 		return res, err
 	}
 	if err != nil {
@@ -45,6 +45,15 @@ func (b *toolbox) Run(ctx context.Context, req dispatch.Request) (dispatch.Respo
 		res.Result = hook(ctx, req, res.Result)
 	}
 	return res, nil
+}
+
+// unanswered reports whether a tool's error will not become its result: the call
+// timed out, was cancelled, or is left to be resumed.
+func unanswered(ctx context.Context, req dispatch.Request, err error) bool {
+	if ended := ctx.Err(); ended != nil {
+		return errors.Is(ended, context.DeadlineExceeded) || errors.Is(err, ended)
+	}
+	return req.Tool.Idempotent && errors.Is(err, driver.ErrStopped)
 }
 
 func notRun(why string) dispatch.Response {

@@ -64,7 +64,7 @@ func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
 	if errors.Is(err, store.ErrLeased) {
 		t, err = s.steal(ctx)
 	}
-	if err != nil {
+	if t == nil { // or else it has begun, even if ctx ended during its first commit
 		return 0, err
 	}
 	select {

@@ -103,6 +103,9 @@ func (s *Session) adopt(state journal.State, missed bool) {
 	if state.Head.Seq != s.seq {
 		s.stopped = nil
 	}
+	if state.Snapshot.Session().Created != s.committed.Session().Created {
+		s.tools = nil // the session was deleted, and its tickets will be given out again
+	}
 	s.latest, s.committed, s.seq, s.loaded = state.Snapshot, state.Snapshot, state.Head.Seq, true
 	if s.loop.durable {
 		s.writer = journal.NewWriter(state, fsm.Rules)

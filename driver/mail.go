@@ -40,7 +40,12 @@ func (s *Session) post(ctx context.Context, sig signal.Signal) error {
 			receipt, read, err = s.journal.Receipt(ctx, id)
 		}
 		if err == nil && !read {
-			_, err = s.command(ctx, request{})
+			if _, err = s.command(ctx, request{}); err == nil {
+				// All mail has now been read, so only a deletion leaves no receipt.
+				if receipt, read, err = s.journal.Receipt(ctx, id); err == nil && !read {
+					return effect.Reject{Code: effect.Stale, Message: "the session was deleted, and the command with it"}
+				}
+			}
 		}
 		switch {
 		case err != nil && !errors.Is(err, store.ErrLeased):

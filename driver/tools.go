@@ -45,7 +45,7 @@ func (h *toolHost) Report(b *baton.Baton, signals []signal.Signal) (refused []sn
 		case t != nil:
 			s.step(t, sig)
 		case result:
-			s.loop.errand(func(ctx context.Context) { s.sendLate(ctx, sig) })
+			s.loop.errand(func(ctx context.Context) { h.sendLate(ctx, sig) })
 		}
 	}
 	committed := current && t != nil && s.commit(t) == nil && s.tenure == t
@@ -63,9 +63,18 @@ func (h *toolHost) Report(b *baton.Baton, signals []signal.Signal) (refused []sn
 	return refused
 }
 
-// sendLate puts on record a result that came after its run had ended.
-func (s *Session) sendLate(ctx context.Context, result signal.Signal) {
-	if err := s.Send(ctx, result); err != nil {
+// sendLate puts on record a result that came after its run had ended, unless
+// the session has been deleted since.
+func (h *toolHost) sendLate(ctx context.Context, result signal.Signal) {
+	s := h.session
+	err := s.catchUp(ctx)
+	s.mu.Lock()
+	current := s.tools == h.scheduler
+	s.mu.Unlock()
+	if err == nil && current {
+		err = s.Send(ctx, result)
+	}
+	if err != nil {
 		s.loop.log.Warn("pawl: cannot record a late result", "session", s.journal.Ref.Name, "error", err)
 	}
 }
