@@ -373,6 +373,8 @@ components:
         ended: {$ref: "#/components/schemas/Time"}
         invalidated: {$ref: "#/components/schemas/Time"}
         reply: {$ref: "#/components/schemas/Turn"}
+        held: {type: boolean, description: "Only when one run is read: it, or the run that it is queued behind, can only wait for a person"}
+        pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: "With `held`: what a person can decide now"}
     Call:
       type: object
       required: [id, name, input, raw_input, stage]

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -151,10 +152,22 @@ func (x *exchange) run() error {
 	}
 	shown := struct {
 		view.Run
-		Reply *view.Turn `json:"reply,omitzero"`
-	}{Run: view.RunOf(result.Run)}
+		Reply   *view.Turn  `json:"reply,omitzero"`
+		Held    bool        `json:"held"`
+		Pending []view.Call `json:"pending"`
+	}{Run: view.RunOf(result.Run), Pending: []view.Call{}}
 	if result.Reply.ID != "" {
 		shown.Reply = new(view.TurnOf(result.Reply))
+	}
+	if phase := result.Run.Phase; phase == snapshot.Dispatching || phase == snapshot.Idle {
+		snap, err := x.session.Snapshot(x.ctx)
+		if err != nil {
+			return err
+		}
+		// An input that has yet to start waits for the same calls as the run before it.
+		if state := view.SessionOf(snap); state.Run == result.Run.ID || slices.Contains(state.Waiting, result.Run.ID) {
+			shown.Held, shown.Pending = state.Held, state.Pending
+		}
 	}
 	return x.respond(http.StatusOK, shown)
 }

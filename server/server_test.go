@@ -90,6 +90,19 @@ func TestDecide(t *testing.T) {
 	late.want(late.do(410, "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`), "error.kind", "expired")
 }
 
+func TestRunSaysWhatItWaitsFor(t *testing.T) {
+	s := newSite(t)
+	over := s.say("s", "hi").at("id")
+	held := s.say("s", "pay")
+	s.want(held, "held", "true", "pending.*.id", "c2", "pending.0.kind", "approval")
+	queued := s.submit("s", "and then")
+	s.want(s.wait("s", queued), "phase", "idle", "held", "true", "pending.*.id", "c2")
+	s.want(s.wait("s", over), "held", "false", "pending.*.id", "")
+
+	s.do(202, "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`)
+	s.want(s.wait("s", queued), "phase", "settled", "held", "false", "pending.*.id", "")
+}
+
 func TestSubAgentIsDecidedOnItsParent(t *testing.T) {
 	s := newSite(t)
 	run := s.say("s", "delegate").at("id")
