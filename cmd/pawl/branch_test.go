@@ -28,6 +28,10 @@ func TestBranches(t *testing.T) {
 		u.pawl(0, "revise", "s", "Three", "--workspace=.", "--confirm", regexp.MustCompile(`[0-9a-f]{16}`).FindString(refusal)).printed("Done.\n")
 		equal(t, "the new prompt", u.json(0, "show", "s")("turns", 2, "blocks", 0, "text"), "Three")
 
+		contains(t, u.pawl(0, "show", "s", "--run", old("run")).stdout.String(), "a revision replaced this run")
+		contains(t, u.json(0, "show", "s", "--run", old("run"))("invalidated"), "T", "Z")
+		equal(t, "the replacement's mark", u.json(0, "show", "s")("invalidated"), "absent")
+
 		leaves := u.json(0, "leaves", "s")
 		equal(t, "leaves", []string{leaves(0, "id"), leaves(0, "live"), leaves(1, "live"), leaves(2)}, []string{old("turns", 5, "id"), "false", "true", "absent"})
 		equal(t, "young runs dropped", u.json(0, "gc")("runs"), "0")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -50,9 +49,7 @@ standard input. An imported run does nothing until it is resumed by name.`,
 				defer file.Close()
 			}
 			ref, err := replay.Import(ctx, file, r.backend, a.namespace)
-			if errors.Is(err, replay.ErrExists) {
-				return fmt.Errorf("%w; delete it, or pass another --store or --namespace", err)
-			} else if err != nil {
+			if err != nil {
 				return err
 			}
 			return a.print(map[string]any{"session": ref.Name}, "%s", ref.Name)

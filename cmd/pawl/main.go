@@ -54,6 +54,16 @@ func (a *app) root() *cobra.Command {
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.gcCommand())
 	group("Host", a.serveCommand(), a.workerCommand())
+
+	// By default, a shell that cobra does not know gets the help as its script.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(pawl completion bash)"
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(*cobra.Command, []string) error {
+			return usagef("name a shell: pawl completion bash, zsh, fish or powershell")
+		}
+	}
 	return root
 }
 

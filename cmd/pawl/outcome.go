@@ -48,7 +48,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	case end == nil:
 		return exitf(exitShort, "the run stopped short: %s", shortOf(result.Run))
 	case faulted:
-		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, fault.Message, f.advice(fault), out.Session)
+		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, strings.TrimSuffix(fault.Message, "."), f.advice(fault), out.Session)
 	case errors.Is(end, pawl.ErrHeld):
 		if out.Phase == snapshot.Idle {
 			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
@@ -81,7 +81,7 @@ func shortOf(run snapshot.Run) string {
 func (f *foreground) advice(fault snapshot.Error) string {
 	switch fault.Kind {
 	case snapshot.ToolIndeterminate:
-		return "; see what the call did, then tell the model with pawl run --session"
+		return "; then tell the model what it did with: " + f.hint("run", "--session", f.session.ID())
 	case snapshot.ContextOverflow:
 		return "; shorten the prompt, or check --context-window"
 	default:

@@ -289,6 +289,7 @@ func TestHelpAndCompletion(t *testing.T) {
 	}
 	contains(t, u.pawl(0, "--version").stdout.String(), "pawl version ")
 	contains(t, u.pawl(0, "completion", "bash").stdout.String(), "__complete")
+	u.pawl(2, "completion", "csh").printed("").said("bash, zsh")
 	u.store = ""
 	u.pawl(3, "run", u.script(writeNote), "--workspace=.", "--session=held", "Hi")
 	contains(t, u.pawl(0, "__complete", "show", "h").stdout.String(), "held\n")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -73,10 +74,15 @@ func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Sna
 	}
 	out := struct {
 		report.State
-		Waiting []string      `json:"waiting"`
-		Turns   []report.Turn `json:"turns"`
-	}{report.StateOf(session.ID(), run, pending), []string{}, []report.Turn{}}
+		Invalidated time.Time     `json:"invalidated,omitzero"`
+		Waiting     []string      `json:"waiting"`
+		Turns       []report.Turn `json:"turns"`
+	}{State: report.StateOf(session.ID(), run, pending), Waiting: []string{}, Turns: []report.Turn{}}
 	rows := out.Rows()
+	if run.Invalidated != 0 {
+		out.Invalidated = run.Invalidated.Time()
+		rows = append(rows, []string{"revised", "a revision replaced this run, so its turns are not on the live branch"})
+	}
 	for input := range snap.Waiting() {
 		out.Waiting = append(out.Waiting, input.Run)
 		rows = append(rows, []string{"waiting", input.Run + " " + snapshot.Turn{Blocks: input.Blocks}.Text()})
