@@ -98,3 +98,25 @@ func TestDriveStopsWhileItsRecoveryIsBeingStored(t *testing.T) {
 		equal(t, len(look.calls()), 0)
 	})
 }
+
+// A slowRelease takes two seconds to give up a lease.
+type slowRelease struct{ store.Backend }
+
+func (d slowRelease) Release(ctx context.Context, req store.ReleaseRequest) error {
+	elapse(2 * time.Second)
+	return d.Backend.Release(ctx, req)
+}
+
+func TestDriveStopsThoughMailCameAsItWasLeaving(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		front := pawl.New(echo(), pawl.Store(backend), pawl.Handoff(func(context.Context, string, string) error { return nil })).Session("s")
+		submit(t, front, "hi")
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		time.AfterFunc(time.Second/2, func() { submit(t, front, "more") })
+		is(t, errOf(pawl.New(echo(), pawl.Store(slowRelease{backend})).Session("s").Drive(ctx)), context.DeadlineExceeded)
+		elapse(time.Minute)
+		equal(t, transcript(t, front), []string{"user: hi", "assistant: re hi", "user: more"})
+	})
+}

@@ -1,6 +1,7 @@
 package pawl_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
@@ -183,4 +185,41 @@ func TestACommandThatIsDeletedWithItsSessionFails(t *testing.T) {
 		is(t, errOf(s.Submit(ctx, pawl.Input{Text: "two"})), effect.Stale)
 		is(t, errOf(s.Snapshot(ctx)), pawl.ErrNotFound)
 	})
+}
+
+func TestHandlesAndConsumersNoticeThatASessionWasRestored(t *testing.T) {
+	for _, watched := range []bool{false, true} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			ctx := t.Context()
+			open := func() *pawl.Agent { return pawl.New(echo(), pawl.Store(backend)) }
+			consume := func() (texts []string) {
+				ok(t, open().Consume(ctx, "c", func(_ context.Context, c pawl.Change) error {
+					for _, turn := range c.Turns {
+						texts = append(texts, turn.Text())
+					}
+					return nil
+				}))
+				return texts
+			}
+			s := open().Session("s")
+			var backup bytes.Buffer
+			first := ask(t, s, "one").Run.ID
+			ok(t, replay.Export(ctx, &backup, backend, store.Ref{Name: "s"}))
+			second := ask(t, s, "two").Run.ID
+			consume()
+			ok(t, s.Delete(ctx, []string{first, second}))
+			must(replay.Import(ctx, &backup, backend, ""))(t)
+			consume()
+
+			ask(t, open().Session("s"), "three")
+			equal(t, consume(), []string{"three", "re three"})
+			if watched {
+				defer s.Subscribe(func(effect.Event) {})()
+				ok(t, open().Session("s").SetMode(ctx, snapshot.ModeAuto))
+			}
+			equal(t, must(s.Snapshot(ctx))(t).Context().Last().Text(), "re three")
+			ask(t, s, "four")
+			equal(t, len(transcript(t, s)), 6)
+		})
+	}
 }

@@ -109,12 +109,18 @@ func (t *subAgent) Run(ctx context.Context, req dispatch.Request) (dispatch.Resp
 	return res, nil
 }
 
-// brief gives the child what it has not had yet: the decisions that were made
-// on the parent, the parent's mode, and the task.
+// brief gives the child what it has not had yet: the parent's mode, the
+// decisions that were made on the parent, and the task.
 func (t *subAgent) brief(ctx context.Context, s *Session, req dispatch.Request, task string) error {
 	snap, err := s.driver.Snapshot(ctx)
 	if err != nil {
 		return err
+	}
+	if snap.Session().Mode != req.Caller.Mode {
+		parent := snapshot.Parent{Session: req.Caller.Session, Call: req.Call.ID, Nesting: req.Caller.Nesting + 1}
+		if err := s.send(ctx, signal.Configure{At: now(), Session: s.ID(), Mode: req.Caller.Mode, Parent: parent}); err != nil {
+			return err
+		}
 	}
 	for _, sig := range decisionsFor(snap, req) {
 		// A rejection means that the child has moved on, and will report where to.
@@ -122,11 +128,7 @@ func (t *subAgent) brief(ctx context.Context, s *Session, req dispatch.Request, 
 			return err
 		}
 	}
-	if snap.Session().Mode != req.Caller.Mode {
-		parent := snapshot.Parent{Session: req.Caller.Session, Call: req.Call.ID, Nesting: req.Caller.Nesting + 1}
-		err = s.send(ctx, signal.Configure{At: now(), Session: s.ID(), Mode: req.Caller.Mode, Parent: parent})
-	}
-	if err == nil && snap.Session().Run == "" {
+	if snap.Session().Run == "" {
 		input := Input{Text: task, Principal: req.Caller.Principal, Attributes: req.Caller.Attributes.Map(), Key: childRun}
 		_, err = s.submit(ctx, input, func(sig *signal.Submit) { sig.Run = childRun })
 	}
@@ -134,7 +136,8 @@ func (t *subAgent) brief(ctx context.Context, s *Session, req dispatch.Request, 
 }
 
 // decisionsFor returns the parent's decisions on the very holds that the child
-// still has. A call that was held again since needs a new one.
+// still has. A call that was held again since needs a new one. None carries a
+// mode, which would approve calls that the parent shows as pending or denied.
 func decisionsFor(child snapshot.Snapshot, req dispatch.Request) (decisions []signal.Decide) {
 	choices := map[snapshot.HoldState]signal.Choice{
 		snapshot.HoldApproved: signal.Approve, snapshot.HoldDenied: signal.Deny, snapshot.HoldAnswered: signal.Answer,
@@ -144,7 +147,7 @@ func decisionsFor(child snapshot.Snapshot, req dispatch.Request) (decisions []si
 			h := known.Hold
 			if known.ID == req.Call.ID+"."+call.ID && h.Kind == call.Hold.Kind && h.AskedAt == call.Hold.AskedAt && choices[h.State] != "" {
 				decisions = append(decisions, signal.Decide{
-					At: h.DecidedAt, Call: call.ID, Choice: choices[h.State], Text: h.Text, By: h.DecidedBy, Mode: req.Caller.Mode,
+					At: h.DecidedAt, Call: call.ID, Choice: choices[h.State], Text: h.Text, By: h.DecidedBy,
 				})
 			}
 		}

@@ -186,3 +186,20 @@ func TestAChildIsAbortedThoughItsCallStopsItDuringThatCommit(t *testing.T) {
 		equal(t, len(collect(t, agent.Active(t.Context(), ""))), 0)
 	})
 }
+
+func TestLooseningTheModeDoesNotOverruleADenialInASubAgent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, pay := t.Context(), act("pay")
+		both := script.Use("pay", `{"n":1}`)
+		both.Calls = append(both.Calls, script.Use("pay", `{"n":2}`).Calls...)
+		child := pawl.SubAgent("helper", "", script.New(both, script.Use("pay", `{"n":3}`), script.Say("paid")), pawl.Tools(pay))
+		s := pawl.New(script.New(script.Use("helper", `{"task": "pay"}`), script.Say("relayed")), pawl.Store(backend), child).Session("s")
+		hold(t, s, "go")
+
+		recorder := pawl.New(nil, pawl.Store(backend)).Session("s")
+		must(recorder.Decide(ctx, pawl.Decision{Call: "c1.c2", Choice: pawl.Deny}))(t)
+		must(recorder.Decide(ctx, pawl.Decision{Call: "c1.c1", Choice: pawl.Approve, Mode: snapshot.ModeAuto}))(t)
+		must(must(s.Resume(ctx))(t).Wait(ctx))(t)
+		equal(t, pay.calls(), []string{`{"n":1}`, `{"n":3}`})
+	})
+}

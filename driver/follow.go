@@ -79,11 +79,11 @@ func (s *Session) refresh(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// It is another session if it was deleted and made again.
-		if same := seq == 0 || head.Session.Created == created; same && head.Seq == seq {
+		// It is another session if it was deleted, and made again or imported.
+		if same := seq == 0 || head.Session.Created == created; same && head.Seq == seq && s.agrees(head) {
 			return nil
 		} else if same && head.Seq > seq && watched {
-			if followed, err := s.follow(ctx, seq); followed || err != nil {
+			if followed, err := s.follow(ctx, seq); followed && s.agrees(head) || err != nil {
 				return err
 			}
 		}
@@ -93,6 +93,14 @@ func (s *Session) refresh(ctx context.Context) error {
 		s.adopt(state, loaded && watched)
 	}
 	return err
+}
+
+// agrees reports whether the session is past a head, or as that describes it.
+func (s *Session) agrees(head journal.Head) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ours, stored := s.committed.Session(), &head.Session
+	return s.seq > head.Seq || ours.Now == stored.Now && ours.Version == stored.Version && ours.Head == stored.Head && ours.Run == stored.Run
 }
 
 // adopt takes a state from the store. If subscribers have missed the way

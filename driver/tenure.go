@@ -24,6 +24,8 @@ type tenure struct {
 	done  chan struct{} // closed once the lease is given up
 	err   error         // why it ended early
 
+	recalled error // why it was to stop, if that came while it was giving up the lease
+
 	// A passive tenure records commands and performs nothing, either because
 	// the loop hands work off or for the reason in unable.
 	passive bool
@@ -31,6 +33,7 @@ type tenure struct {
 
 	durable   int64 // the last commit
 	appending bool
+	left      int               // running calls that have stopped resumably, while the loop drains
 	streamed  snapshot.Snapshot // the last with a reply, before the step that ended it
 	effects   []effect.Effect   // that wait for the next commit
 	spare     []effect.Effect   // empty, to take its place
@@ -130,7 +133,7 @@ func (s *Session) resting(t *tenure) bool {
 	case t.passive:
 		return true
 	case s.draining():
-		return snap.Run().Work.Ticket == 0 && snap.Count(snapshot.StageRunning) == 0
+		return snap.Run().Work.Ticket == 0 && snap.Count(snapshot.StageRunning) <= t.left
 	case snap.Phase().Active():
 		return snap.Held()
 	default:
@@ -161,7 +164,10 @@ func (s *Session) release(t *tenure) bool {
 		if mail, err = s.inbox(l.ctx); err == nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.tenure = t
+			if s.tenure = t; t.recalled != nil {
+				s.stop(t, t.recalled)
+				return true
+			}
 			s.stepMail(t, mail)
 			return false
 		}
@@ -196,6 +202,7 @@ func (s *Session) release(t *tenure) bool {
 // caller holds mu, which stop gives up for a while.
 func (s *Session) stop(t *tenure, why error) {
 	if s.tenure != t {
+		t.recalled = why
 		return
 	}
 	if s.tools != nil {

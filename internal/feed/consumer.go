@@ -54,9 +54,10 @@ func Slowest(ctx context.Context, session journal.Journal, head journal.Head) (L
 	return slowest, nil
 }
 
-// in returns the position's Seq, or zero if it is of an earlier session.
+// in returns the position's Seq, or zero if it is of an earlier session, or
+// the session has been restored to before it.
 func (p position) in(head journal.Head) int64 {
-	if p.Created != head.Session.Created {
+	if p.Created != head.Session.Created || p.Seq > head.Seq {
 		return 0
 	}
 	return p.Seq
