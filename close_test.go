@@ -95,3 +95,27 @@ func TestAHandoffLeavesTheWorkToWhoeverDrives(t *testing.T) {
 		equal(t, len(pay.calls()), 1)
 	})
 }
+
+func TestClosingDrainsASubAgentLikeItsParent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		inner, outer := newProbe("slow").gated(), newProbe("slower").gated()
+		open := func() *pawl.Agent {
+			child := script.New(script.Use("slow", `{"n":1}`), script.Use("slow", `{"n":2}`), script.Say("end"))
+			both := script.Reply{Calls: append(script.Use("helper", `{"task":"go"}`).Calls, script.Use("slower", "{}").Calls...)}
+			return pawl.New(script.New(both, script.Say("relayed")), pawl.Store(durable{backend}),
+				pawl.Tools(outer), pawl.SubAgent("helper", "", child, pawl.Tools(inner)))
+		}
+		agent := open()
+		submit(t, agent.Session("s"), "go")
+		time.AfterFunc(time.Second, func() { close(inner.gate) })
+		time.AfterFunc(10*time.Second, func() { close(outer.gate) })
+		synctest.Wait()
+		ok(t, closeWithin(t, agent, time.Minute))
+		equal(t, len(inner.calls()), 1)
+
+		s := open().Session("s")
+		must(must(s.Resume(t.Context()))(t).Wait(t.Context()))(t)
+		equal(t, transcript(t, s)[2], "tool: end | done")
+		equal(t, []int{len(inner.calls()), len(outer.calls())}, []int{2, 1})
+	})
+}

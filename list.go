@@ -35,14 +35,24 @@ func (a *Agent) overviews(ctx context.Context, key, after string) iter.Seq2[Over
 		if after != "" {
 			req.AfterKey, req.AfterRef = key, store.Ref{Namespace: a.namespace, Name: after}
 		}
+		var damage error // comes last, so that it hides no other session
 		for listing, err := range journal.List(ctx, a.backend(), req) {
 			var o Overview
 			if err == nil {
 				o, err = overview(ctx, journal.Journal{Backend: a.backend(), Ref: listing.Ref})
 			}
-			if deleted := err == nil && o.Session.Version == 0; !deleted && !yield(o, err) || err != nil {
+			switch {
+			case journal.Damaged(err):
+				damage = err
+			case err != nil:
+				yield(Overview{}, err)
+				return
+			case o.Session.Version != 0 && !yield(o, nil): // zero if it was deleted meanwhile
 				return
 			}
+		}
+		if damage != nil {
+			yield(Overview{}, damage)
 		}
 	}
 }

@@ -20,6 +20,7 @@
 package pawl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -135,9 +136,18 @@ func (a *Agent) Serve(ctx context.Context) error { return a.core.loop.Serve(ctx)
 func (a *Agent) Close(ctx context.Context) error { return a.core.close(ctx) }
 
 func (c *core) close(ctx context.Context) error {
-	err := c.loop.Close(ctx)
+	errs := make(chan error, 1+len(c.children))
+	if c.driver.Store.Info().Durable {
+		go func() { errs <- c.loop.Close(ctx) }() // sub-agents too must start no more tools
+	} else {
+		errs <- c.loop.Close(ctx) // its runs need their sub-agents to the end
+	}
 	for _, child := range c.children {
-		err = errors.Join(err, child.core.close(ctx))
+		go func() { errs <- child.core.close(ctx) }()
+	}
+	var err error
+	for range cap(errs) {
+		err = cmp.Or(<-errs, err)
 	}
 	return err
 }

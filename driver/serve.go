@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -27,14 +28,16 @@ func (l *Loop) Serve(ctx context.Context) error {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	var waits map[store.Ref]int
+	var last error // one that lasts is logged once
 	for !l.closing.Load() {
 		refs, err := l.unattended(ctx)
 		if errors.Is(err, store.ErrClosed) {
 			return err
 		}
-		if err != nil && ctx.Err() == nil {
-			l.log.Warn("pawl: cannot look for work", "error", err)
+		if err != nil && ctx.Err() == nil && (last == nil || err.Error() != last.Error()) {
+			l.log.Warn("pawl: cannot look everywhere for work", "error", err)
 		}
+		last = err
 		waits = l.sweep(ctx, refs, waits)
 		select {
 		case <-ticker.C:
@@ -48,11 +51,8 @@ func (l *Loop) Serve(ctx context.Context) error {
 
 func (l *Loop) unattended(ctx context.Context) ([]store.Ref, error) {
 	due, err := journal.Due(ctx, l.opts.Store, now())
-	if err != nil {
-		return due, err
-	}
-	mailed, err := l.opts.Store.Inboxes(ctx)
-	return append(due, mailed...), err
+	mailed, mailErr := l.opts.Store.Inboxes(ctx)
+	return append(due, mailed...), cmp.Or(err, mailErr)
 }
 
 // sweep attends to sessions. It takes and returns how many sweeps each should sit out.

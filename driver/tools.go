@@ -96,10 +96,18 @@ func (h *toolHost) Run(ctx context.Context, req dispatch.Request) (res dispatch.
 	res, err = opts.Tools.Run(ctx, req)
 	if err != nil && req.Tool.Idempotent && errors.Is(err, ErrStopped) && ctx.Err() == nil {
 		s.mu.Lock()
-		if s.tools == h.scheduler && s.tenure != nil {
-			s.stop(s.tenure, err)
+		switch t := s.tenure; {
+		case s.tools != h.scheduler || t == nil:
+		case s.draining():
+			// The other calls keep their grace. This one stays running, for recovery.
+			t.left++
+			h.scheduler.Cancel(req.Call.Ticket)
+			err = errors.Join(err, ctx.Err())
+		default:
+			s.stop(t, err)
 		}
-		s.deliverAndUnlock()
+		s.mu.Unlock()
+		s.advance()
 	}
 	return res, err
 }

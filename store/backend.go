@@ -55,7 +55,8 @@ type Backend interface {
 	Scan(ctx context.Context, req ScanRequest) ([]Record, error)
 
 	// List returns the listed records of many journals, in byte order of key,
-	// then namespace, then name.
+	// then namespace, then name. With a [*DamageError] it may still return the
+	// page, whole but for the journals that are damaged.
 	List(ctx context.Context, req ListRequest) ([]Listing, error)
 
 	// Post durably adds mail for a journal's writer. It needs no lease. Mail

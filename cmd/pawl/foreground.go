@@ -73,7 +73,7 @@ func (f *foreground) open(ctx context.Context, id *string) error {
 	if view.IsTerminal(f.stdin) && view.IsTerminal(f.stderr) {
 		f.keys = bufio.NewReader(f.stdin)
 	}
-	f.watch(view.Whole)
+	f.watch(view.Piped)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"strconv"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
 )
 
 // summaryWidth is how much of a text a list shows.
@@ -55,7 +57,9 @@ func (a *app) sessionsCommand() *cobra.Command {
 		RunE: a.withRecords(func(ctx context.Context, r records, _ []string) error {
 			held := map[string][]snapshot.Call{}
 			for p, err := range r.agent.Pending(ctx, "") {
-				if err != nil {
+				if _, ok := errors.AsType[*store.DamageError](err); ok {
+					break // the list of sessions reports it, after those that are whole
+				} else if err != nil {
 					return err
 				}
 				held[p.Session] = append(held[p.Session], p.Call)

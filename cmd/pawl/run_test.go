@@ -106,10 +106,12 @@ func TestEachProtocol(t *testing.T) {
 	}
 }
 
-func TestARetryLeavesNoTextBehind(t *testing.T) {
+func TestAPipeGetsTextAsItComesAndARetryDoesNotRepeatIt(t *testing.T) {
 	u, model := newUser(t), newChatServer(t)
 	p := u.start(model.with("run", "Hi")...)
-	model.next().say("It may be").drop()
+	first := model.next().say("It is")
+	p.stdout.await(t, "It is")
+	first.drop()
 	model.next().say("It is so.").finish("stop")
 	p.exits(0).printed("It is so.\n")
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"iter"
 
 	"github.com/pawl/pawl/snapshot"
@@ -9,19 +10,34 @@ import (
 )
 
 // List iterates once over listed records, from where req says, page by page.
+// One damaged journal hides no other: its error comes last.
 func List(ctx context.Context, backend store.Backend, req store.ListRequest) iter.Seq2[store.Listing, error] {
 	req.Limit = pageSize
 	done := false
+	var damage error
 	return paged(func() ([]store.Listing, error) {
 		if done {
-			return nil, nil
+			return nil, damage
 		}
 		page, err := backend.List(ctx, req)
-		if done = len(page) < req.Limit; !done {
-			req.AfterKey, req.AfterRef = page[len(page)-1].Record.Key, page[len(page)-1].Ref
+		if Damaged(err) {
+			damage = err
+		} else if err != nil {
+			return nil, err
 		}
-		return page, err
+		if len(page) == 0 {
+			return nil, damage
+		}
+		last := page[len(page)-1]
+		done, req.AfterKey, req.AfterRef = len(page) < req.Limit, last.Record.Key, last.Ref
+		return page, nil
 	})
+}
+
+// Damaged reports whether an error is a [*store.DamageError].
+func Damaged(err error) bool {
+	_, ok := errors.AsType[*store.DamageError](err)
+	return ok
 }
 
 // Children iterates once over the sessions that this one has run as sub-agents.

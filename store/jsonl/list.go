@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -41,6 +42,7 @@ func (b *backend) List(ctx context.Context, req store.ListRequest) ([]store.List
 		return nil, describe("list", b.dir, err)
 	}
 	var page []store.Listing
+	var damage error
 	cut := func() {
 		slices.SortFunc(page, contract.CompareListings)
 		page = page[:min(len(page), req.Limit)]
@@ -54,7 +56,9 @@ func (b *backend) List(ctx context.Context, req store.ListRequest) ([]store.List
 			start += "\x00"
 		}
 		records, err := b.listed(ref, req.Prefix, max(start, req.Prefix), req.Limit)
-		if err != nil {
+		if _, ok := errors.AsType[*store.DamageError](err); ok {
+			damage = cmp.Or(damage, err)
+		} else if err != nil {
 			return nil, err
 		}
 		for _, r := range records {
@@ -65,7 +69,7 @@ func (b *backend) List(ctx context.Context, req store.ListRequest) ([]store.List
 		}
 	}
 	cut()
-	return page, nil
+	return page, damage
 }
 
 // listed returns at least the first limit listed records of one journal.

@@ -23,7 +23,7 @@ type Pace int
 
 // The paces.
 const (
-	Whole Pace = iota // each reply once it is on record, since a pipe cannot take back one that is retried
+	Piped Pace = iota // as it arrives, but so that a retry repeats as little as can be; see pipe
 	Live              // as it arrives
 	Never
 )
@@ -40,6 +40,7 @@ type View struct {
 	said    bool   // some of any reply has
 	last    string // id of the last reply written
 	ended   bool
+	pipe    pipe
 
 	changed chan struct{}
 	typed   chan typed // while a line is being read
@@ -71,9 +72,16 @@ func (v *View) Handle(event effect.Event) {
 	case effect.TextDelta:
 		if v.pace == Live && v.follows(e.Run) {
 			v.write(v.stream.Next(e.Text))
+		} else if v.pace == Piped && v.follows(e.Run) {
+			v.pour(v.stream.Next(e.Text))
 		}
 	case effect.ReplyDiscarded:
-		v.endReply()
+		if v.pace == Piped {
+			v.stream.End()
+			v.pipe.retry()
+		} else {
+			v.endReply()
+		}
 		// A log needs only what explains a wait; an error that lasts gets its own line.
 		if v.watched || e.Failure.Kind == snapshot.FailureTransient && e.Failure.Status >= http.StatusBadRequest {
 			v.note(yellow, v.clip("! reply discarded: "+e.Failure.Error()))
@@ -138,7 +146,12 @@ func (v *View) advance(snap snapshot.Snapshot) {
 }
 
 func (v *View) reply(turn snapshot.Turn) {
-	if v.pace != Never && !v.partial {
+	switch {
+	case v.pace == Piped:
+		v.stream.End()
+		v.pipe.text = []byte(plain.Text(turn.Text()))
+		v.drain(true)
+	case v.pace == Live && !v.partial:
 		v.stream.End()
 		v.write(plain.Text(turn.Text()))
 	}
@@ -163,6 +176,8 @@ func (v *View) endReply() {
 	v.say(v.stream.End())
 	v.endLine()
 	v.partial = false
+	v.pipe.retry()
+	v.pipe = pipe{}
 }
 
 func (v *View) finished(c snapshot.Call) {
