@@ -54,7 +54,9 @@ func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.S
 		return nil, err
 	}
 	if adjust != nil {
-		adjust(&sig)
+		adjusted := sig // only this one escapes
+		adjust(&adjusted)
+		sig = adjusted
 	}
 	if sig.Config.Model.Name == "" {
 		return nil, reject(effect.Invalid, "the agent has no model, so it cannot take input")

@@ -44,15 +44,20 @@ type Scheduler struct {
 	reported  sync.Cond
 }
 
-// A partner is a Runner that takes the reports too, and with each the goroutine
-// that makes it, if that is about to be free. The driver's is one.
+// A partner is a Runner that shares its goroutines with the scheduler, as the
+// driver's does. It is given run in place of [Scheduler.Run], and returns what
+// takes the place of a [Report]. With each goes the goroutine, if that is about
+// to be free.
 type partner interface {
-	Report(b *baton.Baton, signals []signal.Signal) (refused []snapshot.Ticket)
+	Join(run func(context.Context, *baton.Baton, []effect.Effect) bool) (report func(*baton.Baton, []signal.Signal) []snapshot.Ticket)
 }
 
 // A job is one call, from when it is queued until its tool returns.
 type job struct {
-	effect.RunTool
+	call      effect.Effect // an effect.RunTool, which is large
+	ticket    snapshot.Ticket
+	exclusive bool
+
 	scheduler *Scheduler
 	ctx       context.Context
 	cancel    context.CancelFunc // nil while queued
@@ -69,7 +74,7 @@ func NewScheduler(runner Runner, limit int, report Report) *Scheduler {
 	s := &Scheduler{runner: runner, limit: limit}
 	s.reported.L = &s.mu
 	if p, ok := runner.(partner); ok && report == nil {
-		s.report = p.Report
+		s.report = p.Join(s.run)
 	} else {
 		s.report = func(_ *baton.Baton, signals []signal.Signal) []snapshot.Ticket { return report(signals) }
 	}
@@ -80,15 +85,20 @@ func NewScheduler(runner Runner, limit int, report Report) *Scheduler {
 // reports whether any call took a slot, in which case a report is sure to have
 // been made or to follow.
 func (s *Scheduler) Run(ctx context.Context, calls ...effect.RunTool) (started bool) {
-	var b *baton.Baton
-	if offer, ok := ctx.(baton.Offer); ok {
-		ctx, b = offer.Context, offer.Baton
+	effects := make([]effect.Effect, len(calls))
+	for i := range calls {
+		effects[i] = calls[i]
 	}
+	return s.run(ctx, nil, effects)
+}
+
+func (s *Scheduler) run(ctx context.Context, b *baton.Baton, calls []effect.Effect) (started bool) {
 	jobs := make([]job, len(calls))
 	s.mu.Lock()
 	s.queue = slices.Grow(s.queue, len(calls))
 	for i := range calls {
-		jobs[i].RunTool, jobs[i].scheduler, jobs[i].ctx = calls[i], s, ctx
+		call, _ := calls[i].(effect.RunTool)
+		jobs[i] = job{call: calls[i], ticket: call.Ticket, exclusive: call.Tool.Exclusive, scheduler: s, ctx: ctx}
 		s.queue = append(s.queue, &jobs[i])
 	}
 	if s.reporting {
@@ -101,7 +111,7 @@ func (s *Scheduler) Run(ctx context.Context, calls ...effect.RunTool) (started b
 // not reported. A running one gives up its slot, unless it is exclusive, and is
 // reported only if it still returns something other than its context's error.
 func (s *Scheduler) Cancel(tickets ...snapshot.Ticket) {
-	s.cancel(func(j *job) bool { return slices.Contains(tickets, j.Ticket) })
+	s.cancel(func(j *job) bool { return slices.Contains(tickets, j.ticket) })
 }
 
 // CancelAll is [Scheduler.Cancel] for every call so far.
@@ -116,7 +126,7 @@ func (s *Scheduler) cancel(match func(*job) bool) {
 			return false
 		}
 		j.cancel()
-		return !j.Tool.Exclusive
+		return !j.exclusive
 	})
 	if s.fill() {
 		go s.flush() // the caller may hold a lock that Report needs
@@ -128,7 +138,7 @@ func (s *Scheduler) cancel(match func(*job) bool) {
 func (s *Scheduler) fill() (started bool) {
 	for len(s.queue) > 0 && len(s.slots) < s.limit {
 		j := s.queue[0]
-		if len(s.slots) > 0 && (j.Tool.Exclusive || s.slots[0].Tool.Exclusive) {
+		if len(s.slots) > 0 && (j.exclusive || s.slots[0].exclusive) {
 			break
 		}
 		s.queue[0], s.queue = nil, s.queue[1:]
@@ -137,7 +147,7 @@ func (s *Scheduler) fill() (started bool) {
 		}
 		j.ctx, j.cancel = context.WithCancel(j.ctx)
 		s.slots, s.starting = append(s.slots, j), append(s.starting, j)
-		s.signals = append(s.signals, signal.ToolStarted{At: now(), Ticket: j.Ticket})
+		s.signals = append(s.signals, signal.ToolStarted{At: now(), Ticket: j.ticket})
 		started = true
 	}
 	return started
@@ -199,7 +209,7 @@ func (s *Scheduler) reportOnce(b *baton.Baton) {
 	s.reporting = false
 	for _, j := range s.starting[:starting] {
 		waiter := j.awaited
-		if j.awaited = nil; slices.Contains(refused, j.Ticket) || j.ctx.Err() != nil {
+		if j.awaited = nil; slices.Contains(refused, j.ticket) || j.ctx.Err() != nil {
 			j.cancel()
 			s.vacate(j)
 			s.fill()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -133,7 +134,7 @@ func (s *Session) command(ctx context.Context, req request) (*tenure, error) {
 	if s.loop.durable && ctx.Done() != nil {
 		done := make(chan error, 1)
 		go func() {
-			done <- s.sync(t)
+			done <- s.sync(t, nil)
 			s.advance()
 		}()
 		select {
@@ -142,8 +143,9 @@ func (s *Session) command(ctx context.Context, req request) (*tenure, error) {
 			err = fmt.Errorf("%w while the command was being stored; it may still take effect", ctx.Err())
 		}
 	} else {
-		err = s.sync(t)
-		go s.advance()
+		var next baton.Baton
+		err = s.sync(t, &next)
+		next.Go(s.advance)
 	}
 	if err == nil && reject.Code != "" {
 		return t, reject
@@ -151,9 +153,12 @@ func (s *Session) command(ctx context.Context, req request) (*tenure, error) {
 	return t, err
 }
 
-func (s *Session) sync(t *tenure) error {
+// sync waits for a commit, and may leave the model call that follows to b.
+func (s *Session) sync(t *tenure, b *baton.Baton) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	t.free = b
+	defer func() { t.free = nil }()
 	return s.commit(t)
 }
 

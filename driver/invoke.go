@@ -33,7 +33,7 @@ func (in *invocation) Do(b *baton.Baton) {
 }
 
 func (in *invocation) call() signal.Signal {
-	e, _ := in.asked.(effect.InvokeModel)
+	e := in.asked.(effect.InvokeModel) //nolint:forcetypeassert // nothing else is stored
 	model, ok := in.session.modelFor(in.tenure, e.Request.Model.Name)
 	if !ok {
 		return nil
@@ -43,10 +43,15 @@ func (in *invocation) call() signal.Signal {
 		in.emission.Delta = delta
 		in.emit()
 	})
+	return endOf(e.Ticket, &end, err)
+}
+
+// endOf is apart from call, whose frame a waiting run holds.
+func endOf(ticket snapshot.Ticket, end *snapshot.Completion, err error) signal.Signal {
 	if err != nil {
-		return signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: end.Usage}
+		return signal.Fault{At: now(), Ticket: ticket, Failure: failureOf(err), Usage: end.Usage}
 	}
-	return signal.StreamEnd{At: now(), Ticket: e.Ticket, Completion: end}
+	return signal.StreamEnd{At: now(), Ticket: ticket, Completion: *end}
 }
 
 func (in *invocation) emit() {

@@ -33,7 +33,7 @@ func (s *Session) perform(t *tenure, asked effect.Effect) {
 		// those that a crash kept from reporting.
 		t.stopWork()
 		if s.tools != nil {
-			s.tools.Cancel(e.Tickets.Slice()...)
+			s.tools.scheduler.Cancel(e.Tickets.Slice()...)
 		}
 	case effect.Wake:
 		s.setAlarm(t, e.At)
@@ -55,10 +55,15 @@ func (s *Session) publish(t *tenure, event effect.Event) {
 	case effect.ToolProgress:
 		l.relay.report(s, t, e)
 	case effect.ToolFinished:
-		if orphaned := l.opts.Orphaned; orphaned != nil && e.Call.Result.Outcome == snapshot.OutcomeUnknown {
-			call := e.Call
-			l.errand(func(ctx context.Context) { orphaned(ctx, ref, call) })
-		}
+		s.orphan(&e.Call)
+	}
+}
+
+// orphan tells the host of a call if its outcome is unknown.
+func (s *Session) orphan(finished *snapshot.Call) {
+	if orphaned := s.loop.opts.Orphaned; orphaned != nil && finished.Result.Outcome == snapshot.OutcomeUnknown {
+		call := *finished
+		s.loop.errand(func(ctx context.Context) { orphaned(ctx, s.journal.Ref, call) })
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/ledger"
@@ -32,10 +31,10 @@ type Session struct {
 	seq       int64
 	loaded    bool
 
-	writer  *journal.Writer     // continues from seq, if not nil
-	tenure  *tenure             // while this process has the lease
-	tools   *dispatch.Scheduler // outlasts a tenure, as a cancelled tool can
-	stopped error               // why the last tenure ended early
+	writer  *journal.Writer // continues from seq, if not nil
+	tenure  *tenure         // while this process has the lease
+	tools   *toolHost       // outlasts a tenure, as a cancelled tool can
+	stopped error           // why the last tenure ended early
 
 	outbox outbox
 }
@@ -69,10 +68,13 @@ func (s *Session) leave() { <-s.gate }
 func (s *Session) Subscribe(handle func(effect.Event)) (unsubscribe func()) {
 	remove := s.ledger.Subscribe(handle)
 	s.loop.watch(s, 1)
-	return sync.OnceFunc(func() {
-		remove()
-		s.loop.watch(s, -1)
-	})
+	var once sync.Once
+	return func() {
+		once.Do(func() {
+			remove()
+			s.loop.watch(s, -1)
+		})
+	}
 }
 
 // Snapshot returns the session as of its last commit, with what has been

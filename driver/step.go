@@ -28,10 +28,12 @@ func (s *Session) step(t *tenure, sig signal.Signal) (reject effect.Reject) {
 		case effect.Reject:
 			return v
 		case effect.Persist:
-			t.remember(v.Facts.Inputs)
+			if v.Facts.Inputs.Len() > 0 {
+				t.remember(v.Facts.Inputs)
+			}
 		case effect.RunTool:
 			// It is the start that waits for the commit, so that both share one.
-			t.calls = append(slices.Grow(t.calls, len(effects)-i), v)
+			t.calls = append(slices.Grow(t.calls, len(effects)-i), e)
 		default:
 			s.enact(t, e)
 		}
@@ -117,9 +119,9 @@ func (s *Session) advanceAndUnlock(b *baton.Baton) {
 	for t := s.tenure; t != nil; t = s.tenure {
 		if calls := t.calls; len(calls) > 0 && !t.passive {
 			t.calls = nil
-			ctx, tools := s.runContext(t), s.scheduler()
+			ctx, tools := s.runContext(t), s.toolHost()
 			s.mu.Unlock()
-			if tools.Run(baton.Offer{Context: ctx, Baton: b}, calls...) {
+			if tools.run(ctx, b, calls) {
 				return // the report of the start takes it from here
 			}
 			s.mu.Lock()
@@ -183,6 +185,12 @@ func (s *Session) append(t *tenure) {
 		return
 	}
 	if t.durable = c.Seq; s.tenure != t {
+		// The commit stands, and no later owner will see its calls end.
+		for _, e := range effects {
+			if finished, ok := e.(effect.ToolFinished); ok {
+				s.orphan(&finished.Call)
+			}
+		}
 		return
 	}
 	s.committed, s.seq = snap, c.Seq

@@ -37,7 +37,7 @@ type tenure struct {
 	streamed  snapshot.Snapshot // the last with a reply, before the step that ended it
 	effects   []effect.Effect   // that wait for the next commit
 	spare     []effect.Effect   // empty, to take its place
-	calls     []effect.RunTool  // that the scheduler has not been given
+	calls     []effect.Effect   // each a RunTool that the scheduler has not been given
 
 	priors map[string]signal.Prior // idempotency keys accepted in this tenure
 	read   map[string]bool         // and the mail stepped in it
@@ -45,7 +45,7 @@ type tenure struct {
 	origins    []origin
 	run        activeRun
 	cancelWork context.CancelFunc // of the model call, compaction or check
-	free       *baton.Baton       // of a goroutine that is reporting tools, and could make the next model call
+	free       *baton.Baton       // of a goroutine that is waiting for a commit, and could make the next model call
 	wake, save *time.Timer
 
 	told struct { // how far the relay has passed the reply on
@@ -206,7 +206,7 @@ func (s *Session) stop(t *tenure, why error) {
 		return
 	}
 	if s.tools != nil {
-		s.tools.CancelAll()
+		s.tools.scheduler.CancelAll()
 	}
 	s.tenure, s.writer, s.tools, s.latest = nil, nil, nil, s.committed
 	s.halt(t)

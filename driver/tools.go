@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -17,23 +18,30 @@ import (
 type toolHost struct {
 	session   *Session
 	scheduler *dispatch.Scheduler
+	run       func(context.Context, *baton.Baton, []effect.Effect) (started bool)
 }
 
-func (s *Session) scheduler() *dispatch.Scheduler {
+func (s *Session) toolHost() *toolHost {
 	if s.tools == nil {
 		h := &toolHost{session: s}
 		h.scheduler = dispatch.NewScheduler(h, s.loop.opts.Concurrency, nil)
-		s.tools = h.scheduler
+		s.tools = h
 	}
 	return s.tools
 }
 
-// Report commits the scheduler's signals. A tool runs only if its start is on
+// Join lets the session and its scheduler hand their goroutines to each other.
+func (h *toolHost) Join(run func(context.Context, *baton.Baton, []effect.Effect) bool) func(*baton.Baton, []signal.Signal) []snapshot.Ticket {
+	h.run = run
+	return h.report
+}
+
+// report commits the scheduler's signals. A tool runs only if its start is on
 // record and still stands.
-func (h *toolHost) Report(b *baton.Baton, signals []signal.Signal) (refused []snapshot.Ticket) {
+func (h *toolHost) report(b *baton.Baton, signals []signal.Signal) (refused []snapshot.Ticket) {
 	s := h.session
 	s.mu.Lock()
-	t, current := s.tenure, s.tools == h.scheduler
+	t, current := s.tenure, s.tools == h
 	if current && t != nil {
 		t.free = b
 	}
@@ -69,7 +77,7 @@ func (h *toolHost) sendLate(ctx context.Context, result signal.Signal) {
 	s := h.session
 	err := s.catchUp(ctx)
 	s.mu.Lock()
-	current := s.tools == h.scheduler
+	current := s.tools == h
 	s.mu.Unlock()
 	if err == nil && current {
 		err = s.Send(ctx, result)
@@ -97,7 +105,7 @@ func (h *toolHost) Run(ctx context.Context, req dispatch.Request) (res dispatch.
 	if err != nil && req.Tool.Idempotent && errors.Is(err, ErrStopped) && ctx.Err() == nil {
 		s.mu.Lock()
 		switch t := s.tenure; {
-		case s.tools != h.scheduler || t == nil:
+		case s.tools != h || t == nil:
 		case s.draining():
 			// The other calls keep their grace. This one stays running, for recovery.
 			t.left++

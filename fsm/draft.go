@@ -38,7 +38,11 @@ type draft struct {
 }
 
 func (d *draft) begin(s snapshot.Snapshot) {
-	d.s, d.session, d.run, d.input = s, s.Session(), s.Run(), s.Input()
+	// In one assignment, each of these would be copied twice.
+	d.s = s
+	d.session = s.Session()
+	d.run = s.Run()
+	d.input = s.Input()
 	if d.run.Phase == snapshot.Streaming && d.run.Work.Check == "" {
 		d.run.Phase = snapshot.Invoking // as on record: the snapshot derives Streaming from the reply
 	}
@@ -51,7 +55,7 @@ func (d *draft) begin(s snapshot.Snapshot) {
 func (d *draft) accept(at snapshot.Time) {
 	if !d.changed {
 		d.changed = true
-		d.effects = make([]effect.Effect, 2, 5) // finish fills in Persist and Changed
+		d.effects = make([]effect.Effect, 2, 4) // finish fills in Persist and Changed
 	}
 	d.session.Now = max(d.session.Now, at, 1)
 	d.session.Created = cmp.Or(d.session.Created, d.session.Now)
@@ -160,7 +164,8 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	next := d.s.Apply(facts)
 	facts.Turns, facts.Checkpoints = own(d.turns), own(d.checkpoints)
 
-	d.effects[0], d.effects[1] = effect.Persist{Facts: facts}, effect.Changed{Snapshot: next}
+	d.effects[0] = effect.Persist{Facts: facts}
+	d.effects[1] = effect.Changed{Snapshot: next}
 	if d.checking {
 		d.do(effect.Check{Ticket: d.run.Work.Ticket, Caller: d.caller(), Subject: d.run.Work.Check, Snapshot: next})
 	}

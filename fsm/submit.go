@@ -64,12 +64,16 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	}
 
 	prior, taken := sig.Prior, false
-	for _, known := range append(d.waiting(), d.input) {
+	compare := func(known *snapshot.Input) {
 		taken = taken || known.Run == sig.Run
 		if known.Key == sig.Key {
 			prior = signal.Prior{Run: known.Run, Digest: known.Digest}
 		}
 	}
+	for _, known := range d.waiting() {
+		compare(&known)
+	}
+	compare(&d.input)
 	switch {
 	case sig.Key != "" && prior.Run != "" && prior.Digest == input.Digest:
 		d.reject(effect.Duplicate, "this input was already accepted, as run %s", prior.Run)

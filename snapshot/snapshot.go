@@ -17,6 +17,7 @@ import (
 // A Snapshot is one session as of now. It holds what the next decision needs;
 // older turns and runs are in the store. The zero Snapshot is a new session.
 type Snapshot struct {
+	// These are four words, which is the most that the compiler keeps in registers.
 	records *records
 	context History
 	reply   Reply
@@ -47,7 +48,7 @@ func (s Snapshot) Session() Session { return s.read().session }
 // Phase returns the phase of the current or latest run.
 func (s Snapshot) Phase() Phase {
 	phase := s.read().run.Phase
-	if s.reply.last != nil && phase == Invoking {
+	if s.reply != (Reply{}) && phase == Invoking {
 		return Streaming
 	}
 	return phase

@@ -5,8 +5,6 @@
 // thread than Step takes to decide on it.
 package baton
 
-import "context"
-
 // A Task is work that needs a goroutine. It may pass another to the baton once
 // it has next to nothing left to do.
 type Task interface{ Do(b *Baton) }
@@ -27,16 +25,39 @@ func (b *Baton) Pass(task Task) {
 	}
 }
 
+// Go starts b's goroutine, which calls first before any task that b was passed.
+func (b *Baton) Go(first func()) {
+	go func() {
+		reserveStack(false)
+		first()
+		b.finish()
+	}()
+}
+
 func (b *Baton) run() {
+	reserveStack(false)
+	b.finish()
+}
+
+// reserveStack grows a new goroutine's stack to the 16 KiB that a step needs.
+// Growing it later costs more, by each frame that has to be moved.
+//
+//go:noinline
+func reserveStack(touch bool) byte {
+	if !touch {
+		return 0
+	}
+	var frame [12 << 10]byte
+	return last(frame[:])
+}
+
+//go:noinline
+func last(b []byte) byte { return b[len(b)-1] }
+
+func (b *Baton) finish() {
 	for b.next != nil {
 		task := b.next
 		b.next = nil
 		task.Do(b)
 	}
-}
-
-// An Offer takes a baton through a function that has only a context to take it in.
-type Offer struct {
-	context.Context
-	Baton *Baton
 }

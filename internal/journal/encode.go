@@ -53,7 +53,7 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 			after, s.effects = ch.step(after, s.signal)
 		}
 		body.Steps = append(body.Steps, Step{Signal: s.signal, Effects: Outline(s.effects)})
-		ch.head.Digest = Digest(ch.head.Digest, s.effects)
+		ch.digest = Digest(ch.digest, s.effects)
 		for _, e := range s.effects {
 			if persist, ok := e.(effect.Persist); ok {
 				es.facts(&persist.Facts)
@@ -64,14 +64,14 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 		after = *b.after
 	}
 	ch.state = after
-	if body.Digest = ch.head.Digest; b.base {
+	if body.Digest = ch.digest; b.base {
 		body.Base = []snapshot.Snapshot{after}
 	}
 	if was, now := liveOf(before), liveOf(after); !slices.Equal(was.Calls, now.Calls) || !slices.Equal(was.Waiting, now.Waiting) {
 		es.put(KeyLive, &now)
 	}
-	ch.head.Session, ch.head.Parts = after.Session(), es.reply(before, after, ch.head.Parts)
-	es.put(KeyHead, &ch.head)
+	ch.parts = es.reply(before, after, ch.parts)
+	es.put(KeyHead, &Head{Session: after.Session(), Digest: ch.digest, Parts: ch.parts})
 	es.listings(before, after, !ch.begun && len(b.steps) > 0)
 	ch.begun = ch.begun || len(b.steps) > 0
 	for _, e := range b.extra {

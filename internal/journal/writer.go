@@ -35,7 +35,8 @@ type chain struct {
 	rules       int
 	step        StepFunc          // if set, commits hold only their signals
 	state       snapshot.Snapshot // as of the last commit encoded
-	head        Head
+	digest      string
+	parts       int             // see Head
 	blobs       map[string]bool // known to be stored
 	begun       bool            // this writer has encoded a commit
 }
@@ -44,7 +45,7 @@ type chain struct {
 // State for a new session. Rules is the version of Step.
 func NewWriter(from State, rules int) *Writer {
 	return &Writer{
-		chain: &chain{rules: rules, state: from.Snapshot, head: from.Head, blobs: from.blobs},
+		chain: &chain{rules: rules, state: from.Snapshot, digest: from.Head.Digest, parts: from.Head.Parts, blobs: from.blobs},
 		salt:  rand.Text()[:12] + "-", seq: from.Head.Seq, offset: from.Snapshot.Reply().Offset(),
 	}
 }
@@ -117,11 +118,12 @@ func (w *Writer) Record(before snapshot.Snapshot, sig signal.Signal, after snaps
 		return
 	}
 	w.recordReply(before)
-	if w.chain.step != nil {
-		effects = nil
+	s := step{signal: sig}
+	if w.chain.step == nil {
+		s.effects = slices.Clone(effects) // so that the caller's need not be on the heap
 	}
 	b := w.batch()
-	b.steps = append(b.steps, step{signal: sig, effects: effects})
+	b.steps = append(b.steps, s)
 	w.offset = after.Reply().Offset()
 }
 

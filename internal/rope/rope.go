@@ -6,52 +6,78 @@ import (
 	"sync/atomic"
 )
 
-// A Rope is an immutable string. The zero Rope is empty.
+// A Rope is an immutable string with a label. It is two words, so that values
+// which hold one can stay in registers. The zero Rope has no label, and cannot
+// be used until [New] replaces it.
 //
 // Ropes that grow from one another share chunks. Each sees only the bytes up
 // to its own length, and a byte is written once, by the rope that claims it
 // first. So a rope can be extended twice, from any goroutines.
-type Rope struct {
-	head   string // the first piece, kept as given
-	last   *chunk
+type Rope[L any] struct {
+	last   *chunk[L]
 	length int
 }
 
-type chunk struct {
-	before  *chunk
+const chunkBytes = 200 // with its chunk, it fills a 256-byte allocation
+
+type chunk[L any] struct {
+	label   *L
+	before  *chunk[L]
 	start   int    // length of the rope before this chunk
-	long    string // a piece too long for buf
+	whole   string // a piece kept as given, if there is no buf
+	buf     *[chunkBytes]byte
 	claimed atomic.Int32
-	buf     [220]byte // fills a 256-byte allocation
+}
+
+// New returns a rope that holds s.
+func New[L any](label L, s string) Rope[L] {
+	first := &struct {
+		chunk chunk[L]
+		label L
+	}{label: label}
+	first.chunk.label, first.chunk.whole = &first.label, s
+	return Rope[L]{&first.chunk, len(s)}
+}
+
+// Label returns the label, which must not be changed, or nil for the zero Rope.
+func (r Rope[L]) Label() *L {
+	if r.last == nil {
+		return nil
+	}
+	return r.last.label
 }
 
 // Len returns the length in bytes.
-func (r Rope) Len() int { return r.length }
+func (r Rope[L]) Len() int { return r.length }
 
 // Append returns r followed by s.
-func (r Rope) Append(s string) Rope {
-	if r.length == 0 {
-		return Rope{head: s, length: len(s)}
-	}
+func (r Rope[L]) Append(s string) Rope[L] {
 	if !r.last.claim(r.length, s) {
-		c := &chunk{before: r.last, start: r.length}
-		if !c.claim(r.length, s) {
-			c.long = s
-		}
-		r.last = c
+		r.last = r.last.next(r.length, s)
 	}
 	r.length += len(s)
 	return r
 }
 
-// claim writes s at position at of the rope, if it fits and is free.
-func (c *chunk) claim(at int, s string) bool {
-	if c == nil || c.long != "" {
-		return false
+// next returns a new chunk that starts with s, at position at of the rope.
+func (c *chunk[L]) next(at int, s string) *chunk[L] {
+	if len(s) > chunkBytes {
+		return &chunk[L]{label: c.label, before: c, start: at, whole: s}
 	}
+	n := new(struct {
+		chunk chunk[L]
+		buf   [chunkBytes]byte
+	})
+	n.chunk.label, n.chunk.before, n.chunk.start, n.chunk.buf = c.label, c, at, &n.buf
+	n.chunk.claim(at, s)
+	return &n.chunk
+}
+
+// claim writes s at position at of the rope, if it fits and is free.
+func (c *chunk[L]) claim(at int, s string) bool {
 	from := at - c.start
 	to := from + len(s)
-	if to > len(c.buf) || !c.claimed.CompareAndSwap(int32(from), int32(to)) { //nolint:gosec // at most len(buf)
+	if c.buf == nil || to > chunkBytes || !c.claimed.CompareAndSwap(int32(from), int32(to)) {
 		return false
 	}
 	copy(c.buf[from:], s)
@@ -59,26 +85,23 @@ func (c *chunk) claim(at int, s string) bool {
 }
 
 // From returns the bytes from offset on. It costs as much as it returns.
-func (r Rope) From(offset int) string {
-	if r.last == nil {
-		return r.head[offset:]
+func (r Rope[L]) From(offset int) string {
+	if c := r.last; c.buf == nil && c.start <= offset {
+		return c.whole[offset-c.start:]
 	}
 	var text strings.Builder
 	text.Grow(r.length - offset)
-	chunks := make([]*chunk, 0, 8)
+	chunks := make([]*chunk[L], 0, 8)
 	for c, end := r.last, r.length; c != nil && end > offset; c, end = c.before, c.start {
 		chunks = append(chunks, c)
-	}
-	if offset < len(r.head) {
-		text.WriteString(r.head[offset:])
 	}
 	for i := len(chunks) - 1; i >= 0; i-- {
 		c, end := chunks[i], r.length
 		if i > 0 {
 			end = chunks[i-1].start
 		}
-		if from := max(offset-c.start, 0); c.long != "" {
-			text.WriteString(c.long[from:])
+		if from := max(offset-c.start, 0); c.buf == nil {
+			text.WriteString(c.whole[from:])
 		} else {
 			text.Write(c.buf[from : end-c.start])
 		}

@@ -11,15 +11,15 @@ import (
 
 func TestRopesAreIndependentStrings(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		ropes, texts := []Rope{{}}, []string{""}
+		ropes, texts := []Rope[int]{New(7, "")}, []string{""}
 		for n := range rapid.IntRange(1, 60).Draw(t, "appends") {
 			i := len(ropes) - 1 - rapid.IntRange(0, len(ropes)-1).Draw(t, "back")
-			piece := strings.Repeat(string(rune('A'+n)), rapid.SampledFrom([]int{1, 0, 7, 110, 219, 220, 221, 900}).Draw(t, "size"))
+			piece := strings.Repeat(string(rune('A'+n)), rapid.SampledFrom([]int{1, 0, 7, 110, chunkBytes - 1, chunkBytes, chunkBytes + 1, 900}).Draw(t, "size"))
 			ropes, texts = append(ropes, ropes[i].Append(piece)), append(texts, texts[i]+piece)
 		}
 		for i, r := range ropes {
 			offset := rapid.IntRange(0, len(texts[i])).Draw(t, "offset")
-			if r.Len() != len(texts[i]) || r.From(0) != texts[i] || r.From(offset) != texts[i][offset:] {
+			if *r.Label() != 7 || r.Len() != len(texts[i]) || r.From(0) != texts[i] || r.From(offset) != texts[i][offset:] {
 				t.Fatalf("rope %d is %q, want %q", i, r.From(0), texts[i])
 			}
 		}
@@ -28,7 +28,7 @@ func TestRopesAreIndependentStrings(t *testing.T) {
 
 func TestOneRopeGrowsInManyGoroutines(t *testing.T) {
 	for range 100 {
-		base := Rope{}.Append("a").Append("b")
+		base := New(0, "a").Append("b")
 		var wg sync.WaitGroup
 		for i := range 8 {
 			wg.Go(func() {
