@@ -124,7 +124,7 @@ func TestARevisionReplacesATurnAndWhatFollowed(t *testing.T) {
 
 func TestDeleteChecksBeforeItTouchesAnything(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, s := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay"))).Session("s")
+		ctx, s := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay())).Session("s")
 		runs := []string{ask(t, s, "a").Run.ID}
 		for _, text := range []string{"wait", "use pay"} {
 			run := submit(t, s, text)

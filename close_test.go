@@ -81,10 +81,10 @@ func TestARunCutShortByClosingResumesOnlyWithItsModel(t *testing.T) {
 
 func TestAHandoffLeavesTheWorkToWhoeverDrives(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, pay := t.Context(), act("pay")
+		ctx, pay := t.Context(), newPay()
 		worker := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay))
 		wakes := make(chan time.Time, 2)
-		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay")), pawl.Handoff(func(ctx context.Context, namespace, id string) error {
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay()), pawl.Handoff(func(ctx context.Context, namespace, id string) error {
 			wake, err := worker.In(namespace).Session(id).Drive(ctx)
 			wakes <- wake
 			return err

@@ -106,3 +106,11 @@ func TestAnOverflowIsSummarisedInPiecesByAnotherModel(t *testing.T) {
 		equal(t, len(transcript(t, s)), 16)
 	})
 }
+
+func TestTuningCompactionLeavesItOn(t *testing.T) {
+	for want, opt := range map[bool]pawl.Option{true: pawl.Compaction(snapshot.Compaction{KeepTurns: 2}), false: pawl.NoCompaction()} {
+		s := pawl.New(echo(), opt).Session("s")
+		ask(t, s, "hi")
+		equal(t, must(s.Snapshot(t.Context()))(t).Input().Config.Compaction.Enabled, want)
+	}
+}

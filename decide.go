@@ -18,6 +18,7 @@ const (
 	Approve = signal.Approve
 	Deny    = signal.Deny
 	Answer  = signal.Answer
+	Rerun   = signal.Rerun
 )
 
 // A Decision is a person's word on a held call.

@@ -21,7 +21,7 @@ import (
 
 var approveC1 = pawl.Decision{Call: "c1", Choice: pawl.Approve, By: "manager"}
 
-func act(name string) *probe { return newProbe(name, tool.Class(snapshot.ClassAct)) }
+func newPay() *probe { return newProbe("pay", tool.Class(snapshot.ClassAct)) }
 
 // hold submits text and waits until its run is held.
 func hold(t testing.TB, s *pawl.Session, text string) []snapshot.Call {
@@ -38,7 +38,7 @@ func decide(t testing.TB, s *pawl.Session, d pawl.Decision) (pawl.Result, error)
 
 func TestAnApprovedCallRunsOnceHoweverOftenItIsApproved(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		pay := act("pay")
+		pay := newPay()
 		open := func() *pawl.Session { return pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay)).Session("s") }
 		equal(t, hold(t, open(), "use pay")[0].ID, "c1")
 		errs := make(chan error, 8)
@@ -63,7 +63,7 @@ func TestAnApprovedCallRunsOnceHoweverOftenItIsApproved(t *testing.T) {
 
 func TestADecisionThatDoesNotApplyChangesNothing(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, pay := t.Context(), act("pay")
+		ctx, pay := t.Context(), newPay()
 		agent := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), pawl.MayDecide(func(_ context.Context, p pawl.Pending, d pawl.Decision) error {
 			if d.By != "manager" {
 				return errors.New("only a manager may decide " + p.Call.Name)
@@ -90,7 +90,7 @@ func TestADecisionThatDoesNotApplyChangesNothing(t *testing.T) {
 
 func TestServeExpiresAHoldAndActsOnARecordedDecision(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		agent := pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay")), pawl.Approval(snapshot.Approval{Expiry: time.Minute}))
+		agent := pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay()), pawl.Approval(snapshot.Approval{Expiry: time.Minute}))
 		left, approved := agent.In("a").Session("s"), agent.In("b").Session("s")
 		hold(t, left, "use pay")
 		hold(t, approved, "use pay")
@@ -108,7 +108,7 @@ func TestServeExpiresAHoldAndActsOnARecordedDecision(t *testing.T) {
 
 func TestACallIsNotRunIfItsToolHasChanged(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		hold(t, pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay"))).Session("s"), "use pay")
+		hold(t, pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay())).Session("s"), "use pay")
 		changed := newProbe("pay", tool.Class(snapshot.ClassAct), tool.Schema(`{"type": "object"}`))
 		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(changed)).Session("s")
 		must(decide(t, s, approveC1))(t)
@@ -118,7 +118,7 @@ func TestACallIsNotRunIfItsToolHasChanged(t *testing.T) {
 
 func TestModesOverrideOneAnother(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, agent := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay")))
+		ctx, agent := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay()))
 		pay := func(s *pawl.Session, who string) error {
 			return errOf(must(s.Submit(ctx, pawl.Input{Text: "use pay", Principal: who}))(t).Wait(ctx))
 		}
@@ -154,7 +154,7 @@ func TestHooks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, backend store.Backend) {
-				pay := act("pay")
+				pay := newPay()
 				s := pawl.New(script.New(script.Use("pay", c.input), script.Say("ok")), pawl.Store(backend), pawl.Tools(pay),
 					pawl.Approval(snapshot.Approval{Mode: snapshot.ModeAuto}),
 					pawl.BeforeTool(func(context.Context, dispatch.Request) (signal.Verdict, error) {
@@ -189,7 +189,7 @@ func TestAnAnswerIsAQuestionsResult(t *testing.T) {
 
 func TestListsArePagedAndResumable(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, agent := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(act("pay")))
+		ctx, agent := t.Context(), pawl.New(echo(), pawl.Store(backend), pawl.Tools(newPay()))
 		const n = 140
 		for i := range n {
 			hold(t, agent.Session(fmt.Sprintf("s%03d", i)), "use pay")
@@ -209,7 +209,7 @@ func TestListsArePagedAndResumable(t *testing.T) {
 
 func TestARevisionDoesNotTakeOverAnotherPrincipalsMode(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, pay := t.Context(), act("pay")
+		ctx, pay := t.Context(), newPay()
 		agent := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay))
 		ok(t, agent.SetDefaultMode(ctx, "owner", snapshot.ModeAuto))
 		s := agent.Session("s")
@@ -238,4 +238,31 @@ func TestAnErrorThatComesAfterAnAbortGoesThroughTheHooks(t *testing.T) {
 		elapse(time.Second)
 		equal(t, must(s.Call(t.Context(), "c1"))(t).Late.Result.Text, "redacted")
 	})
+}
+
+func TestARepeatedApprovalDoesNotRerunACallOfUnknownOutcome(t *testing.T) {
+	for _, id := range []string{"c1", "c1.c1"} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			runs := 0
+			pay := tool.New("pay", "", func(context.Context, struct{}) (string, error) {
+				if runs++; runs == 1 {
+					return "", tool.ErrOutcomeUnknown
+				}
+				return "paid", nil
+			}, tool.Class(snapshot.ClassAct))
+			opts := []pawl.Option{pawl.Store(backend), pawl.Tools(pay), pawl.Indeterminate(snapshot.IndeterminateHold)}
+			s := pawl.New(echo(), opts...).Session("s")
+			if id != "c1" {
+				s = delegating(backend, 1, "use pay", opts...).Session("s")
+			}
+			hold(t, s, "use pay")
+			approve, rerun := pawl.Decision{Call: id, Choice: pawl.Approve}, pawl.Decision{Call: id, Choice: pawl.Rerun}
+			is(t, errOf(s.Decide(t.Context(), rerun)), effect.Invalid)
+			is(t, errOf(decide(t, s, approve)), pawl.ErrHeld)
+			is(t, errOf(s.Decide(t.Context(), approve)), effect.Invalid)
+			equal(t, runs, 1)
+			must(decide(t, s, rerun))(t)
+			equal(t, runs, 2)
+		})
+	}
 }

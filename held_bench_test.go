@@ -16,7 +16,7 @@ func BenchmarkHeldSessions(b *testing.B) {
 	for _, kind := range []string{"inmem", "sqlite"} {
 		b.Run(kind, func(b *testing.B) {
 			for b.Loop() {
-				agent := pawl.New(echo(), pawl.Store(teststore.New(b, kind).Open(b)), pawl.Tools(act("pay")))
+				agent := pawl.New(echo(), pawl.Store(teststore.New(b, kind).Open(b)), pawl.Tools(newPay()))
 				heap, goroutines := liveHeap(), runtime.NumGoroutine()
 				for i := range sessions {
 					hold(b, agent.Session(strconv.Itoa(i)), "use pay")

@@ -18,7 +18,7 @@ func TestOneDamagedSessionHoldsUpNoOther(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	open := func(opts ...pawl.Option) *pawl.Agent {
 		backend := must(jsonl.Open(dir))(t)
-		agent := pawl.New(echo(), append(opts, pawl.Store(backend), pawl.Tools(act("pay")), pawl.Logger(slog.New(slog.DiscardHandler)))...)
+		agent := pawl.New(echo(), append(opts, pawl.Store(backend), pawl.Tools(newPay()), pawl.Logger(slog.New(slog.DiscardHandler)))...)
 		t.Cleanup(func() { ok(t, errors.Join(agent.Close(context.Background()), backend.Close())) })
 		return agent
 	}

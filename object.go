@@ -17,7 +17,7 @@ const outputRepairs = 2
 // support for structured output. A reply that does not match it is sent back to
 // be corrected, twice at most.
 //
-// Its errors are those of [Run.Wait]. If ctx ends, it aborts the run.
+// Its errors are those of [Run.Wait], and [ErrIncomplete]. If ctx ends, it aborts the run.
 func Object[T any](ctx context.Context, s *Session, input Input) (T, error) {
 	var value T
 	shape, err := schema.For[T]()
@@ -47,8 +47,8 @@ func (s *Session) object(ctx context.Context, input Input, shape *schema.Schema,
 	if err != nil {
 		return err
 	}
-	if run := result.Run; run.Reason != snapshot.ReasonStop {
-		return fmt.Errorf("the run stopped before it had an answer: %s", strings.TrimSpace(string(run.Reason)+" "+run.Detail))
+	if err := result.incomplete(); err != nil {
+		return err
 	}
 	return shape.Decode(unfenced(result.Text()), into)
 }

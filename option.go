@@ -15,6 +15,7 @@ import (
 
 // An Option tells [New] more about an agent. Those that add something, such as
 // tools or hooks, can be given more than once. Of the others the last counts.
+// The zero Option does nothing.
 type Option struct{ apply func(*settings) }
 
 type settings struct {
@@ -68,17 +69,21 @@ func Limits(limits snapshot.Limits) Option {
 }
 
 // Retry says how a model is tried again after a transient failure. The default
-// is three retries.
+// is three retries; a policy without Max makes none.
 func Retry(policy snapshot.Retry) Option {
 	return Option{func(s *settings) { s.config.Retry = policy }}
 }
 
-// Compaction replaces the policy for summarising old turns, which is enabled by
-// default and stays so only if the policy is Enabled. Its Model is set by
-// [Summariser].
+// Compaction tunes how old turns are summarised. The policy's Enabled and Model
+// are set by [NoCompaction] and [Summariser] instead.
 func Compaction(policy snapshot.Compaction) Option {
+	policy.Enabled = true
 	return Option{func(s *settings) { s.config.Compaction = policy }}
 }
+
+// NoCompaction has old turns summarised only on request, so a run whose context
+// is full faults as context_overflow.
+func NoCompaction() Option { return Option{func(s *settings) { s.config.Compaction.Enabled = false }} }
 
 // Summariser has another model than the run's write summaries.
 func Summariser(model driver.Model) Option { return Option{func(s *settings) { s.summariser = model }} }

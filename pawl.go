@@ -36,6 +36,10 @@ var (
 	// ErrHeld says that a run waits for a person. See [Session.Decide].
 	ErrHeld = errors.New("the run is waiting for a person")
 
+	// ErrIncomplete says that a one-call convenience has no whole answer: a
+	// limit, a content filter or the provider stopped the run short.
+	ErrIncomplete = errors.New("the run stopped before the model had finished")
+
 	// ErrWithdrawn says that an input was withdrawn before it became a run.
 	ErrWithdrawn = errors.New("the input was withdrawn")
 
@@ -69,7 +73,9 @@ func New(model driver.Model, opts ...Option) *Agent {
 
 func newCore(model driver.Model, s settings, opts []Option) *core {
 	for _, opt := range opts {
-		opt.apply(&s)
+		if opt.apply != nil {
+			opt.apply(&s)
+		}
 	}
 	c := &core{settings: s, children: map[string]*subAgent{}}
 	if c.ephemeral = c.driver.Store == nil; c.ephemeral {

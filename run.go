@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
@@ -32,6 +33,14 @@ type Result struct {
 
 // Text returns the text of the reply.
 func (r Result) Text() string { return r.Reply.Text() }
+
+// incomplete returns an error if the run settled before the model had finished.
+func (r Result) incomplete() error {
+	if r.Run.Reason == snapshot.ReasonStop {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrIncomplete, strings.TrimSpace(string(r.Run.Reason)+" "+r.Run.Detail))
+}
 
 // Wait waits until the run is over, or can only wait for a person. The error is
 // nil if it settled, a [snapshot.Error] if it faulted, [ErrHeld] or

@@ -211,3 +211,14 @@ func TestObjectIsValidatedAndRepaired(t *testing.T) {
 		}
 	})
 }
+
+func TestTextThatWasStoppedShortComesWithAnError(t *testing.T) {
+	agent := pawl.New(script.New(script.Reply{Text: "Half", Finish: snapshot.FinishLength}), pawl.Option{})
+	text, err := agent.Text(t.Context(), "go")
+	is(t, err, pawl.ErrIncomplete)
+	for piece, last := range agent.StreamText(t.Context(), "go") {
+		text, err = text+piece, last
+	}
+	is(t, err, pawl.ErrIncomplete)
+	equal(t, text, "HalfHalf")
+}

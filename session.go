@@ -37,7 +37,7 @@ var validID = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$`)
 func (a *Agent) Session(id string) *Session {
 	s := a.session(id)
 	if !validID.MatchString(id) {
-		s.invalid = reject(effect.Invalid, `%.140q cannot be a session id; use up to 128 letters, digits and "_.:@-", starting with a letter or digit`, id)
+		s.invalid = reject(effect.Invalid, `%.140q cannot be a session id; use up to 128 letters, digits and "_.:@-", starting with a letter, a digit or "_"`, id)
 	}
 	return s
 }

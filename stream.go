@@ -18,11 +18,14 @@ const (
 )
 
 // Text runs a prompt in a session of its own, and returns the final reply. Its
-// errors are those of [Run.Wait]. If ctx ends, it aborts the run.
+// errors are those of [Run.Wait], and [ErrIncomplete], with the text so far. If
+// ctx ends, it aborts the run.
 func (a *Agent) Text(ctx context.Context, prompt string) (string, error) {
 	s := a.NewSession()
 	result, err := s.complete(ctx, Input{Text: prompt}, nil)
-	s.discard(ctx, err)
+	if s.discard(ctx, err); err == nil {
+		err = result.incomplete()
+	}
 	return result.Text(), err
 }
 
@@ -35,9 +38,14 @@ func (a *Agent) StreamText(ctx context.Context, prompt string) iter.Seq2[string,
 		var end error
 		defer func() { s.discard(ctx, end) }()
 		var ticket snapshot.Ticket
-		for event, err := range s.stream(ctx, Input{Text: prompt}, isText) {
-			if _, lagged := event.(effect.Lagged); lagged {
+		for event, err := range s.stream(ctx, Input{Text: prompt}, isTextOrSettled) {
+			switch e := event.(type) {
+			case effect.Lagged:
 				err = errors.New("the text was read too slowly, and some was dropped")
+			case effect.Settled:
+				if err = (Result{Run: e.Run}).incomplete(); err == nil {
+					continue
+				}
 			}
 			if end = err; err != nil {
 				yield("", err)
@@ -54,9 +62,13 @@ func (a *Agent) StreamText(ctx context.Context, prompt string) iter.Seq2[string,
 	}
 }
 
-func isText(event effect.Event) bool {
-	_, ok := event.(effect.TextDelta)
-	return ok
+func isTextOrSettled(event effect.Event) bool {
+	switch event.(type) {
+	case effect.TextDelta, effect.Settled:
+		return true
+	default:
+		return false
+	}
 }
 
 // Stream submits an input and yields its run's events, until the run is over or

@@ -146,9 +146,11 @@ func decisionsFor(child snapshot.Snapshot, req dispatch.Request) (decisions []si
 		for known := range req.Call.Child.Held.All() {
 			h := known.Hold
 			if known.ID == req.Call.ID+"."+call.ID && h.Kind == call.Hold.Kind && h.AskedAt == call.Hold.AskedAt && choices[h.State] != "" {
-				decisions = append(decisions, signal.Decide{
-					At: h.DecidedAt, Call: call.ID, Choice: choices[h.State], Text: h.Text, By: h.DecidedBy,
-				})
+				choice := choices[h.State]
+				if choice == signal.Approve && h.Kind == snapshot.HoldIndeterminate {
+					choice = signal.Rerun
+				}
+				decisions = append(decisions, signal.Decide{At: h.DecidedAt, Call: call.ID, Choice: choice, Text: h.Text, By: h.DecidedBy})
 			}
 		}
 	}

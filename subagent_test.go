@@ -53,7 +53,7 @@ func TestASubAgentsWorkShowsOnItsParent(t *testing.T) {
 
 func TestANestedApprovalIsDecidedOnTheParentAcrossARestart(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, pay := t.Context(), act("pay")
+		ctx, pay := t.Context(), newPay()
 		open := func() *pawl.Agent { return delegating(backend, 2, "use pay", pawl.Tools(pay)) }
 		equal(t, hold(t, open().Session("s"), "go")[0].ID, "c1.c1.c1")
 		equal(t, len(collect(t, open().Pending(ctx, ""))), 1)
@@ -68,7 +68,7 @@ func TestANestedApprovalIsDecidedOnTheParentAcrossARestart(t *testing.T) {
 
 func TestASubAgentInheritsTheMode(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		pay := act("pay")
+		pay := newPay()
 		s := delegating(backend, 1, "use pay", pawl.Tools(pay)).Session("s")
 		ok(t, s.SetMode(t.Context(), snapshot.ModeAuto))
 		ask(t, s, "go")
@@ -78,7 +78,7 @@ func TestASubAgentInheritsTheMode(t *testing.T) {
 
 func TestANestedHoldExpires(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		s := delegating(backend, 1, "use pay", pawl.Tools(act("pay"))).Session("s")
+		s := delegating(backend, 1, "use pay", pawl.Tools(newPay())).Session("s")
 		hold(t, s, "go")
 		elapse(8 * 24 * time.Hour)
 		must(must(s.Resume(t.Context()))(t).Wait(t.Context()))(t)
@@ -89,7 +89,7 @@ func TestANestedHoldExpires(t *testing.T) {
 func TestAnAbortReachesEveryChild(t *testing.T) {
 	for _, task := range []string{"wait", "use pay"} {
 		bubble(t, func(t *testing.T, backend store.Backend) {
-			agent := delegating(backend, 2, task, pawl.Tools(act("pay")))
+			agent := delegating(backend, 2, task, pawl.Tools(newPay()))
 			run := submit(t, agent.Session("s"), "go")
 			synctest.Wait()
 			ok(t, run.Abort(t.Context()))
@@ -118,7 +118,7 @@ func TestNestingIsBounded(t *testing.T) {
 
 func TestAChildSessionTakesNoInputOfItsOwn(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, agent := t.Context(), delegating(backend, 1, "use pay", pawl.Tools(act("pay")))
+		ctx, agent := t.Context(), delegating(backend, 1, "use pay", pawl.Tools(newPay()))
 		s := agent.Session("s")
 		hold(t, s, "go")
 		child := agent.Session(collect(t, agent.Sessions(ctx, "s"))[0].Session.ID)
@@ -138,7 +138,7 @@ func TestASubAgentSaysWhoMayDecideItsCalls(t *testing.T) {
 			}
 			return nil
 		})
-		s := delegating(backend, 2, "use pay", pawl.Tools(act("pay")), onlyOwner).Session("s")
+		s := delegating(backend, 2, "use pay", pawl.Tools(newPay()), onlyOwner).Session("s")
 		d := pawl.Decision{Call: hold(t, s, "go")[0].ID, Choice: pawl.Approve, By: "guest"}
 		is(t, errOf(s.Decide(t.Context(), d)), effect.Forbidden)
 		d.By = "owner"
@@ -149,7 +149,7 @@ func TestASubAgentSaysWhoMayDecideItsCalls(t *testing.T) {
 func TestAnAbortByAnAgentWithoutTheSubAgentsReachesThem(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		ctx := t.Context()
-		run := submit(t, delegating(backend, 2, "use pay", pawl.Tools(act("pay"))).Session("s"), "go")
+		run := submit(t, delegating(backend, 2, "use pay", pawl.Tools(newPay())).Session("s"), "go")
 		synctest.Wait()
 		admin := pawl.New(nil, pawl.Store(backend))
 		ok(t, admin.Session("s").Run(run.ID()).Abort(ctx))
@@ -189,7 +189,7 @@ func TestAChildIsAbortedThoughItsCallStopsItDuringThatCommit(t *testing.T) {
 
 func TestLooseningTheModeDoesNotOverruleADenialInASubAgent(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		ctx, pay := t.Context(), act("pay")
+		ctx, pay := t.Context(), newPay()
 		both := script.Use("pay", `{"n":1}`)
 		both.Calls = append(both.Calls, script.Use("pay", `{"n":2}`).Calls...)
 		child := pawl.SubAgent("helper", "", script.New(both, script.Use("pay", `{"n":3}`), script.Say("paid")), pawl.Tools(pay))

@@ -205,7 +205,7 @@ func (s *Session) admit(ctx context.Context, req request) (t *tenure, reject eff
 	}
 	s.stepMail(t, mail)
 	if sig != nil {
-		reject = s.step(t, t.withPrior(sig))
+		reject = s.stepCommand(t, t.withPrior(sig))
 		if submit, ok := submitOf(sig); ok && reject.Code == "" {
 			t.origins = append(t.origins, origin{submit.Run, ctx})
 		}

@@ -90,7 +90,7 @@ func (s *Session) stepMail(t *tenure, mail []letter) {
 		t.read[l.id] = true
 		reject := effect.Reject{Code: effect.Invalid, Message: "the session's owner cannot read the command; it may run an older release"}
 		if l.signal != nil {
-			reject = s.step(t, t.withPrior(l.signal))
+			reject = s.stepCommand(t, t.withPrior(l.signal))
 		}
 		s.writer.Consume(l.id, journal.Receipt{Reject: reject, Unattended: t.passive || s.draining() || s.loop.unable(s.latest) != nil})
 	}

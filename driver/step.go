@@ -14,9 +14,12 @@ import (
 // saveInterval is how much of a partial reply a crash can lose.
 const saveInterval = time.Second
 
-// step steps a signal and puts its effects behind the barrier, if there is one.
+// step steps a signal that nobody waits to hear the rejection of.
+func (s *Session) step(t *tenure, sig signal.Signal) { _ = s.stepCommand(t, sig) }
+
+// stepCommand steps a signal and puts its effects behind the barrier, if there is one.
 // The caller holds mu.
-func (s *Session) step(t *tenure, sig signal.Signal) (reject effect.Reject) {
+func (s *Session) stepCommand(t *tenure, sig signal.Signal) (reject effect.Reject) {
 	next, effects := fsm.Step(s.latest, sig)
 	s.writer.Record(s.latest, sig, next, effects)
 	if s.latest.Reply().Offset() > 0 {

@@ -101,11 +101,12 @@ func (s *Session) resume(t *tenure, inherited []snapshot.Ticket) {
 // unable says why the loop cannot drive a session's run, or the one that is next.
 func (l *Loop) unable(s snapshot.Snapshot) error {
 	name := ""
-	if s.Phase().Active() {
+	switch {
+	case s.Phase().Active():
 		name = s.Model().Name
-	} else if s.Session().WakeAt == 0 {
+	case s.Session().WakeAt == 0:
 		return nil
-	} else {
+	default:
 		for input := range s.Waiting() {
 			name = input.Config.Model.Name
 			break

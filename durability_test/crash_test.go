@@ -174,12 +174,12 @@ func TestAToolThatWasRunning(t *testing.T) {
 		told   snapshot.Outcome
 		runs   int
 	}{
-		"by default":       {err: snapshot.ToolIndeterminate, runs: 1},
-		"idempotent":       {opts: []tool.Option{tool.Idempotent()}, told: snapshot.OutcomeSuccess, runs: 2},
-		"tell":             {policy: snapshot.IndeterminateTell, told: snapshot.OutcomeUnknown, runs: 1},
-		"hold and answer":  {policy: snapshot.IndeterminateHold, choice: pawl.Answer, told: snapshot.OutcomeSuccess, runs: 1},
-		"hold and deny":    {policy: snapshot.IndeterminateHold, choice: pawl.Deny, told: snapshot.OutcomeError, runs: 1},
-		"hold and approve": {policy: snapshot.IndeterminateHold, choice: pawl.Approve, told: snapshot.OutcomeSuccess, runs: 2},
+		"by default":      {err: snapshot.ToolIndeterminate, runs: 1},
+		"idempotent":      {opts: []tool.Option{tool.Idempotent()}, told: snapshot.OutcomeSuccess, runs: 2},
+		"tell":            {policy: snapshot.IndeterminateTell, told: snapshot.OutcomeUnknown, runs: 1},
+		"hold and answer": {policy: snapshot.IndeterminateHold, choice: pawl.Answer, told: snapshot.OutcomeSuccess, runs: 1},
+		"hold and deny":   {policy: snapshot.IndeterminateHold, choice: pawl.Deny, told: snapshot.OutcomeError, runs: 1},
+		"hold and rerun":  {policy: snapshot.IndeterminateHold, choice: pawl.Rerun, told: snapshot.OutcomeSuccess, runs: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

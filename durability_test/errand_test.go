@@ -41,7 +41,7 @@ func (e errand) agent(backend store.Backend) *pawl.Agent {
 	model.ContextWindow, model.Pace = 600, e.pace
 	limits := pawl.Limits(snapshot.Limits{Recoveries: 1000})
 	return pawl.New(model, pawl.Store(backend), quiet, limits, pawl.Tools(look, pay), pawl.Indeterminate(e.policy),
-		pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 2}),
+		pawl.Compaction(snapshot.Compaction{KeepTurns: 2}),
 		pawl.SubAgent("clerk", "", clerk, pawl.Tools(pay), limits))
 }
 

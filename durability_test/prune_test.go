@@ -52,7 +52,7 @@ func parrot(t *testing.T, backend store.Backend) *pawl.Agent {
 			return script.Use("echo", `{"task":"`+last.Text()+`"}`), nil
 		}
 	}}
-	return newAgent(t, backend, model, pawl.SubAgent("echo", "", echo), pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 1}))
+	return newAgent(t, backend, model, pawl.SubAgent("echo", "", echo), pawl.Compaction(snapshot.Compaction{KeepTurns: 1}))
 }
 
 func revise(s *pawl.Session, run, text string) pawl.Result {

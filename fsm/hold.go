@@ -74,7 +74,7 @@ func (d *draft) decide(sig signal.Decide) {
 func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 	state := snapshot.HoldDenied
 	switch {
-	case sig.Choice == signal.Approve && h.Kind != snapshot.HoldQuestion:
+	case sig.Choice == signal.Approve && h.Kind == snapshot.HoldApproval, sig.Choice == signal.Rerun && h.Kind == snapshot.HoldIndeterminate:
 		state = snapshot.HoldApproved
 	case sig.Choice == signal.Answer && h.Kind != snapshot.HoldApproval:
 		state = snapshot.HoldAnswered
@@ -90,6 +90,8 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 		d.reject(effect.Decided, "call %s was already %s", sig.Call, h.State)
 	case state == "" && h.Kind == snapshot.HoldQuestion:
 		d.reject(effect.Invalid, "call %s asks a question: answer or deny it", sig.Call)
+	case state == "" && h.Kind == snapshot.HoldIndeterminate:
+		d.reject(effect.Invalid, "call %s may already have done its work: answer with its result, deny it if it failed, or rerun it", sig.Call)
 	case state == "":
 		d.reject(effect.Invalid, "call %s needs approval: approve or deny it", sig.Call)
 	case !validMode(sig.Mode):

@@ -61,7 +61,11 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 	switch hold.State {
 	case snapshot.HoldApproved:
 		loosened := !hold.ByHook && hold.Kind == snapshot.HoldApproval && !holds(decide.Mode, s.tool(call.Name).Class)
-		s.require(decided && decide.Choice == signal.Approve && (own || loosened), "holds", "only a timely approval approves")
+		needed := signal.Approve
+		if hold.Kind == snapshot.HoldIndeterminate {
+			needed = signal.Rerun
+		}
+		s.require(decided && decide.Choice == needed && (own || loosened), "holds", "only a timely approval approves")
 	case snapshot.HoldDenied:
 		s.require(decided && own && decide.Choice == signal.Deny, "holds", "only a timely denial denies")
 	case snapshot.HoldAnswered:

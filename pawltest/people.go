@@ -60,9 +60,11 @@ func (w *world) decide(call snapshot.Call) signal.Signal {
 	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...)}
 	switch {
 	case w.chance(35):
-		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer), w.text()
+		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer, signal.Rerun), w.text()
 	case call.Hold.Kind == snapshot.HoldQuestion:
 		sig.Choice, sig.Text = signal.Answer, w.text()
+	case call.Hold.Kind == snapshot.HoldIndeterminate:
+		sig.Choice = signal.Rerun
 	}
 	return sig
 }

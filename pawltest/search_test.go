@@ -118,7 +118,11 @@ func (x *search) branch(p place) (orders int64) {
 		}
 	}
 	for call := range p.s.Pending() {
-		try(signal.Decide{Call: call.ID, Choice: signal.Approve}, func(q *place) { q.approvals++ })
+		consent := signal.Approve
+		if call.Hold.Kind == snapshot.HoldIndeterminate {
+			consent = signal.Rerun
+		}
+		try(signal.Decide{Call: call.ID, Choice: consent}, func(q *place) { q.approvals++ })
 		try(signal.Decide{Call: call.ID, Choice: signal.Deny}, func(*place) {})
 	}
 	if p.wake != 0 {

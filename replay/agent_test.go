@@ -19,7 +19,7 @@ import (
 func TestWhatAnAgentWritesReplaysAndMoves(t *testing.T) {
 	backend := inmem.New()
 	agent := pawl.New(script.New(script.Say("SECRET hello"), script.Use("clerk", `{"task":"SECRET task"}`), script.Say("SECRET done")),
-		pawl.Store(backend), pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 2}),
+		pawl.Store(backend), pawl.Compaction(snapshot.Compaction{KeepTurns: 2}),
 		pawl.SubAgent("clerk", "SECRET clerk", script.New(script.Say("SECRET price"))))
 	defer agent.Close(ctx)
 	s, fork := agent.Session("main"), agent.Session("fork")

@@ -124,7 +124,8 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	// The stream says what became of that call.
 	for call := range snap.Pending() {
 		i := slices.IndexFunc(responses, func(a uistream.Approval) bool { return a.ID == call.ID })
-		if i < 0 {
+		// An old approval must not settle a call that has run since.
+		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
 			continue
 		}
 		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Reason, By: x.caller.Principal}

@@ -117,8 +117,8 @@ func (x *exchange) decide() error {
 	if err := x.decode(&body, true); err != nil {
 		return err
 	}
-	if body.Choice != pawl.Approve && body.Choice != pawl.Deny && body.Choice != pawl.Answer {
-		return invalid("choice must be approve, deny or answer")
+	if body.Choice != pawl.Approve && body.Choice != pawl.Deny && body.Choice != pawl.Answer && body.Choice != pawl.Rerun {
+		return invalid("choice must be approve, deny, answer or rerun")
 	}
 	if _, err := x.decidable(); err != nil {
 		return err

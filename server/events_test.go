@@ -112,7 +112,7 @@ func TestDrainEndsStreamsAndWaitsButNotRuns(t *testing.T) {
 }
 
 func TestEventsReachPastACompaction(t *testing.T) {
-	s := newSite(t, pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 2}), pawl.Summariser(script.New(script.Say("Short."))))
+	s := newSite(t, pawl.Compaction(snapshot.Compaction{KeepTurns: 2}), pawl.Summariser(script.New(script.Say("Short."))))
 	var want []string
 	for _, text := range []string{"a", "b", "c"} {
 		s.say("s", text)

@@ -167,7 +167,7 @@ paths:
       - {name: call, in: path, required: true, schema: {type: string}}
     post:
       operationId: decide
-      summary: Approve, deny or answer a pending call
+      summary: Approve, deny, answer or rerun a pending call
       requestBody:
         required: true
         content:
@@ -177,7 +177,7 @@ paths:
               additionalProperties: false
               required: [choice]
               properties:
-                choice: {type: string, enum: [approve, deny, answer]}
+                choice: {type: string, enum: [approve, deny, answer, rerun]}
                 text: {type: string, description: "The answer, or the reason"}
                 mode:
                   type: string

@@ -65,6 +65,7 @@ const (
 	Approve Choice = "approve"
 	Deny    Choice = "deny"
 	Answer  Choice = "answer"
+	Rerun   Choice = "rerun" // apart from Approve, so that a repeated approval never runs a call twice
 )
 
 // Decide settles a held call. It counts from At, so a decision that was stored

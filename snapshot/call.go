@@ -97,7 +97,7 @@ type HoldKind string
 const (
 	HoldApproval      HoldKind = "approval"      // approve or deny it
 	HoldQuestion      HoldKind = "question"      // answer it, or deny to decline
-	HoldIndeterminate HoldKind = "indeterminate" // answer with its result, deny if it failed, or approve to run it again
+	HoldIndeterminate HoldKind = "indeterminate" // answer with its result, deny if it failed, or rerun it
 	HoldChild         HoldKind = "child"         // decide the calls in Child.Held
 )
 

@@ -20,6 +20,13 @@ func (a *app) approveCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) rerunCommand() *cobra.Command {
+	cmd, _ := a.decisionCommand(pawl.Decision{Choice: pawl.Rerun}, snapshot.HoldApproved)
+	cmd.Use, cmd.Short = "rerun SESSION CALL", "Let a call whose outcome is unknown run again"
+	cmd.Long, cmd.Example = cmd.Short+"."+afterDecision, "  pawl rerun fix c1"
+	return cmd
+}
+
 func (a *app) denyCommand() *cobra.Command {
 	cmd, decision := a.decisionCommand(pawl.Decision{Choice: pawl.Deny}, snapshot.HoldDenied)
 	cmd.Use, cmd.Short = "deny SESSION CALL", "Refuse a held call, or decline a question"

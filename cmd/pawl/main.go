@@ -49,7 +49,7 @@ func (a *app) root() *cobra.Command {
 		}
 	}
 	group("Run", a.demoCommand(), a.runCommand(), a.resumeCommand(), a.abortCommand())
-	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand())
+	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand())
 	group("Read", a.sessionsCommand(), a.showCommand(), a.replayCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.gcCommand())

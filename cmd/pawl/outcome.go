@@ -93,10 +93,14 @@ func (f *foreground) decideHint(s report.State) string {
 	if len(s.Pending) == 0 {
 		return f.hint("pending")
 	}
-	if call := s.Pending[0]; call.Kind != snapshot.HoldApproval {
+	switch call := s.Pending[0]; call.Kind {
+	case snapshot.HoldApproval:
+		return f.hint("approve", s.Session, call.ID) + " (or deny)"
+	case snapshot.HoldIndeterminate:
+		return f.hint("answer", s.Session, call.ID, "TEXT") + " (or deny, or rerun)"
+	default:
 		return f.hint("answer", s.Session, call.ID, "TEXT") + " (or deny)"
 	}
-	return f.hint("approve", s.Session, s.Pending[0].ID) + " (or deny)"
 }
 
 func (f *foreground) resumeHint(ctx context.Context) string {

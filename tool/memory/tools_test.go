@@ -68,7 +68,7 @@ func TestNotesAreAsOfTheStartOrTheLastCompaction(t *testing.T) {
 	model := &script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
 		return script.Say("Told: " + req.System), nil
 	}}
-	agent := pawl.New(model, pawl.Store(backend), pawl.Notes(mem.Notes), pawl.Compaction(snapshot.Compaction{Enabled: true, KeepTurns: 1})).In("acme")
+	agent := pawl.New(model, pawl.Store(backend), pawl.Notes(mem.Notes), pawl.Compaction(snapshot.Compaction{KeepTurns: 1})).In("acme")
 	defer agent.Close(ctx)
 	wait := func(run *pawl.Run, err error) string {
 		equal(t, nil, err)

@@ -113,7 +113,9 @@ func parse(call snapshot.Call, line string) (pawl.Decision, error) {
 	case rest != "": // "a moment" is no approval
 	case is("later"):
 		return d, ErrLater
-	case is("yes"), is("run") && kind == snapshot.HoldIndeterminate:
+	case is("run") && kind == snapshot.HoldIndeterminate:
+		d.Choice = pawl.Rerun
+	case is("yes"):
 		d.Choice = pawl.Approve
 	case is("all") && kind == snapshot.HoldApproval:
 		d.Choice, d.Mode = pawl.Approve, snapshot.ModeAuto

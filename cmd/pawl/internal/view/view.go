@@ -97,7 +97,9 @@ func (v *View) Handle(event effect.Event) {
 	case effect.Held:
 		v.note(yellow, v.clip(fmt.Sprintf("? %s %s held (%s)", e.Call.ID, e.Call.Name, e.Call.Hold.Kind)))
 	case effect.Compacted:
-		if c := e.Checkpoint; c.Reason != snapshot.TriggerStart {
+		if c := e.Checkpoint; c.Reason == snapshot.TriggerRefused {
+			v.note(faint, "the provider refused part of the context, which is now left out")
+		} else {
 			v.note(faint, fmt.Sprintf("context compacted from about %d to %d tokens", c.TokensBefore, c.TokensAfter))
 		}
 	case effect.InputEnded:
