@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
@@ -185,7 +185,7 @@ func record(t testing.TB, s *pawl.Session) func() []string {
 	return func() []string {
 		mu.Lock()
 		defer mu.Unlock()
-		return names
+		return slices.Clone(names)
 	}
 }
 

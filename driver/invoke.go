@@ -21,8 +21,7 @@ type invocation struct {
 	ctx     context.Context
 	asked   effect.Effect // an effect.InvokeModel, which is large
 
-	emission signal.Emission
-	size     int
+	size int // of the reply so far
 }
 
 // Do makes the call, and steps what comes of it.
@@ -38,10 +37,9 @@ func (in *invocation) call() signal.Signal {
 	if !ok {
 		return nil
 	}
-	in.emission.Ticket = e.Ticket
+	ticket := e.Ticket
 	end, err := in.session.loop.stream(in.ctx, model, &e.Request, func(delta snapshot.Delta) {
-		in.emission.Delta = delta
-		in.emit()
+		in.emit(&signal.Emission{Ticket: ticket, Delta: delta})
 	})
 	return endOf(e.Ticket, &end, err)
 }
@@ -54,16 +52,16 @@ func endOf(ticket snapshot.Ticket, end *snapshot.Completion, err error) signal.S
 	return signal.StreamEnd{At: now(), Ticket: ticket, Completion: *end}
 }
 
-func (in *invocation) emit() {
+func (in *invocation) emit(sig *signal.Emission) {
 	if in.size > maxReplyBytes {
 		return
 	}
-	block := &in.emission.Delta.Block
+	block := &sig.Delta.Block
 	if in.size += 1 + len(block.Text) + len(block.Data) + len(block.Provider.Data); in.size > maxReplyBytes {
-		in.session.cutOff(in.tenure, in.emission.Ticket)
+		in.session.cutOff(in.tenure, sig.Ticket)
 		return
 	}
-	in.session.emit(in.tenure, &in.emission)
+	in.session.emit(in.tenure, sig)
 }
 
 // cutOff ends a reply that is too long, and makes sure that its model stops.

@@ -8,8 +8,6 @@
 package fsm
 
 import (
-	"reflect"
-
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -84,10 +82,49 @@ func decide(s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect
 	return d.finish()
 }
 
-// value returns what a pointer signal points to, and any other as it is.
-func value(sig signal.Signal) any {
-	if v := reflect.ValueOf(sig); v.Kind() == reflect.Pointer && !v.IsNil() {
-		return v.Elem().Interface()
+// value returns what a pointer signal points to, and any other as it is. With
+// reflection it would be shorter, but every signal would have to be on the heap.
+func value(sig signal.Signal) signal.Signal {
+	switch p := sig.(type) {
+	case *signal.Submit:
+		return deref(p)
+	case *signal.Abort:
+		return deref(p)
+	case *signal.Withdraw:
+		return deref(p)
+	case *signal.Decide:
+		return deref(p)
+	case *signal.Configure:
+		return deref(p)
+	case *signal.Rebase:
+		return deref(p)
+	case *signal.Tick:
+		return deref(p)
+	case *signal.Recover:
+		return deref(p)
+	case *signal.StreamEnd:
+		return deref(p)
+	case *signal.Fault:
+		return deref(p)
+	case *signal.ToolStarted:
+		return deref(p)
+	case *signal.ToolProgress:
+		return deref(p)
+	case *signal.ToolSettled:
+		return deref(p)
+	case *signal.Compacted:
+		return deref(p)
+	case *signal.Checked:
+		return deref(p)
+	default:
+		return sig
 	}
-	return sig
+}
+
+//go:noinline
+func deref[T signal.Signal](p *T) signal.Signal {
+	if p == nil {
+		return nil
+	}
+	return *p
 }
