@@ -40,19 +40,19 @@ func (b *Baton) run() {
 }
 
 // reserveStack grows a new goroutine's stack to the 16 KiB that a step needs.
-// Growing it later costs more, by each frame that has to be moved.
+// Growing it later costs more, by each frame that has to be moved. Entering
+// the function is enough, so use is always false.
 //
 //go:noinline
-func reserveStack(touch bool) byte {
-	if !touch {
-		return 0
+func reserveStack(use bool) {
+	if use {
+		var frame [12 << 10]byte
+		keep(frame[:])
 	}
-	var frame [12 << 10]byte
-	return last(frame[:])
 }
 
 //go:noinline
-func last(b []byte) byte { return b[len(b)-1] }
+func keep([]byte) {}
 
 func (b *Baton) finish() {
 	for b.next != nil {
