@@ -19,7 +19,7 @@ import (
 func main() {
 	asJSON := flag.Bool("json", false, "print only the comparison, as JSON")
 	chartFile := flag.String("chart", "", "write the comparison to this `file` as an SVG chart")
-	rounds := flag.Int("rounds", 9, "how many samples each median is taken from")
+	rounds := flag.Int("rounds", 15, "how many samples each median is taken from")
 	fixtures := flag.String("fixtures", "../driver/provider/testdata", "the `folder` of stream fixtures")
 	if flag.Parse(); flag.NArg() > 0 || *rounds < 1 {
 		flag.Usage()
