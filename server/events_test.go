@@ -29,8 +29,12 @@ func TestEvents(t *testing.T) {
 	run := s.submit("s", "pay")
 	es := s.events("/v1/sessions/s/events")
 	wantStory(t, es.until("held"), "turn user", "reasoning: They want to pay.", "text: One moment.", "turn assistant")
+	paying := make(chan struct{})
+	s.paying.Store(&paying)
 	s.do(202, "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`)
-	wantStory(t, slices.Concat(es.until("progress"), es.until("run")), "turn tool", "text: Result: success success", "turn assistant", "run settled")
+	wantStory(t, es.until("progress"))
+	close(paying)
+	wantStory(t, es.until("run"), "turn tool", "text: Result: success success", "turn assistant", "run settled")
 
 	s.submit("s", "fail")
 	wantStory(t, es.until("run"), "turn user", "run faulted")

@@ -100,6 +100,7 @@ type site struct {
 	handler *server.Handler
 	gate    chan struct{}
 	paid    *atomic.Int32
+	paying  *atomic.Pointer[chan struct{}] // if set, a payment waits for it to close
 }
 
 func identify(r *http.Request) (server.Caller, error) {
@@ -118,7 +119,7 @@ func allow(_ context.Context, caller server.Caller, action server.Action, sessio
 func newSite(t *testing.T, opts ...pawl.Option) site { return siteOn(t, inmem.New(), opts...) }
 
 func siteOn(t *testing.T, backend store.Backend, opts ...pawl.Option) site {
-	s := site{t: t, token: "acme/ann", gate: make(chan struct{}), paid: new(atomic.Int32)}
+	s := site{t: t, token: "acme/ann", gate: make(chan struct{}), paid: new(atomic.Int32), paying: new(atomic.Pointer[chan struct{}])}
 	tools := pawl.Tools(
 		tool.AskUser(),
 		tool.New("weather", "Weather", func(context.Context, map[string]string) (map[string]string, error) {
@@ -127,6 +128,9 @@ func siteOn(t *testing.T, backend store.Backend, opts ...pawl.Option) site {
 		tool.New("pay", "Pay", func(ctx context.Context, _ map[string]int) (string, error) {
 			s.paid.Add(1)
 			tool.Request(ctx).Progress("paying")
+			if wait := s.paying.Load(); wait != nil {
+				<-*wait
+			}
 			return "paid", nil
 		}, tool.Class(snapshot.ClassAct)),
 	)

@@ -54,6 +54,7 @@ type Feed struct {
 	at      Cursor
 	send    func(Event)
 	recheck bool
+	running []string // the calls that the reader last saw running
 }
 
 // Open starts to follow a session from a cursor.
@@ -77,18 +78,28 @@ func (f *Feed) Recheck() { f.recheck = true }
 func (f *Feed) Next(ctx context.Context, send func(Event)) error {
 	f.send = send
 	news := f.inbox.take()
+	if news.changed || f.recheck || !f.extend(news.tail) {
+		snap, err := f.session.Snapshot(ctx)
+		if err == nil {
+			err = f.reach(ctx, snap)
+		}
+		if f.recheck = false; err != nil {
+			return err
+		}
+		f.running = f.running[:0]
+		for call := range snap.Calls() {
+			if call.Stage == snapshot.StageRunning {
+				f.running = append(f.running, call.ID)
+			}
+		}
+	}
+	// A snapshot can be ahead of the events, and no progress may follow a result.
 	for _, progress := range news.progress {
-		f.emit("progress", progress)
+		if slices.Contains(f.running, progress.Call) {
+			f.emit("progress", progress)
+		}
 	}
-	if !news.changed && !f.recheck && f.extend(news.tail) {
-		return nil
-	}
-	snap, err := f.session.Snapshot(ctx)
-	if err == nil {
-		err = f.reach(ctx, snap)
-	}
-	f.recheck = false
-	return err
+	return nil
 }
 
 func (f *Feed) emit(name string, data any) { f.send(Event{name, data, f.at}) }
