@@ -80,7 +80,11 @@ func (s *Session) Checkpoints(ctx context.Context, before string) iter.Seq2[snap
 				// A fork has only the checkpoint that it began under.
 				var c snapshot.Checkpoint
 				found, err := s.record(ctx, journal.KeyCheckpoint, id, &c)
-				if err == nil && !found || (id != before || err != nil) && !yield(c, err) || err != nil {
+				if err != nil {
+					yield(c, err)
+					return
+				}
+				if !found || id != before && !yield(c, nil) {
 					return
 				}
 				id = c.Previous

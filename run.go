@@ -39,8 +39,11 @@ func (r Result) incomplete() error {
 	if r.Run.Reason == snapshot.ReasonStop {
 		return nil
 	}
-	return fmt.Errorf("%w: %s", ErrIncomplete, strings.TrimSpace(string(r.Run.Reason)+" "+r.Run.Detail))
+	return fmt.Errorf("%w: %s", ErrIncomplete, r.reason())
 }
+
+// reason says why the run settled, such as "policy max_steps".
+func (r Result) reason() string { return strings.TrimSpace(string(r.Run.Reason) + " " + r.Run.Detail) }
 
 // Wait waits until the run is over, or can only wait for a person. The error is
 // nil if it settled, a [snapshot.Error] if it faulted, [ErrHeld] or

@@ -104,7 +104,7 @@ func (t *subAgent) Run(ctx context.Context, req dispatch.Request) (dispatch.Resp
 		// The child is resumable, so the parent must stay so too.
 		return dispatch.Response{}, fmt.Errorf("%w: %w", driver.ErrStopped, err)
 	case err == nil && result.Run.Reason != snapshot.ReasonStop:
-		res.Result.Text += "\n[The agent stopped short: " + strings.TrimSpace(string(result.Run.Reason)+" "+result.Run.Detail) + "]"
+		res.Result.Text += "\n[The agent stopped short: " + result.reason() + "]"
 	}
 	return res, nil
 }

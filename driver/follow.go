@@ -159,11 +159,7 @@ func (s *Session) mirror(sig signal.Signal) {
 		s.show(next.Reply())
 		return
 	}
-	for _, e := range effects {
-		if event, ok := e.(effect.Event); ok {
-			s.outbox.add(event)
-		}
-	}
+	s.outbox.addEvents(effects)
 	if receiving(next) == receiving(s.latest) {
 		next = folded(next, s.latest.Reply().Since(next.Reply().Offset()))
 	}
@@ -175,11 +171,7 @@ func (s *Session) show(reply snapshot.Reply) {
 	for _, delta := range reply.Since(s.latest.Reply().Offset()) {
 		next, effects := fsm.Step(s.latest, signal.Emission{Ticket: receiving(s.latest), Delta: delta})
 		s.latest = next
-		for _, e := range effects {
-			if event, ok := e.(effect.Event); ok {
-				s.outbox.add(event)
-			}
-		}
+		s.outbox.addEvents(effects)
 	}
 }
 

@@ -27,6 +27,15 @@ func (o *outbox) add(event effect.Event) {
 	}
 }
 
+// addEvents adds the effects that are events, and leaves the rest unperformed.
+func (o *outbox) addEvents(effects []effect.Effect) {
+	for _, e := range effects {
+		if event, ok := e.(effect.Event); ok {
+			o.add(event)
+		}
+	}
+}
+
 // deliverAndUnlock publishes the outbox, unless another goroutine is doing so.
 func (s *Session) deliverAndUnlock() {
 	o := &s.outbox

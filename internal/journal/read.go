@@ -54,7 +54,7 @@ func (j Journal) path(ctx context.Context, d *Decoder, head Head, after int) ite
 			}
 			parent = turn.ID
 		}
-		if _, ok := errors.AsType[*store.DamageError](err); ok {
+		if Damaged(err) {
 			if now, err := j.Head(ctx); err == nil && now.Seq != head.Seq {
 				return nil, ErrMoved
 			}
