@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/changes"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -25,8 +25,8 @@ type Change struct {
 	Cursor string // for [Session.Changes], to go on after this one
 }
 
-func changeOf(j journal.Journal, c feed.Change) Change {
-	return Change{Session: c.Session, Turns: c.Turns, Events: c.Events, Cursor: feed.Cursor(j, c.Session, c.Seq)}
+func changeOf(j journal.Journal, c changes.Change) Change {
+	return Change{Session: c.Session, Turns: c.Turns, Events: c.Events, Cursor: changes.Cursor(j, c.Session, c.Seq)}
 }
 
 // Changes iterates over the session's changes so far, from the floor or after a
@@ -35,12 +35,12 @@ func changeOf(j journal.Journal, c feed.Change) Change {
 func (s *Session) Changes(ctx context.Context, after string) iter.Seq2[Change, error] {
 	return list(ctx, s, func(head journal.Head) iter.Seq2[Change, error] {
 		return func(yield func(Change, error) bool) {
-			seq, err := feed.Seq(s.journal, head, after)
+			seq, err := changes.Seq(s.journal, head, after)
 			if err != nil {
 				yield(Change{}, err)
 				return
 			}
-			for c, err := range feed.Changes(ctx, s.journal, seq, head.Seq) {
+			for c, err := range changes.Changes(ctx, s.journal, seq, head.Seq) {
 				if err != nil {
 					yield(Change{}, err)
 				} else if !c.Empty() && !yield(changeOf(s.journal, c), nil) {
@@ -63,7 +63,7 @@ func (a *Agent) Consume(ctx context.Context, consumer string, handle func(contex
 	if consumer == "" {
 		return reject(effect.Invalid, "a consumer needs a name")
 	}
-	return feed.Consume(ctx, a.backend(), a.namespace, consumer, func(j journal.Journal, c feed.Change) error {
+	return changes.Consume(ctx, a.backend(), a.namespace, consumer, func(j journal.Journal, c changes.Change) error {
 		return handle(ctx, changeOf(j, c))
 	})
 }
@@ -71,5 +71,5 @@ func (a *Agent) Consume(ctx context.Context, consumer string, handle func(contex
 // DeleteConsumer removes a consumer and its cursors, if there is one, so that
 // [Agent.Prune] no longer waits for it.
 func (a *Agent) DeleteConsumer(ctx context.Context, consumer string) error {
-	return feed.Consumer(a.backend(), a.namespace, consumer).Delete(ctx)
+	return changes.Consumer(a.backend(), a.namespace, consumer).Delete(ctx)
 }

@@ -86,7 +86,7 @@ func TestCoreImports(t *testing.T) {
 		"./driver":   "./snapshot ./signal ./effect ./fsm ./dispatch ./ledger ./store",
 	} {
 		for _, to := range graph.reach(from) {
-			if isThirdParty(to) || build.IsLocalImport(to) && !isUnder(to, "./internal") && !slices.Contains(strings.Fields(allowed), to) {
+			if isThirdParty(to) || build.IsLocalImport(to) && !strings.Contains(to, "/internal/") && !slices.Contains(strings.Fields(allowed), to) {
 				t.Errorf("%s links %s", from, to)
 			}
 		}
@@ -107,9 +107,20 @@ func TestLayerImports(t *testing.T) {
 func TestRootLinksNoOutsideSystem(t *testing.T) {
 	for _, to := range readImportGraph(t).reach("./.") {
 		if isThirdParty(to) && !isUnder(to, "github.com/google/jsonschema-go") || strings.HasPrefix(to, "./driver/") ||
-			isUnder(to, "./internal/wire", "./store/sqlite", "./store/postgres", "./tool/mcp", "./server", "database") {
+			isUnder(to, "./store/sqlite", "./store/postgres", "./tool/mcp", "./server", "database") {
 			t.Errorf("the root package links %s", to)
 		}
+	}
+}
+
+func TestNoTwoPackagesShareAName(t *testing.T) {
+	folders := map[string]string{}
+	for folder := range readImportGraph(t) {
+		name := filepath.Base(folder)
+		if other, taken := folders[name]; taken {
+			t.Errorf("%s and %s have the same name", folder, other)
+		}
+		folders[name] = folder
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/changes"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store/inmem"
@@ -168,7 +168,7 @@ func TestConsumers(t *testing.T) {
 		equal(t, "the new session", texts(consume(agent, "index"), snapshot.RoleUser), []string{"Anew."})
 		check(session.Delete(ctx, runs))
 		consume(agent, "index")
-		equal(t, "cursors left", len(must(collect(feed.Consumer(backend, "", "index").Records(ctx, "cursor/")))), 0)
+		equal(t, "cursors left", len(must(collect(changes.Consumer(backend, "", "index").Records(ctx, "cursor/")))), 0)
 
 		say(session, "Unread.")
 		check(agent.DeleteConsumer(ctx, "index"))

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/internal/codec"
-	"github.com/pawl/pawl/internal/rope"
+	"github.com/pawl/pawl/snapshot/internal/rope"
 )
 
 // A Delta is one streamed piece of a reply. Deltas with the same Index and

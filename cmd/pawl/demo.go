@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
@@ -62,7 +62,7 @@ the run. The session is kept only if you pass --store.`,
 
 func (f *foreground) demo(ctx context.Context) error {
 	model := demoModel()
-	if view.IsTerminal(f.stdout) {
+	if terminal.IsTerminal(f.stdout) {
 		model.Pace = 40 * time.Millisecond
 	}
 	k := &kit{model: model}

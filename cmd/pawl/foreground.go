@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -33,7 +33,7 @@ type foreground struct {
 	flags   *agentFlags
 	session *pawl.Session
 	before  snapshot.Snapshot // the session as the command found it
-	view    *view.View
+	view    *terminal.View
 	kit     *kit          // nil until equip
 	keys    *bufio.Reader // nil unless there is a person to ask
 
@@ -70,21 +70,21 @@ func (f *foreground) open(ctx context.Context, id *string) error {
 	if f.before, err = f.session.Snapshot(ctx); err != nil && !errors.Is(err, pawl.ErrNotFound) {
 		return err
 	}
-	if view.IsTerminal(f.stdin) && view.IsTerminal(f.stderr) {
+	if terminal.IsTerminal(f.stdin) && terminal.IsTerminal(f.stderr) {
 		f.keys = bufio.NewReader(f.stdin)
 	}
-	f.watch(view.Piped)
+	f.watch(terminal.Piped)
 	return nil
 }
 
 // watch makes the view, which has the given pace where the answer is piped.
-func (f *foreground) watch(pace view.Pace) {
+func (f *foreground) watch(pace terminal.Pace) {
 	if f.json {
-		pace = view.Never
-	} else if view.IsTerminal(f.stdout) {
-		pace = view.Live
+		pace = terminal.Never
+	} else if terminal.IsTerminal(f.stdout) {
+		pace = terminal.Live
 	}
-	f.view = view.New(f.stdout, f.stderr, pace, f.before.Session().Depth)
+	f.view = terminal.New(f.stdout, f.stderr, pace, f.before.Session().Depth)
 }
 
 // equip replaces the agent that only reads with one that has a model and tools.
@@ -136,7 +136,7 @@ func (f *foreground) follow(ctx context.Context, run *pawl.Run) (result pawl.Res
 			break
 		}
 		if undecided := f.decide(ctx, result.Pending); undecided != nil {
-			if !errors.Is(undecided, view.ErrLater) {
+			if !errors.Is(undecided, terminal.ErrLater) {
 				err = undecided
 			}
 			break
@@ -220,7 +220,7 @@ func (f *foreground) driven(ctx context.Context) bool {
 	return errors.Is(err, store.ErrLeased)
 }
 
-// decide settles one of the held calls, or returns view.ErrLater.
+// decide settles one of the held calls, or returns terminal.ErrLater.
 func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error {
 	snap, err := f.session.Snapshot(ctx)
 	if err != nil || !snap.Held() {
@@ -230,7 +230,7 @@ func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error 
 	if i := slices.IndexFunc(pending, func(call snapshot.Call) bool { return granted(f.grants, snap, call) }); i >= 0 {
 		decision = pawl.Decision{Call: pending[i].ID, Choice: pawl.Approve, Mode: f.grants}
 	} else if f.keys == nil || f.fits(snap.Input()) != nil {
-		return view.ErrLater
+		return terminal.ErrLater
 	} else {
 		decision, err = f.view.Ask(ctx, f.keys, pending[0], func() bool {
 			now, err := f.session.Snapshot(ctx)
@@ -241,7 +241,7 @@ func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error 
 		decision.By = f.principal
 		_, err = f.session.Decide(ctx, decision)
 	}
-	if errors.Is(err, view.ErrDecided) || errors.Is(err, effect.Decided) || errors.Is(err, effect.Unknown) || errors.Is(err, effect.Expired) {
+	if errors.Is(err, terminal.ErrDecided) || errors.Is(err, effect.Decided) || errors.Is(err, effect.Unknown) || errors.Is(err, effect.Expired) {
 		f.view.Note(err.Error())
 		if _, err = f.session.Resume(ctx); errors.Is(err, store.ErrLeased) {
 			return nil

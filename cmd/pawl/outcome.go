@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -37,7 +37,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	if err != nil {
 		return fmt.Errorf("cannot write the answer: %w; read it with: %s", err, f.hint("show", out.Session))
 	}
-	if end == nil || result.Run.ID != "" && view.IsTerminal(f.stderr) {
+	if end == nil || result.Run.ID != "" && terminal.IsTerminal(f.stderr) {
 		f.view.Sum(out.State)
 	}
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -63,7 +63,7 @@ func (a *app) prompt(args []string) (text string, err error) {
 	if len(args) == 1 && args[0] != "-" {
 		text = args[0]
 	} else {
-		if view.IsTerminal(a.stdin) {
+		if terminal.IsTerminal(a.stdin) {
 			a.notef("Type the prompt, and end it with Ctrl-D (on Windows, Ctrl-Z).")
 		}
 		data, err := io.ReadAll(textfile.NewReader(a.stdin))
@@ -85,7 +85,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input) error {
 		return fmt.Errorf("session %s is busy with run %s; wait, or pass another --on-busy", f.session.ID(), earlier[0].Run)
 	}
 	if f.flags.retries == 0 && len(earlier) == 0 {
-		f.watch(view.Live) // no reply will be written twice
+		f.watch(terminal.Live) // no reply will be written twice
 	}
 	k, err := f.flags.open(ctx)
 	if err != nil {

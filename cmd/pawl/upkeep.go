@@ -14,7 +14,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
@@ -54,7 +54,7 @@ first. It refuses a session whose run is not over.`,
 
 // confirm reports true unless there is a person to ask, who does not say yes.
 func (a *app) confirm(question string) bool {
-	if !view.IsTerminal(a.stdin) || !view.IsTerminal(a.stderr) {
+	if !terminal.IsTerminal(a.stdin) || !terminal.IsTerminal(a.stderr) {
 		return true
 	}
 	fmt.Fprint(a.stderr, question+" [y/N] ")

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/driver/provider"
-	"github.com/pawl/pawl/internal/jsontree"
-	"github.com/pawl/pawl/internal/wire"
 )
 
 const protocol = "anthropic"

@@ -3,8 +3,8 @@ package openai
 import (
 	"strings"
 
-	"github.com/pawl/pawl/internal/jsontree"
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/wire"
 )
 
 // reasoningDetails joins the fragments of a gateway's reasoning_details into

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pawl/pawl/internal/jsontree"
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -3,8 +3,8 @@ package openai
 import (
 	"cmp"
 
-	"github.com/pawl/pawl/internal/jsontree"
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

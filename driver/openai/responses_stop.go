@@ -3,7 +3,7 @@ package openai
 import (
 	"strings"
 
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

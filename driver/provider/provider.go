@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pawl/pawl/internal/wire"
+	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -14,7 +14,7 @@ import (
 	"math"
 
 	"github.com/pawl/pawl/fsm"
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/changes"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -47,7 +47,7 @@ type pruning struct {
 	before snapshot.Time
 	head   journal.Head
 	mark   mark
-	lag    feed.Lag
+	lag    changes.Lag
 
 	lease   store.Lease
 	state   journal.State
@@ -94,7 +94,7 @@ func (p *pruning) survey(ctx context.Context) (bool, error) {
 	if err := errors.Join(d.Record(ctx, records[0], &p.head), d.Record(ctx, records[1], &p.mark)); err != nil || !p.old() {
 		return false, err
 	}
-	if p.lag, err = feed.Slowest(ctx, p.Journal, p.head); err != nil {
+	if p.lag, err = changes.Slowest(ctx, p.Journal, p.head); err != nil {
 		return false, err
 	}
 	if p.mark.pending() && !p.ripe() {
@@ -103,7 +103,7 @@ func (p *pruning) survey(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-func unread(lag feed.Lag) error { return fmt.Errorf("%w: %q", ErrUnread, lag.Consumer) }
+func unread(lag changes.Lag) error { return fmt.Errorf("%w: %q", ErrUnread, lag.Consumer) }
 
 // old reports whether the session may have signals from before the time.
 func (p *pruning) old() bool {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/changes"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -276,11 +276,11 @@ func allRead(ctx context.Context, j journal.Journal) error {
 	if err != nil {
 		return err
 	}
-	lag, err := feed.Slowest(ctx, j, head)
+	lag, err := changes.Slowest(ctx, j, head)
 	if err != nil {
 		return err
 	}
-	for change, err := range feed.Changes(ctx, j, lag.Seq, head.Seq) {
+	for change, err := range changes.Changes(ctx, j, lag.Seq, head.Seq) {
 		if err != nil {
 			return err
 		}

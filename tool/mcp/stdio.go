@@ -17,7 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/pawl/pawl/internal/process"
+	"github.com/pawl/pawl/tool/internal/process"
 )
 
 const (

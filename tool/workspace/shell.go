@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pawl/pawl/internal/process"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
+	"github.com/pawl/pawl/tool/internal/process"
 )
 
 const defaultTimeout = 2 * time.Minute

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/pawl/pawl/internal/process"
+	"github.com/pawl/pawl/tool/internal/process"
 )
 
 func TestOutputDoesNotDependOnChunking(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/pawl/pawl/internal/process"
+	"github.com/pawl/pawl/tool/internal/process"
 )
 
 // family is a command whose child, like itself, ignores a polite request to

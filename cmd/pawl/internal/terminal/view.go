@@ -1,6 +1,6 @@
-// Package view shows a run as it happens: the answer on one stream, and
+// Package terminal shows a run as it happens: the answer on one stream, and
 // progress on another.
-package view
+package terminal
 
 import (
 	"cmp"

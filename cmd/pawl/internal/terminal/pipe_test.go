@@ -1,4 +1,4 @@
-package view_test
+package terminal_test
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pawl/pawl/cmd/pawl/internal/view"
+	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -32,7 +32,7 @@ func TestAPipeStreamsAndRepeatsAsLittleAsItCan(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer answer.Close()
-			v, depth := view.New(answer, os.Stderr, view.Piped, 0), 0
+			v, depth := terminal.New(answer, os.Stderr, terminal.Piped, 0), 0
 			for word := range strings.FieldsSeq(script) {
 				switch word[0] {
 				case '.':

@@ -9,8 +9,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/pawl/pawl/internal/jsontree"
-	"github.com/pawl/pawl/internal/sse"
+	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/sse"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/snapshot"
 )
 

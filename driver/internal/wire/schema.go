@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/jsontree"
 )
 
 // argumentSchema makes a tool's schema a plain object at the top, as OpenAI and

@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"regexp"
 
-	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/snapshot"
 )
 

@@ -1,6 +1,6 @@
-// Package feed derives durable events from the facts in a session's commits,
+// Package changes derives durable events from the facts in a session's commits,
 // and keeps the cursors of those who read them. Nothing here calls Step.
-package feed
+package changes
 
 import (
 	"cmp"

@@ -12,7 +12,7 @@ import (
 	"regexp"
 	"sync/atomic"
 
-	"github.com/pawl/pawl/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/snapshot"
 )
 
