@@ -14,6 +14,8 @@ import (
 // effects; finish turns the changes into facts, and the facts into the next
 // snapshot.
 type draft struct {
+	rules rules
+
 	// s is the snapshot before the step, except that its context already has
 	// the step's turns and checkpoints.
 	s snapshot.Snapshot
@@ -37,8 +39,9 @@ type draft struct {
 	rejection effect.Reject
 }
 
-func (d *draft) begin(s snapshot.Snapshot) {
+func (d *draft) begin(r rules, s snapshot.Snapshot) {
 	// In one assignment, each of these would be copied twice.
+	d.rules = r
 	d.s = s
 	d.session = s.Session()
 	d.run = s.Run()

@@ -7,7 +7,7 @@ import "github.com/pawl/pawl/snapshot"
 // for what came since. The system prompt and the tools are included.
 func Estimate(s snapshot.Snapshot) int64 {
 	var d draft
-	d.begin(s)
+	d.begin(Rules, s)
 	return d.estimate()
 }
 

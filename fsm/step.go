@@ -13,19 +13,14 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// Rules is the version of Step's behaviour. A journal replays exactly under
-// the rules that wrote it. It rises whenever the same signals would lead to
-// other facts or effects.
-const Rules = 1
-
 // Step returns the snapshot that follows s after sig, and what to do about it.
 // It never panics and never changes s. A signal that changes nothing returns s.
 func Step(s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
 	// Once Step is inlined, a delta's one effect can stay on the caller's stack.
-	return step(s, sig, make([]effect.Effect, 0, 1))
+	return step(Rules, s, sig, make([]effect.Effect, 0, 1))
 }
 
-func step(s snapshot.Snapshot, sig signal.Signal, room []effect.Effect) (snapshot.Snapshot, []effect.Effect) {
+func step(r rules, s snapshot.Snapshot, sig signal.Signal, room []effect.Effect) (snapshot.Snapshot, []effect.Effect) {
 	switch sig := sig.(type) {
 	case signal.Emission:
 		return emit(s, &sig, room)
@@ -34,14 +29,14 @@ func step(s snapshot.Snapshot, sig signal.Signal, room []effect.Effect) (snapsho
 			return emit(s, sig, room)
 		}
 	}
-	return decide(s, sig)
+	return decide(r, s, sig)
 }
 
 // decide handles every signal but a delta. It is apart from step so that
 // deltas do not pay for its stack.
-func decide(s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
+func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
 	var d draft
-	d.begin(s)
+	d.begin(r, s)
 	switch sig := value(sig).(type) {
 	case signal.Submit:
 		d.submit(&sig)

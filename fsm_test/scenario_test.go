@@ -59,6 +59,7 @@ type scenario struct {
 	s       snapshot.Snapshot
 	stored  records
 	now     snapshot.Time
+	rules   int
 	config  object
 	tickets map[string]snapshot.Ticket // the latest of each call
 	index   int                        // of the reply's next block
@@ -75,7 +76,7 @@ func play(t *testing.T, script string) string {
 		}
 		out.WriteString(line)
 		if sc == nil || line == "new\n" {
-			sc = &scenario{t: t, out: &out, now: epoch, tickets: map[string]snapshot.Ticket{}}
+			sc = &scenario{t: t, out: &out, now: epoch, rules: fsm.Rules, tickets: map[string]snapshot.Ticket{}}
 			sc.config = object{"model": object{"name": "main"}, "tools": []object{
 				{"name": "read", "idempotent": true}, {"name": "search"}, {"name": "write", "class": "edit"},
 				{"name": "pay", "class": "act"}, {"name": "agent", "idempotent": true},
@@ -93,7 +94,7 @@ var positional = map[string][]string{
 	"submit": {"run", "text"}, "abort": {"run"}, "withdraw": {"run"}, "decide": {"call", "choice", "text"},
 	"text": {"text"}, "reasoning": {"text"}, "call": {"name", "text"}, "stream_end": {"completion.finish"},
 	"fault": {"failure.kind", "failure.message"}, "tool_started": {"call"}, "tool_progress": {"call", "text"},
-	"tool_settled": {"call", "result.text"}, "compacted": {"summary"}, "wait": {"for"}, "show": {"what"},
+	"tool_settled": {"call", "result.text"}, "compacted": {"summary"}, "wait": {"for"}, "show": {"what"}, "rules": {"number"},
 	"branch": {"base"}, "revise": {"base", "run", "text"},
 }
 
@@ -138,6 +139,9 @@ func (sc *scenario) run(line string) {
 		return
 	case "wait":
 		sc.now = sc.now.Add(fields["for"].(time.Duration))
+		return
+	case "rules":
+		sc.rules = int(fields["number"].(float64))
 		return
 	case "show":
 		sc.show(fields["what"].(string))
@@ -191,8 +195,9 @@ func (sc *scenario) step(fields object) {
 	if err != nil {
 		sc.t.Fatalf("%s: %v", data, err)
 	}
-	next, effects := fsm.Step(sc.s, sig)
-	if err := pawltest.CheckStep(sc.s, sig, next, effects); err != nil {
+	next, effects := fsm.StepUnder(sc.rules, sc.s, sig)
+	// The invariants are today's, and older rules broke some of them.
+	if err := pawltest.CheckStep(sc.s, sig, next, effects); err != nil && sc.rules == fsm.Rules {
 		sc.t.Error(err)
 	}
 	for _, e := range effects {

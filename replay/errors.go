@@ -36,14 +36,14 @@ func (e *DivergenceError) Error() string {
 		e.Step, signal.Name(e.Signal), e.Commit, strings.TrimRight(e.Diff, "\n"))
 }
 
-// A RulesError says that a commit was written under another version of Step
-// than [fsm.Rules]. The session is sound: it opens, resumes and exports as usual.
+// A RulesError says that a commit was written under newer rules than
+// [fsm.Rules]. The session is sound, and a newer release replays it.
 type RulesError struct {
 	Commit int64 // its Seq
 	Rules  int   // that it was written under
 }
 
 func (e *RulesError) Error() string {
-	return fmt.Sprintf("replay: commit %d was written under rules %d, and this release has rules %d; replay it with a release that has rules %[2]d",
+	return fmt.Sprintf("replay: commit %d was written under rules %d, and this release has rules %d; upgrade Pawl to replay it",
 		e.Commit, e.Rules, fsm.Rules)
 }

@@ -68,8 +68,8 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 	first := !f.begun
 	f.begun = true
 	switch {
-	case body.Rules != 0 && body.Rules != fsm.Rules && (len(body.Steps) > 0 || err != nil):
-		// Only signals are subject to rules, and other rules' may not decode.
+	case body.Rules > fsm.Rules && (len(body.Steps) > 0 || err != nil):
+		// Only signals are subject to rules, and newer rules' may not decode.
 		return folded{}, &RulesError{Commit: c.Seq, Rules: body.Rules}
 	case err != nil:
 		return folded{}, err
@@ -88,7 +88,7 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 		if recorded.Signal == nil {
 			return folded{steps: f.steps}, f.damage(c, "a step has no signal")
 		}
-		if diff := f.step(c.Seq, recorded); diff != "" {
+		if diff := f.step(c.Seq, body.Rules, recorded); diff != "" {
 			return f.diverged(len(f.steps)-1, diff)
 		}
 	}
@@ -115,8 +115,8 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 }
 
 // step takes one step, and returns how its effects differ from those on record.
-func (f *folder) step(seq int64, recorded journal.Step) string {
-	next, effects := fsm.Step(f.state, recorded.Signal)
+func (f *folder) step(seq int64, rules int, recorded journal.Step) string {
+	next, effects := fsm.StepUnder(rules, f.state, recorded.Signal)
 	f.number++
 	f.steps = append(f.steps, Step{Number: f.number, Commit: seq, Signal: recorded.Signal, Snapshot: next, Effects: effects})
 	f.state = next

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/pawl/pawl/internal/version"
 )
 
 // Format is the newest version of the stored format. Back ends write it beside
@@ -241,6 +243,11 @@ var (
 	ErrSequence = errors.New("store: the commit is out of sequence")
 	ErrMail     = errors.New("store: there is unread mail")
 	ErrClosed   = errors.New("store: closed")
+
+	// ErrUnavailable is wrapped by a failure that is expected to pass, such as a
+	// database that is restarting. A back end need not use it, but a session's
+	// owner keeps its unsaved results through such a failure, and through no other.
+	ErrUnavailable = errors.New("store: unavailable")
 )
 
 // A DamageError reports stored data that is not what was written.
@@ -258,8 +265,15 @@ func (e *DamageError) Error() string {
 type FormatError struct {
 	Place  string
 	Format int
+
+	// Rules is set if this release reads the format, but the session was stepped
+	// under newer rules than it has.
+	Rules int
 }
 
 func (e *FormatError) Error() string {
+	if e.Rules != 0 {
+		return fmt.Sprintf("store: %s was written under rules %d, but this release has rules up to %d; upgrade Pawl", e.Place, e.Rules, version.Rules)
+	}
 	return fmt.Sprintf("store: %s has format %d, but this release reads up to format %d; upgrade Pawl", e.Place, e.Format, Format)
 }

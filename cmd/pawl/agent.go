@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"time"
 
@@ -12,8 +11,6 @@ import (
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
-	"github.com/pawl/pawl/tool/mcp"
-	"github.com/pawl/pawl/tool/workspace"
 )
 
 // agentFlags describe an agent, for the commands that drive runs.
@@ -24,8 +21,7 @@ type agentFlags struct {
 	maxOutputTokens        int
 	idleTimeout            time.Duration
 
-	mcp, workspace string
-	askUser        bool
+	toolFlags
 
 	approve           snapshot.Mode
 	indeterminate     snapshot.Indeterminate
@@ -37,9 +33,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringVar(&f.model, "model", "", "the model, as `PROTOCOL:NAME`: "+protocolList)
 	flags.StringVar(&f.baseURL, "base-url", "", "the server's `URL`: with /v1 for OpenAI, without for Anthropic and Gemini")
-	flags.StringVar(&f.mcp, "mcp", "", "take tools from the MCP servers in `FILE`")
-	flags.StringVar(&f.workspace, "workspace", "", "add file tools confined to `DIR`, and a shell that starts there")
-	flags.BoolVar(&f.askUser, "ask-user", false, "add the tool ask_user, by which the model asks you a question")
+	f.toolFlags.register(cmd)
 	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
 	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
 	countVar(cmd, &f.maxSteps, "max-steps", 64, 1, "stop a run after N replies")
@@ -51,7 +45,6 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	choiceVar(cmd, &f.indeterminate, "indeterminate", "the `POLICY` for a call whose outcome nobody knows",
 		snapshot.IndeterminateFault, snapshot.IndeterminateHold, snapshot.IndeterminateTell)
 	complete(cmd, "model", "openai:", "openai-chat:", "openai-responses:", "anthropic:", "gemini:", "ollama:", "script:")
-	_ = cmd.MarkFlagDirname("workspace")
 }
 
 // modes go from the strictest to the loosest.
@@ -86,34 +79,6 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 		pawl.Retry(snapshot.Retry{Max: f.retries}),
 	}
 	return k, nil
-}
-
-func (f *agentFlags) openTools(ctx context.Context, k *kit) error {
-	if f.askUser {
-		k.tools = append(k.tools, tool.AskUser())
-	}
-	if f.workspace != "" {
-		ws, err := workspace.Open(f.workspace)
-		if err != nil {
-			return usagef("--workspace: %v", err)
-		}
-		k.closers = append(k.closers, ws)
-		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(0))
-	}
-	if f.mcp == "" {
-		return nil
-	}
-	servers, err := mcp.ReadFile(f.mcp)
-	if err != nil {
-		return usagef("--mcp: %v", err)
-	}
-	client, err := mcp.Connect(ctx, servers)
-	if err != nil {
-		return fmt.Errorf("%s: %w", f.mcp, err)
-	}
-	k.closers = append(k.closers, client)
-	k.tools = append(k.tools, client.Tools(k.tools...)...)
-	return nil
 }
 
 // close stops the MCP servers and releases the workspace.

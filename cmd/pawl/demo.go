@@ -46,7 +46,7 @@ the run. The session is kept only if you pass --store.`,
 				return err
 			}
 			defer os.RemoveAll(dir)
-			flags := agentFlags{workspace: filepath.Join(dir, "kitchen")}
+			flags := agentFlags{toolFlags: toolFlags{workspace: filepath.Join(dir, "kitchen")}}
 			err = os.Mkdir(flags.workspace, 0o700)
 			for name, text := range demoFiles {
 				err = cmp.Or(err, os.WriteFile(filepath.Join(flags.workspace, name), []byte(text), 0o600))

@@ -1,0 +1,34 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/version"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// Rules is the version of [Step]'s behaviour. It rises whenever the same signals
+// would lead to other facts or effects.
+const Rules = version.Rules
+
+// StepUnder is [Step] as it was under earlier rules, from 1 to [Rules]. Use it
+// for a signal that was recorded with the number of its rules, so that a journal
+// replays exactly in every later release. It rejects any other number.
+func StepUnder(number int, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
+	if number < 1 || number > Rules {
+		return s, []effect.Effect{effect.Reject{
+			Code: effect.Invalid, Message: fmt.Sprintf("there are no rules %d in this release, which has rules 1 to %d", number, Rules),
+		}}
+	}
+	return step(rules(number), s, sig, make([]effect.Effect, 0, 1))
+}
+
+// rules is the version of the rules that a step follows. Each difference between
+// two versions is one of its methods, and no other code compares the number.
+// fsm_test/testdata has a scenario for both sides of each.
+//
+// A feature that a config or a signal must ask for needs no method here, because
+// no older journal asks for it.
+type rules int
