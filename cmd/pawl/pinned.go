@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/driver/script"
@@ -23,6 +24,14 @@ const (
 	attrWorkspace = "cli.workspace"
 )
 
+// attrMCPFile names the attribute for each --mcp: cli.mcp, cli.mcp.2 and so on.
+func attrMCPFile(i int) string {
+	if i == 0 {
+		return attrMCP
+	}
+	return attrMCP + "." + strconv.Itoa(i+1)
+}
+
 func (f *agentFlags) attributes() map[string]string {
 	attributes := map[string]string{attrModel: f.model}
 	if path, ok := strings.CutPrefix(f.model, scriptPrefix); ok {
@@ -30,8 +39,8 @@ func (f *agentFlags) attributes() map[string]string {
 	} else if u, err := url.Parse(f.baseURL); err == nil && f.baseURL != "" {
 		attributes[attrBaseURL] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String() // a key may be in the rest
 	}
-	if f.mcp != "" {
-		attributes[attrMCP] = absolute(f.mcp)
+	for i, path := range f.mcpFiles() {
+		attributes[attrMCPFile(i)] = absolute(path)
 	}
 	if f.workspace != "" {
 		attributes[attrWorkspace] = absolute(f.workspace)
@@ -53,7 +62,11 @@ func needed(input snapshot.Input) (words []string) {
 	if storedModel(input) == "" {
 		words = append(words, "--model", input.Config.Model.Name)
 	}
-	for _, flag := range [][2]string{{"--base-url", attrBaseURL}, {"--mcp", attrMCP}, {"--workspace", attrWorkspace}} {
+	flags := [][2]string{{"--base-url", attrBaseURL}}
+	for i := 0; input.Attributes.Get(attrMCPFile(i)) != ""; i++ {
+		flags = append(flags, [2]string{"--mcp", attrMCPFile(i)})
+	}
+	for _, flag := range append(flags, [2]string{"--workspace", attrWorkspace}) {
 		if value := input.Attributes.Get(flag[1]); value != "" {
 			words = append(words, flag[0], value)
 		}
