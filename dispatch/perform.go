@@ -54,7 +54,7 @@ func (j *job) perform(answer *signal.Signal) {
 	res, err := s.runner.Run(ctx, Request{Caller: call.Caller, Tool: call.Tool, Call: call.Call, Progress: func(text string) { s.progress(j, text) }})
 	switch {
 	case err == nil:
-		*answer = j.answer(&signal.ToolSettled{Result: res.Result, Question: res.Question, Child: res.Child}, limit)
+		*answer = j.answer(&signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child}, limit)
 	case errors.Is(context.Cause(ctx), errTimeout):
 		*answer = j.answer(timedOut(timeout), limit)
 	case ctx.Err() == nil || !errors.Is(err, ctx.Err()):

@@ -47,6 +47,11 @@ type Response struct {
 	// Question, if set, holds the call; a person's answer becomes its result.
 	Question string
 
+	// Resume, if set with Question, is for a tool that needs the answer itself.
+	// When the wait ends, the call is run again with Resume and the answer in
+	// the request's Call.Hold. It is stored, so keep it small and free of keys.
+	Resume string
+
 	// Child describes the session that the call ran as a sub-agent. If it has
 	// held calls, this call is suspended, and run again once one is decided.
 	Child snapshot.Child

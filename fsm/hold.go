@@ -109,6 +109,9 @@ func (d *draft) resolve(call *snapshot.Call) {
 	switch h := &call.Hold; {
 	case h.State == snapshot.HoldApproved || h.Kind == snapshot.HoldChild:
 		d.queue(call)
+	case h.Resume != "":
+		h.Kind = snapshot.HoldResumed
+		d.queue(call)
 	case h.State == snapshot.HoldAnswered:
 		d.finishCall(call, result(snapshot.OutcomeSuccess, h.Text))
 	case h.Kind == snapshot.HoldIndeterminate && h.State == snapshot.HoldExpired:

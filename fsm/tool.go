@@ -58,7 +58,7 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 	case sig.Child.Session != "" && sig.Child.Held.Len() > 0:
 		d.suspend(&call, sig.Child.Held)
 	case sig.Question != "":
-		d.hold(&call, snapshot.Hold{Kind: snapshot.HoldQuestion, Prompt: sig.Question})
+		d.hold(&call, snapshot.Hold{Kind: snapshot.HoldQuestion, Prompt: sig.Question, Resume: sig.Resume})
 	case r.Outcome == snapshot.OutcomeUnknown || sig.Cut && tool.Class == snapshot.ClassAct && !tool.Idempotent:
 		if err := d.indeterminate(&call, r.Text); err.Kind != "" {
 			d.fail(err)

@@ -17,6 +17,9 @@ func (sc *scenario) describe(e effect.Effect) string {
 		return fmt.Sprintf("#%d %s turns=%d", e.Ticket, e.Request.Model.Name, e.Request.Turns.Len()) + field("system", e.Request.System)
 	case effect.RunTool:
 		text := fmt.Sprintf("#%d %s %s%s", e.Ticket, e.Call.ID, e.Tool.Name, e.Call.Input) + field("for", e.Caller.Principal)
+		if hold := e.Call.Hold; hold.Resume != "" {
+			text += field("resume", hold.Resume) + field(string(hold.State), hold.Text)
+		}
 		for nested := range e.Call.Child.Held.All() {
 			text += fmt.Sprintf(" %s=%s", nested.ID, nested.Hold.State)
 		}

@@ -25,7 +25,7 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"error":       "aborted interrupted superseded timeout shutdown abandoned model_failed context_overflow compaction_failed tool_indeterminate",
 		"input":       "waiting started absorbed withdrawn",
 		"outcome":     "success error denied not_run unknown",
-		"hold":        "approval question indeterminate child pending approved answered denied expired cancelled superseded",
+		"hold":        "approval question indeterminate child resumed pending approved answered denied expired cancelled superseded",
 		"checkpoint":  "threshold overflow request refused start stubs",
 		"turn":        "interrupted superseded empty",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",

@@ -98,6 +98,9 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 	s.require(tool.Name != "" && e.Tool == tool && isObject(call.Input), "calls", "only a known tool runs, on a JSON object")
 	s.require(e.Caller.Run == s.run.ID && e.Caller.Principal == s.after.Input().Principal, "calls", "a tool runs for the run's principal")
 	switch {
+	case was.Stage == snapshot.StageHeld && was.Hold.Resume != "":
+		s.require(was.Hold.Kind == snapshot.HoldQuestion && call.Hold.Kind == snapshot.HoldResumed && call.Hold.Resume == was.Hold.Resume,
+			"calls", "a tool that asked for the answer gets back what it noted")
 	case was.Stage == snapshot.StageHeld:
 		s.require(call.Hold.State == snapshot.HoldApproved || call.Hold.Kind == snapshot.HoldChild, "calls", "no denied, expired or undecided call runs")
 	case was.Ticket != 0 && is[signal.Recover](s.sig):
@@ -141,7 +144,7 @@ func (s *step) checkResult(was, call *snapshot.Call) {
 			return slices.Contains(c.Children.Slice(), was.Child.Session)
 		}), "calls", "the end of a run reaches its suspended sub-agents")
 	}
-	s.require(outcome != snapshot.OutcomeSuccess || call.Hold.State == snapshot.HoldAnswered, "calls", "only a tool or a person reports success")
+	s.require(outcome != snapshot.OutcomeSuccess || call.Hold.State == snapshot.HoldAnswered && call.Hold.Resume == "", "calls", "only a tool or a person reports success")
 	s.require(was.Stage != snapshot.StageRunning || outcome == snapshot.OutcomeUnknown, "calls", "a running call's outcome is unknown")
 	s.require(was.Started != 0 || outcome != snapshot.OutcomeUnknown, "calls", "one that never started is known not to have run")
 }

@@ -219,7 +219,7 @@ func (w *world) settle(e *effect.RunTool) signal.Signal {
 	case n < 22:
 		sig.Result.Outcome = snapshot.OutcomeUnknown
 	case n < 28:
-		sig.Question = "Which one?"
+		sig.Question, sig.Resume = "Which one?", sometimes(w.dice, 50, "page 2")
 	case n < 33:
 		sig.Result.Files = snapshot.ListOf(w.file())
 	}

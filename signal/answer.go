@@ -44,6 +44,7 @@ type ToolSettled struct {
 
 	Cut      bool           `json:"cut,omitzero"`      // the tool timed out or panicked
 	Question string         `json:"question,omitzero"` // the tool asks the user this
+	Resume   string         `json:"resume,omitzero"`   // with a question: see snapshot.Hold
 	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
 }
 

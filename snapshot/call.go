@@ -99,6 +99,7 @@ const (
 	HoldQuestion      HoldKind = "question"      // answer it, or deny to decline
 	HoldIndeterminate HoldKind = "indeterminate" // answer with its result, deny if it failed, or rerun it
 	HoldChild         HoldKind = "child"         // decide the calls in Child.Held
+	HoldResumed       HoldKind = "resumed"       // a question with Resume whose wait is over; its call runs again
 )
 
 // HoldState says what became of a hold. It leaves HoldPending once.
@@ -121,6 +122,11 @@ type Hold struct {
 	State  HoldState `json:"state,omitzero"`
 	Prompt string    `json:"prompt,omitzero"`  // the question, or why the call is held
 	ByHook bool      `json:"by_hook,omitzero"` // it stands in every mode
+
+	// Resume is what a tool noted when it asked a question. If it is set, the
+	// answer is not the call's result. Once the question is answered, denied or
+	// expired, the call runs again, and the tool reads this hold to go on.
+	Resume string `json:"resume,omitzero"`
 
 	AskedBy   string `json:"asked_by,omitzero"`
 	AskedAt   Time   `json:"asked_at,omitzero"`
