@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func (a *app) prompt(args []string) (text string, err error) {
 		if terminal.IsTerminal(a.stdin) {
 			a.notef("Type the prompt, and end it with Ctrl-D (on Windows, Ctrl-Z).")
 		}
-		data, err := io.ReadAll(textfile.NewReader(a.stdin))
+		data, err := textfile.ReadAll(a.stdin)
 		if err != nil {
 			return "", usagef("cannot read the prompt from standard input: %v", err)
 		}

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff/lcs"
+
 	"github.com/pawl/pawl/internal/clip"
 )
 
 const (
-	context  = 3       // unchanged lines shown around a change
-	maxLines = 80      // of a diff
-	maxWidth = 200     // of a line, in bytes
-	maxCells = 1 << 22 // of the table that aligns the lines
+	context  = 3   // unchanged lines shown around a change
+	maxLines = 80  // of a diff
+	maxWidth = 200 // of a line, in bytes
 )
 
 // JSON is like [Lines] for two JSON values, with one field on each line.
@@ -78,33 +79,18 @@ func (l line) shortened() string {
 	return text
 }
 
-// align marks the lines outside a longest common subsequence.
+// align returns the lines of both texts in order, each marked as kept, removed or added.
 func align(was, now []string) []line {
-	var head, tail []line
-	for len(was) > 0 && len(now) > 0 && was[0] == now[0] {
-		head, was, now = append(head, line{mark: ' ', text: was[0]}), was[1:], now[1:]
+	var lines []line
+	kept := 0
+	for _, d := range lcs.DiffLines(was, now) {
+		removed, added := was[d.Start:d.End], now[d.ReplStart:d.ReplEnd]
+		lines = append(lines, marked(' ', was[kept:d.Start], nil)...)
+		lines = append(lines, marked('-', removed, added)...)
+		lines = append(lines, marked('+', added, removed)...)
+		kept = d.End
 	}
-	for len(was) > 0 && len(now) > 0 && was[len(was)-1] == now[len(now)-1] {
-		tail, was, now = append(tail, line{mark: ' ', text: was[len(was)-1]}), was[:len(was)-1], now[:len(now)-1]
-	}
-	slices.Reverse(tail)
-
-	common, lines := commonLengths(was, now), head
-	for i, j := 0, 0; i < len(was) || j < len(now); {
-		i0, j0 := i, j
-		for (i < len(was) || j < len(now)) && (i == len(was) || j == len(now) || was[i] != now[j]) {
-			if j == len(now) || i < len(was) && common(i+1, j) >= common(i, j+1) {
-				i++
-			} else {
-				j++
-			}
-		}
-		lines = append(append(lines, marked('-', was[i0:i], now[j0:j])...), marked('+', now[j0:j], was[i0:i])...)
-		if i < len(was) {
-			lines, i, j = append(lines, line{mark: ' ', text: was[i]}), i+1, j+1
-		}
-	}
-	return append(lines, tail...)
+	return append(lines, marked(' ', was[kept:], nil)...)
 }
 
 func marked(mark rune, texts, others []string) []line {
@@ -115,24 +101,4 @@ func marked(mark rune, texts, others []string) []line {
 		}
 	}
 	return lines
-}
-
-// commonLengths returns how many lines was[i:] and now[j:] have in common. For
-// texts too long to align it says none, which makes the diff longer but no less true.
-func commonLengths(was, now []string) func(i, j int) int32 {
-	width := len(now) + 1
-	if len(was)+1 > maxCells/width {
-		return func(int, int) int32 { return 0 }
-	}
-	table := make([]int32, (len(was)+1)*width)
-	for i := len(was) - 1; i >= 0; i-- {
-		for j := len(now) - 1; j >= 0; j-- {
-			if at := i*width + j; was[i] == now[j] {
-				table[at] = table[at+width+1] + 1
-			} else {
-				table[at] = max(table[at+width], table[at+1])
-			}
-		}
-	}
-	return func(i, j int) int32 { return table[i*width+j] }
 }

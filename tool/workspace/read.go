@@ -97,7 +97,7 @@ func readLines(ctx context.Context, content io.Reader, first, count int) (string
 // maxLine is how much of a line is looked at.
 const maxLine = 1 << 20
 
-var errBinary = errors.New("not a text file")
+var errBinary = errors.New("not a text file, or UTF-16 without a byte-order mark")
 
 // eachLine calls visit with each line and its line end, until it returns false.
 func eachLine(ctx context.Context, content io.Reader, visit func(number int, line []byte) bool) error {

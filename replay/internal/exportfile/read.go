@@ -81,6 +81,9 @@ func (r *reader) line() (l line, err error) {
 	malformed := codec.Unmarshal(text, &l)
 	if len(r.names) == 0 {
 		if r.session = l.Session; l.Type != header {
+			if err := textfile.Check(text); err != nil {
+				return l, fmt.Errorf("%w: %w", errNotExport, err)
+			}
 			return l, errNotExport
 		}
 		if l.Format > store.Format {
