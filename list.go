@@ -42,7 +42,7 @@ func (a *Agent) overviews(ctx context.Context, key, after string) iter.Seq2[Over
 				o, err = overview(ctx, journal.Journal{Backend: a.backend(), Ref: listing.Ref})
 			}
 			switch {
-			case journal.Damaged(err):
+			case journal.Unreadable(err):
 				damage = err
 			case err != nil:
 				yield(Overview{}, err)
@@ -88,6 +88,7 @@ func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, er
 			return
 		}
 		req := store.ListRequest{Namespace: a.namespace, Prefix: journal.KeyHeld, AfterKey: key, AfterRef: store.Ref{Namespace: a.namespace, Name: session}}
+		var unreadable error // comes last, so that it hides no other call
 		for listing, err := range journal.List(ctx, a.backend(), req) {
 			p := Pending{
 				Namespace: a.namespace, Session: listing.Ref.Name,
@@ -96,9 +97,14 @@ func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, er
 			if err == nil {
 				err = journal.Journal{Backend: a.backend(), Ref: listing.Ref}.Decoder().Record(ctx, listing.Record, &p.Call)
 			}
-			if expired := err == nil && p.Call.Hold.ExpiresAt <= now(); !expired && !yield(p, err) || err != nil {
+			if journal.Unreadable(err) {
+				unreadable = err
+			} else if expired := err == nil && p.Call.Hold.ExpiresAt <= now(); !expired && !yield(p, err) || err != nil {
 				return
 			}
+		}
+		if unreadable != nil {
+			yield(Pending{}, unreadable)
 		}
 	}
 }

@@ -12,7 +12,8 @@ import (
 
 // Export writes a session and those of its sub-agents to w, as JSON Lines that
 // [Import] and [File] read. It takes no lease, so the session may be running.
-// Mail that the session's owner has not read yet is left out.
+// Mail that the session's owner has not read yet is left out. A session of newer
+// rules is copied like any other.
 //
 // After an error, what was written has no end marker and will be refused.
 func Export(ctx context.Context, w io.Writer, backend store.Backend, ref store.Ref) error {
@@ -22,10 +23,10 @@ func Export(ctx context.Context, w io.Writer, backend store.Backend, ref store.R
 // exportFamily has write export each session. A parent comes before its
 // children, so no child is older than what its parent says of it.
 func exportFamily(ctx context.Context, w *exportfile.Writer, root journal.Journal, write func(context.Context, *exportfile.Writer, journal.Journal) error) error {
-	switch head, err := root.Head(ctx); {
+	switch last, err := lastSeq(ctx, root); {
 	case err != nil:
 		return err
-	case head.Seq == 0:
+	case last == 0:
 		return noSession(root.Ref)
 	}
 	seen := map[store.Ref]bool{root.Ref: true}
@@ -50,6 +51,16 @@ func exportFamily(ctx context.Context, w *exportfile.Writer, root journal.Journa
 	return w.End()
 }
 
+// lastSeq returns the Seq of a session's last commit, whatever its rules, since
+// a copy need not understand what it holds.
+func lastSeq(ctx context.Context, j journal.Journal) (int64, error) {
+	head, err := j.Head(ctx)
+	if journal.Newer(err) {
+		err = nil
+	}
+	return head.Seq, err
+}
+
 func copySession(ctx context.Context, w *exportfile.Writer, j journal.Journal) error {
 	first, err := j.Floor(ctx)
 	if err != nil {
@@ -69,12 +80,12 @@ func copySession(ctx context.Context, w *exportfile.Writer, j journal.Journal) e
 	}
 	// The head is read last, so that the commits include any that replaced an
 	// old record before the scan came to it.
-	head, err := j.Head(ctx)
+	last, err := lastSeq(ctx, j)
 	if err != nil {
 		return err
 	}
 	seq := floor
-	for c, err := range commitsThrough(ctx, j, head.Seq) {
+	for c, err := range commitsThrough(ctx, j, last) {
 		if err == nil && c.Seq != seq {
 			err = errTrimmed
 		}

@@ -193,7 +193,7 @@ func TestImportSaysWhatIsWrong(t *testing.T) {
 	for input, want := range map[string]string{
 		"":                  "not a Pawl export",
 		`{"hello":"world"}`: "not a Pawl export",
-		strings.Replace(text, `"format":1`, `"format":2`, 1): "has format 2",
+		strings.Replace(text, `"format":`, `"format":9`, 1): "has format 9",
 		strings.Replace(text, "rain", "snow", 1):             "line 4 of the export: the checksum is wrong",
 		strings.Split(text, `{"type":"end"`)[0]:              "cut short",
 	} {

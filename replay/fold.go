@@ -20,6 +20,7 @@ import (
 // folded is what came of one commit. With an error, it has the steps that held.
 type folded struct {
 	seq   int64
+	rules int
 	floor bool   // the replay begins here, with after
 	steps []Step // valid until the next commit
 	after snapshot.Snapshot
@@ -68,16 +69,16 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 	first := !f.begun
 	f.begun = true
 	switch {
-	case body.Rules > fsm.Rules && (len(body.Steps) > 0 || err != nil):
-		// Only signals are subject to rules, and newer rules' may not decode.
+	case body.Rules > fsm.Rules:
+		// This comes before the error, since what newer rules wrote may not decode.
 		return folded{}, &RulesError{Commit: c.Seq, Rules: body.Rules}
 	case err != nil:
 		return folded{}, err
-	case body.Rules == 0:
+	case body.Rules < 1:
 		return folded{}, f.damage(c, "it is not a commit of a session")
 	case first && len(body.Base) > 0:
 		f.state, f.digest = body.Base[0], body.Digest
-		return folded{seq: c.Seq, floor: true, after: f.state}, nil
+		return folded{seq: c.Seq, rules: body.Rules, floor: true, after: f.state}, nil
 	case first && c.Seq != 1:
 		return folded{}, f.damage(c, "the commits before it are gone, and it has no base to start from")
 	}
@@ -111,14 +112,14 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 	case len(body.Base) > 0 && !body.Base[0].Equal(f.state):
 		return folded{}, f.damage(c, disagreement("its base:\n"+snapshotDiff(body.Base[0], f.state)))
 	}
-	return folded{seq: c.Seq, steps: f.steps, after: f.state}, nil
+	return folded{seq: c.Seq, rules: body.Rules, steps: f.steps, after: f.state}, nil
 }
 
 // step takes one step, and returns how its effects differ from those on record.
 func (f *folder) step(seq int64, rules int, recorded journal.Step) string {
 	next, effects := fsm.StepUnder(rules, f.state, recorded.Signal)
 	f.number++
-	f.steps = append(f.steps, Step{Number: f.number, Commit: seq, Signal: recorded.Signal, Snapshot: next, Effects: effects})
+	f.steps = append(f.steps, Step{Number: f.number, Commit: seq, Rules: rules, Signal: recorded.Signal, Snapshot: next, Effects: effects})
 	f.state = next
 	if emission, ok := recorded.Signal.(signal.Emission); ok {
 		if _, ticket := next.Receiving(); ticket != emission.Ticket {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,7 +22,8 @@ import (
 //
 // Import checks the whole file before it writes, and removes what it wrote if
 // it fails even so. If one of the sessions is there already, the error matches
-// [ErrExists]. An imported run does nothing until it is resumed by name.
+// [ErrExists]. If newer rules wrote one, it is a [*store.FormatError]. An
+// imported run does nothing until it is resumed by name.
 //
 // A reader that cannot seek is copied to a temporary file.
 func Import(ctx context.Context, r io.Reader, backend store.Backend, namespace string) (store.Ref, error) {
@@ -68,6 +70,9 @@ func survey(ctx context.Context, r io.Reader) (names []string, again io.Reader, 
 	for entry, err := range exportfile.Read(r) {
 		if err == nil {
 			err = ctx.Err()
+		}
+		for _, record := range entry.Commit.Records {
+			err = cmp.Or(err, journal.CheckRules(store.Ref{Name: entry.Session}, record))
 		}
 		if err != nil {
 			return nil, nil, done, err

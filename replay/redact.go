@@ -27,7 +27,8 @@ import (
 // sessions, runs and calls; the names of models, declared tools and policies;
 // media types; and the structure of JSON, with true, false and null.
 //
-// The signals go through Step again, so the session must replay.
+// The signals are stepped again, each under its own rules, so the session must
+// replay.
 func ExportRedacted(ctx context.Context, w io.Writer, backend store.Backend, ref store.Ref) error {
 	redactor := redact.New()
 	return exportFamily(ctx, exportfile.NewWriter(w, true), journal.Journal{Backend: backend, Ref: ref},
@@ -82,6 +83,7 @@ func (rw *rewriter) session(ctx context.Context, j journal.Journal) error {
 func (rw *rewriter) flush() error {
 	rw.hideReplies()
 	for _, commit := range rw.waiting {
+		rw.writer.SetRules(commit.rules)
 		if commit.floor {
 			rw.state = rw.base(commit.after)
 			rw.writer.Base()
@@ -143,7 +145,7 @@ func (rw *rewriter) step(original Step) error {
 	} else {
 		sig = redact.Value(rw.Redactor, original.Signal)
 	}
-	next, effects := fsm.Step(rw.state, sig)
+	next, effects := fsm.StepUnder(original.Rules, rw.state, sig)
 	if diff := linediff.Lines(shape(original.Snapshot, original.Effects), shape(next, effects)); diff != "" {
 		return fmt.Errorf("replay: cannot redact step %d (%s), as it goes another way without its content:\n%s", original.Number, signal.Name(sig), diff)
 	}

@@ -6,9 +6,9 @@
 //		fmt.Println(step.Number, signal.Name(step.Signal), step.Snapshot)
 //	}
 //
-// Each commit is checked against what Step makes of its signals now. A replay
-// that does not hold ends with one of three errors: a [*store.DamageError], a
-// [*DivergenceError] or a [*RulesError].
+// Each commit is checked against what Step makes of its signals, under the rules
+// that the commit names. A replay that does not hold ends with one of three
+// errors: a [*store.DamageError], a [*DivergenceError] or a [*RulesError].
 //
 // [Export], [ExportRedacted] and [Import] move sessions as JSON Lines files.
 package replay
@@ -48,6 +48,7 @@ func File(path string) Recording {
 type Step struct {
 	Number   int   // from 1, counted from the floor
 	Commit   int64 // the Seq of the commit that holds it
+	Rules    int   // that it was stepped under; see [fsm.StepUnder]
 	Signal   signal.Signal
 	Snapshot snapshot.Snapshot // after the signal
 	Effects  []effect.Effect

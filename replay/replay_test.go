@@ -100,9 +100,11 @@ func TestFloor(t *testing.T) {
 	if check(t, err); !strings.HasPrefix(report.String(), "replayed 4 steps from the floor at commit 2") {
 		t.Errorf("the report is %q", report)
 	}
-	// A base is only state, so the rules that wrote it do not matter.
+	// A base of newer rules may hold state that this release would drop.
 	_, err = replay.Stored(altered{w.backend, edit(2, "", `"rules":`, `"rules":9`)}, ref).Verify(ctx)
-	check(t, err)
+	if _, ok := errors.AsType[*replay.RulesError](err); !ok {
+		t.Errorf("a base of newer rules: %v", err)
+	}
 	// The run's first call is gone, so the one that is left must not pass for it.
 	if _, err := w.recording().Request(ctx, "r1", 1); !errors.Is(err, replay.ErrNotFound) {
 		t.Errorf("request 1 of a run from before the floor: %v", err)

@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -27,19 +26,19 @@ type source struct {
 func newStoreSource(backend store.Backend, ref store.Ref) source {
 	j := journal.Journal{Backend: backend, Ref: ref}
 	var state journal.State
-	var damage error // held back, so that the steps before it can still be seen
+	var unreadable error // held back, so that the steps before its cause can still be seen
 	return source{
 		decoder: j.Decoder(),
 		commits: func(ctx context.Context) iter.Seq2[store.Commit, error] {
-			state, damage = j.Open(ctx)
-			if _, ok := errors.AsType[*store.DamageError](damage); damage != nil && !ok {
-				return func(yield func(store.Commit, error) bool) { yield(store.Commit{}, damage) }
+			state, unreadable = j.Open(ctx)
+			if unreadable != nil && !journal.Unreadable(unreadable) {
+				return func(yield func(store.Commit, error) bool) { yield(store.Commit{}, unreadable) }
 			}
 			return commitsThrough(ctx, j, state.Head.Seq)
 		},
 		opens: func(replayed snapshot.Snapshot) error {
-			if damage != nil || replayed.Equal(state.Snapshot) {
-				return damage
+			if unreadable != nil || replayed.Equal(state.Snapshot) {
+				return unreadable
 			}
 			return &store.DamageError{Ref: ref, Place: "its records", Cause: disagreement(snapshotDiff(state.Snapshot, replayed))}
 		},

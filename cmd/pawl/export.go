@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay"
 )
 
@@ -21,7 +21,12 @@ func (a *app) exportCommand() *cobra.Command {
   pawl export fix | pawl import - --store sqlite:pawl.db`,
 		Args:              between(1, 1),
 		ValidArgsFunction: a.completeSession,
-		RunE: a.withSession(func(ctx context.Context, r records, session *pawl.Session, _ []string) error {
+		RunE: a.withRecords(func(ctx context.Context, r records, args []string) error {
+			// A session of newer rules cannot be read, but it can be copied.
+			session := r.agent.Session(args[0])
+			if err := a.exists(ctx, session); err != nil && !journal.Newer(err) {
+				return err
+			}
 			if redact {
 				return replay.ExportRedacted(ctx, a.stdout, r.backend, a.ref(session.ID()))
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"strconv"
 	"time"
@@ -12,8 +11,8 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
-	"github.com/pawl/pawl/store"
 )
 
 // summaryWidth is how much of a text a list shows.
@@ -57,7 +56,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		RunE: a.withRecords(func(ctx context.Context, r records, _ []string) error {
 			held := map[string][]snapshot.Call{}
 			for p, err := range r.agent.Pending(ctx, "") {
-				if _, ok := errors.AsType[*store.DamageError](err); ok {
+				if journal.Unreadable(err) {
 					break // the list of sessions reports it, after those that are whole
 				} else if err != nil {
 					return err

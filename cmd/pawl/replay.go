@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/store"
 )
@@ -40,8 +41,8 @@ record. It calls no model and no tool, and exits 1 on divergence or damage.`,
 				return usagef("name a session, or an export with --file")
 			}
 			return a.withRecords(func(ctx context.Context, r records, args []string) error {
-				// Damage is for the replay to find and report.
-				if err := a.exists(ctx, r.agent.Session(args[0])); err != nil && !isA[*store.DamageError](err) {
+				// Damage and newer rules are for the replay to find and report.
+				if err := a.exists(ctx, r.agent.Session(args[0])); err != nil && !journal.Unreadable(err) {
 					return err
 				}
 				return a.replay(ctx, replay.Stored(r.backend, a.ref(args[0])), flags)

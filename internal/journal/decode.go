@@ -17,6 +17,9 @@ type Decoder struct {
 	// Blob returns the value of the record KeyBlob+hash, or nil.
 	Blob func(ctx context.Context, hash string) ([]byte, error)
 
+	// checkRules, if set, tells what newer rules have written from damage.
+	checkRules func(ctx context.Context) error
+
 	seen map[string]bool // if not nil, gains the hash of each blob
 
 	// Most runs have the config of the run before.
@@ -26,7 +29,7 @@ type Decoder struct {
 
 // Decoder returns a decoder that reads blobs from the journal.
 func (j Journal) Decoder() *Decoder {
-	return &Decoder{Ref: j.Ref, Blob: func(ctx context.Context, hash string) ([]byte, error) {
+	return &Decoder{Ref: j.Ref, checkRules: j.checkRules, Blob: func(ctx context.Context, hash string) ([]byte, error) {
 		records, err := j.get(ctx, Key(KeyBlob, hash))
 		if err != nil {
 			return nil, err
@@ -36,11 +39,16 @@ func (j Journal) Decoder() *Decoder {
 }
 
 // Record decodes a record into v. One that does not exist leaves v as it is.
+// A [Head] of newer rules is a [*store.FormatError].
 func (d *Decoder) Record(ctx context.Context, r store.Record, v any) error {
 	if r.Value == nil {
 		return nil
 	}
-	return d.decode(ctx, r.Value, v, func() string { return fmt.Sprintf("commit %d, record %s", r.Seq, r.Key) })
+	err := d.decode(ctx, r.Value, v, func() string { return fmt.Sprintf("commit %d, record %s", r.Seq, r.Key) })
+	if head, ok := v.(*Head); ok && err == nil {
+		return refuseNewer(d.Ref, head.Rules)
+	}
+	return err
 }
 
 // Body decodes a commit's body.
@@ -78,6 +86,11 @@ func (d *Decoder) decode(ctx context.Context, data []byte, v any, place func() s
 	})
 	if err == nil || unread != nil {
 		return unread
+	}
+	if d.checkRules != nil {
+		if err := d.checkRules(ctx); Newer(err) {
+			return err
+		}
 	}
 	return &store.DamageError{Ref: d.Ref, Place: place(), Cause: err.Error()}
 }

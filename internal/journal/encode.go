@@ -71,7 +71,7 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 		es.put(KeyLive, &now)
 	}
 	ch.parts = es.reply(before, after, ch.parts)
-	es.put(KeyHead, &Head{Session: after.Session(), Digest: ch.digest, Parts: ch.parts})
+	es.put(KeyHead, &Head{Rules: ch.rules, Session: after.Session(), Digest: ch.digest, Parts: ch.parts})
 	es.listings(before, after, !ch.begun && len(b.steps) > 0)
 	ch.begun = ch.begun || len(b.steps) > 0
 	for _, e := range b.extra {

@@ -63,6 +63,7 @@ func hashed(prefix, text string) string { return prefix + codec.Hash("key", text
 
 // Head is the record that every commit writes.
 type Head struct {
+	Rules   int              `json:"rules,omitzero"` // of the commit; format 1 leaves it out, and means 1
 	Session snapshot.Session `json:"session,omitzero"`
 	Digest  string           `json:"digest,omitzero"` // of all steps so far
 	Parts   int              `json:"parts,omitzero"`  // how many records the partial reply has
@@ -77,7 +78,8 @@ type live struct {
 	Waiting []string `json:"waiting,omitzero"`
 }
 
-// Head reads the session's head.
+// Head reads the session's head. If newer rules have written the session, it
+// fails with a [*store.FormatError], and only the Seq can be trusted.
 func (j Journal) Head(ctx context.Context) (Head, error) {
 	records, err := j.get(ctx, KeyHead)
 	if err != nil {

@@ -18,7 +18,8 @@ type State struct {
 }
 
 // Open assembles the session's snapshot from its facts. It costs what the live
-// context holds, and is safe while another process writes.
+// context holds, and is safe while another process writes. It fails with a
+// [*store.FormatError] if newer rules have written the session.
 func (j Journal) Open(ctx context.Context) (State, error) {
 	for {
 		state, err := j.open(ctx)
@@ -82,7 +83,10 @@ func (j Journal) readLive(ctx context.Context) (Head, live, []store.Record, erro
 			return Head{}, live{}, nil, err
 		}
 		head, l := Head{Seq: records[0].Seq}, live{}
-		if err := errors.Join(d.Record(ctx, records[0], &head), d.Record(ctx, records[1], &l)); err != nil {
+		if err := d.Record(ctx, records[0], &head); err != nil {
+			return Head{}, live{}, nil, err
+		}
+		if err := d.Record(ctx, records[1], &l); err != nil {
 			return Head{}, live{}, nil, err
 		}
 		if head.Parts < 0 || int64(head.Parts) > head.Seq {

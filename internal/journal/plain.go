@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/pawl/pawl/internal/codec"
@@ -15,10 +16,24 @@ func Plain(backend store.Backend, namespace, kind, id string) Journal {
 	return Journal{backend, store.Ref{Namespace: namespace, Name: "@" + kind + "." + codec.Hash("name", id)[:32]}}
 }
 
-// Lock takes the journal's lease, waiting for it if another writer has it.
+// TryLock takes the journal's lease for upkeep, or fails with [store.ErrLeased].
+// It refuses a session that newer rules have written.
+func (j Journal) TryLock(ctx context.Context) (store.Lease, error) {
+	lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref})
+	if err != nil || strings.HasPrefix(j.Ref.Name, "@") {
+		return lease, err
+	}
+	if err := j.checkRules(ctx); err != nil {
+		j.Release(ctx, lease)
+		return store.Lease{}, err
+	}
+	return lease, nil
+}
+
+// Lock is [Journal.TryLock], but waits if another writer has the lease.
 func (j Journal) Lock(ctx context.Context) (store.Lease, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref})
+		lease, err := j.TryLock(ctx)
 		if !errors.Is(err, store.ErrLeased) {
 			return lease, err
 		}

@@ -50,6 +50,14 @@ func NewWriter(from State, rules int) *Writer {
 	}
 }
 
+// SetRules names the rules of the commits that are encoded from now on. It is
+// for writing a journal again, whose commits may each have rules of their own.
+func (w *Writer) SetRules(rules int) {
+	w.chain.mu.Lock()
+	defer w.chain.mu.Unlock()
+	w.chain.rules = rules
+}
+
 // A StepFunc is fsm.Step.
 type StepFunc func(snapshot.Snapshot, signal.Signal) (snapshot.Snapshot, []effect.Effect)
 
@@ -213,7 +221,8 @@ var appendPauses = [...]time.Duration{10 * time.Millisecond, 100 * time.Millisec
 func (c *Commit) Append(ctx context.Context, backend store.Backend, lease store.Lease) error {
 	for try := 0; ; try++ {
 		err := backend.Append(ctx, c.Request(lease))
-		final := errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrSequence) || errors.Is(err, store.ErrClosed)
+		_, migrated := errors.AsType[*store.FormatError](err)
+		final := migrated || errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrSequence) || errors.Is(err, store.ErrClosed)
 		switch {
 		case err == nil || final && try == 0:
 			return err

@@ -76,7 +76,7 @@ func Prune(ctx context.Context, j journal.Journal, before snapshot.Time) (Droppe
 }
 
 func acquire(ctx context.Context, j journal.Journal) (store.Lease, error) {
-	lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref})
+	lease, err := j.TryLock(ctx)
 	if errors.Is(err, store.ErrLeased) {
 		err = ErrBusy
 	}
@@ -91,7 +91,7 @@ func (p *pruning) survey(ctx context.Context) (bool, error) {
 	}
 	d := p.Decoder()
 	p.head, p.mark = journal.Head{Seq: records[0].Seq}, mark{seq: records[1].Seq}
-	if err := errors.Join(d.Record(ctx, records[0], &p.head), d.Record(ctx, records[1], &p.mark)); err != nil || !p.old() {
+	if err := cmp.Or(d.Record(ctx, records[0], &p.head), d.Record(ctx, records[1], &p.mark)); err != nil || !p.old() {
 		return false, err
 	}
 	if p.lag, err = changes.Slowest(ctx, p.Journal, p.head); err != nil {

@@ -2,7 +2,8 @@
 // Step cannot tell from it.
 //
 // Every string is content unless a rule here says otherwise, so a field that
-// is added to a signal is hidden without anyone having to think of it.
+// is added to a signal is hidden without anyone having to think of it. The one
+// exception is a named string type, which must be an enumeration.
 package redact
 
 import (
@@ -136,7 +137,8 @@ func (r *Redactor) callID(id string) string {
 	return r.standIn(id, stylePlain)
 }
 
-// walk redacts v in place. It copies slices and maps first, as they are shared.
+// walk redacts v in place. It copies slices, maps and what pointers point to,
+// because those are shared.
 func (r *Redactor) walk(v reflect.Value, apply rule) {
 	switch v.Kind() {
 	case reflect.String:
@@ -145,11 +147,26 @@ func (r *Redactor) walk(v reflect.Value, apply rule) {
 			v.SetString(apply(r, v.String()))
 		}
 	case reflect.Interface:
-		member := reflect.New(v.Elem().Type()).Elem()
-		member.Set(v.Elem())
-		r.walk(member, apply)
-		v.Set(member)
+		if !v.IsNil() {
+			v.Set(r.copyOf(v.Elem(), apply))
+		}
+	case reflect.Pointer:
+		if !v.IsNil() {
+			v.Set(r.copyOf(v.Elem(), apply).Addr())
+		}
+	case reflect.Map:
+		if !v.IsNil() {
+			hidden := reflect.MakeMap(v.Type())
+			for key, value := range v.Seq2() {
+				hidden.SetMapIndex(r.copyOf(key, apply), r.copyOf(value, apply))
+			}
+			v.Set(hidden)
+		}
 	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 && v.Len() > 0 {
+			v.SetBytes([]byte(apply(r, string(v.Bytes()))))
+			return
+		}
 		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
 		for i := range v.Len() {
 			r.walk(v.Index(i), apply)
@@ -160,6 +177,14 @@ func (r *Redactor) walk(v reflect.Value, apply rule) {
 		}
 	default:
 	}
+}
+
+// copyOf returns a redacted copy of v.
+func (r *Redactor) copyOf(v reflect.Value, apply rule) reflect.Value {
+	copied := reflect.New(v.Type()).Elem()
+	copied.Set(v)
+	r.walk(copied, apply)
+	return copied
 }
 
 func (r *Redactor) fields(v reflect.Value, inherited rule) {

@@ -101,3 +101,23 @@ func TestOnlyNamesAndIDsSurvive(t *testing.T) {
 		}
 	}
 }
+
+func TestFieldsThatNoRuleKnowsAreHidden(t *testing.T) {
+	type Future struct {
+		Text    string            `json:"text"`
+		Pointer *string           `json:"pointer"`
+		Map     map[string]string `json:"map"`
+		Raw     json.RawMessage   `json:"raw"`
+		Nested  []signal.Signal   `json:"nested"`
+	}
+	const secret = "a secret that is long enough"
+	v := Future{secret, new(secret), map[string]string{secret: secret}, []byte(`{"a":"` + secret + `"}`), []signal.Signal{nil, &signal.Decide{Text: secret}}}
+	before, _ := json.Marshal(v)
+	hidden, err := json.Marshal(Value(New(), v))
+	if err != nil || len(hidden) != len(before) || strings.Contains(string(hidden), "secret") {
+		t.Errorf("%s became %s; error %v", before, hidden, err)
+	}
+	if after, _ := json.Marshal(v); string(after) != string(before) {
+		t.Errorf("the value itself became %s", after)
+	}
+}
