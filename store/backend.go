@@ -9,8 +9,9 @@ import (
 )
 
 // Format is the newest version of the stored format. Back ends write it beside
-// what they store and refuse a greater one with a [*FormatError].
-const Format = 1
+// what they store and refuse a greater one with a [*FormatError]. They read a
+// store of an older format as it is, and migrate it at their first write.
+const Format = 2
 
 // A Backend keeps journals. It leases, appends, reads and indexes, and knows
 // nothing of what the bytes mean. Package storetest checks every rule below.

@@ -16,7 +16,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/pawltest"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -28,27 +30,112 @@ const (
 	dumpSchema = "pawl_fixture" // stands for the schema in a PostgreSQL dump
 )
 
-func TestEveryFormatOpensReplaysAndResumes(t *testing.T) {
-	for format := 1; format <= store.Format; format++ {
-		dir := fmt.Sprint("testdata/", format)
-		for _, kind := range teststore.Durable {
-			t.Run(fmt.Sprint(format, "/", kind), func(t *testing.T) {
-				backend := restore(t, dir, kind).Open(t)
-				expect(t, filepath.Join(dir, kind+".want"), contents(t, backend))
-				expect(t, filepath.Join(dir, "others.want"), others(t, backend))
-				resume(t, backend)
-			})
-		}
-		t.Run(fmt.Sprint(format, "/export"), func(t *testing.T) {
-			backend := teststore.New(t, "inmem").Open(t)
-			for _, id := range []string{"chat", "pruned"} {
-				export := must(os.ReadFile(filepath.Join(dir, id+".export")))
-				must(replay.Import(t.Context(), bytes.NewReader(export), backend, namespace))
-			}
-			expect(t, filepath.Join(dir, "jsonl.want"), contents(t, backend))
-			resume(t, backend)
-		})
+// stored returns the folders in testdata that have the stores of a format.
+func stored(t *testing.T) []string {
+	dirs := must(filepath.Glob("testdata/[0-9]*"))
+	if len(dirs) == 0 {
+		t.Fatal("there are no stores in testdata")
 	}
+	return dirs
+}
+
+// eachStored runs test on a copy of each store in testdata.
+func eachStored(t *testing.T, test func(t *testing.T, dir string, s teststore.Store)) {
+	for _, dir := range stored(t) {
+		for _, kind := range teststore.Durable {
+			t.Run(filepath.Base(dir)+"/"+kind, func(t *testing.T) { test(t, dir, restore(t, dir, kind)) })
+		}
+	}
+}
+
+func TestEveryFormatReadsWholeAndUnchanged(t *testing.T) {
+	eachStored(t, func(t *testing.T, dir string, s teststore.Store) {
+		before, backend := raw(t, s), s.Open(t)
+		readWhole(t, dir, s.Kind, backend)
+		ok(backend.Close())
+		if diff := cmp.Diff(before, raw(t, s)); diff != "" {
+			t.Errorf("reading changed the store:\n%s", diff)
+		}
+	})
+}
+
+func TestEveryFormatMigratesAndResumes(t *testing.T) {
+	eachStored(t, func(t *testing.T, dir string, s teststore.Store) {
+		early, backend := s.Open(t), s.Open(t)
+		id := early.Info().ID
+		expect(t, filepath.Join(dir, s.Kind+".want"), contents(t, early))
+		ok(migrate(t.Context(), backend))
+		if format := formatOf(t, s); format != store.Format || s.Open(t).Info().ID != id {
+			t.Errorf("the store has format %d and id %s, and its id was %s", format, s.Open(t).Info().ID, id)
+		}
+		readWhole(t, dir, s.Kind, backend)
+		readWhole(t, dir, s.Kind, early)
+		expect(t, filepath.Join(dir, "others.want"), others(t, early))
+		resume(t, early)
+	})
+}
+
+func TestEveryFormatResumesAsItsFirstWrite(t *testing.T) {
+	eachStored(t, func(t *testing.T, _ string, s teststore.Store) { resume(t, s.Open(t)) })
+}
+
+func TestEveryFormatsExportsImportAndResume(t *testing.T) {
+	for _, dir := range stored(t) {
+		backend := teststore.New(t, "inmem").Open(t)
+		for _, id := range []string{"chat", "pruned"} {
+			export := must(os.ReadFile(filepath.Join(dir, id+".export")))
+			must(replay.Import(t.Context(), bytes.NewReader(export), backend, namespace))
+		}
+		readWhole(t, dir, "jsonl", backend)
+		resume(t, backend)
+		if err := pawltest.Rerun(t.Context(), filepath.Join(dir, "chat.export"), options()...); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// readWhole lists, opens, replays, exports, redacts and reruns what fill stored.
+func readWhole(t *testing.T, dir, kind string, backend store.Backend) {
+	t.Helper()
+	expect(t, filepath.Join(dir, kind+".want"), contents(t, backend))
+	exports := exportAll(t, backend)
+	copied := teststore.New(t, "inmem").Open(t)
+	for _, export := range exports {
+		must(replay.Import(t.Context(), bytes.NewReader(export), copied, namespace))
+	}
+	expect(t, filepath.Join(dir, kind+".want"), contents(t, copied))
+	golden := filepath.Join(t.TempDir(), "chat.export")
+	ok(os.WriteFile(golden, exports["chat"], 0o600))
+	if err := pawltest.Rerun(t.Context(), golden, options()...); err != nil {
+		t.Error(err)
+	}
+}
+
+// exportAll returns the export of each session that fill makes. It checks that
+// the session's redacted export replays the same steps under the same rules.
+func exportAll(t *testing.T, backend store.Backend) map[string][]byte {
+	t.Helper()
+	exports := map[string][]byte{}
+	for _, id := range []string{"chat", "pruned"} {
+		var export, redacted bytes.Buffer
+		ref := store.Ref{Namespace: namespace, Name: id}
+		ok(replay.Export(t.Context(), &export, backend, ref))
+		ok(replay.ExportRedacted(t.Context(), &redacted, backend, ref))
+		copied, copiedRef, _ := replayExport(t, redacted.Bytes())
+		if diff := cmp.Diff(rulesOf(t, backend, ref), rulesOf(t, copied, copiedRef)); diff != "" {
+			t.Errorf("the rules of the steps of %s (-stored +redacted):\n%s", id, diff)
+		}
+		exports[id] = export.Bytes()
+	}
+	return exports
+}
+
+// rulesOf returns the rules of each step of a session.
+func rulesOf(t *testing.T, backend store.Backend, ref store.Ref) (rules []int) {
+	for _, step := range all(replay.Stored(backend, ref).Steps(t.Context())) {
+		rules = append(rules, step.Rules)
+	}
+	return rules
 }
 
 // restore returns a copy of a stored format's store of one kind.
@@ -116,6 +203,10 @@ func resume(t *testing.T, backend store.Backend) {
 	must(must(agent.Session("pruned").Submit(ctx, pawl.Input{Text: "more"})).Wait(ctx))
 	must(must(s.Submit(ctx, pawl.Input{Text: "more"})).Wait(ctx))
 	contents(t, backend)
+	exportAll(t, backend)
+	if rules := rulesOf(t, backend, store.Ref{Namespace: namespace, Name: "chat"}); rules[len(rules)-1] != fsm.Rules {
+		t.Errorf("the steps have the rules %v", rules)
+	}
 }
 
 func lines(values []any) string {

@@ -32,22 +32,31 @@ var firstInput = pawl.Input{
 	Principal: "customer", Attributes: map[string]string{"plan": "gold"}, Metadata: map[string]string{"ticket": "7"}, Key: "first",
 }
 
-// newAgent returns an agent that calls a tool when told to "use NAME INPUT",
-// and otherwise repeats what it hears. Its holds outlast the project.
-func newAgent(backend store.Backend) *pawl.Agent {
-	model := &script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
+// newModel returns a model that calls a tool when told to "use NAME INPUT", and
+// otherwise repeats what it hears.
+func newModel() *script.Model {
+	return &script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
 		heard := req.Turns.Last().Blocks.At(req.Turns.Last().Blocks.Len() - 1).Text
 		if order := strings.SplitN(heard, " ", 3); order[0] == "use" {
 			return script.Use(order[1], order[2]), nil
 		}
 		return script.Reply{Reasoning: "Repeat it.", Text: "re " + heard}, nil
 	}}
+}
+
+// options describe the agent that filled the stores. Its holds outlast the project.
+func options() []pawl.Option {
 	pay := tool.New("pay", "Pay", func(context.Context, struct{}) (string, error) { return "paid", nil },
 		tool.Class(snapshot.ClassAct), tool.Schema(`{"type":"object"}`))
-	return pawl.New(model, pawl.Store(backend), pawl.System("Be brief."), pawl.Tools(pay, tool.AskUser()),
-		pawl.SubAgent("clerk", "A clerk", model, pawl.Tools(pay)),
+	return []pawl.Option{
+		pawl.System("Be brief."), pawl.Tools(pay, tool.AskUser()),
+		pawl.SubAgent("clerk", "A clerk", newModel(), pawl.Tools(pay)),
 		pawl.Approval(snapshot.Approval{Expiry: 250 * 365 * 24 * time.Hour}), pawl.Compaction(snapshot.Compaction{KeepTurns: 2}),
-	).In(namespace)
+	}
+}
+
+func newAgent(backend store.Backend) *pawl.Agent {
+	return pawl.New(newModel(), append(options(), pawl.Store(backend))...).In(namespace)
 }
 
 // fill gives a store one of everything.

@@ -44,7 +44,7 @@ func Open(dir string) (store.Backend, error) {
 		return nil, fmt.Errorf("jsonl: %s is a file; name the folder that holds the sessions", dir)
 	}
 	b := &backend{dir: dir, id: rand.Text(), writers: map[store.Ref]*writer{}}
-	if err := b.identify(); err != nil {
+	if _, err := b.identify(); err != nil {
 		return nil, describe("open", dir, err)
 	}
 	return b, nil
@@ -81,33 +81,40 @@ func describe(verb, place string, err error) error {
 func (b *backend) Info() store.Info {
 	b.identity.Lock()
 	defer b.identity.Unlock()
-	_ = b.identify() // the next write reports it
+	if !b.identified {
+		_, _ = b.identify() // the next write reports it
+	}
 	return store.Info{ID: b.id, Durable: true}
 }
 
-// identify reads the store's id, once some process has written it.
-func (b *backend) identify() error {
-	if b.identified {
-		return nil
-	}
+// identify reads the store's id and returns its format, which is zero until some
+// process has written to it.
+func (b *backend) identify() (format int, err error) {
 	l, err := readLine(store.Ref{Name: identityFile}, b.private(identityFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return 0, nil
 	}
 	if err == nil {
 		b.id, b.identified = l.ID, true
 	}
-	return err
+	return l.Format, err
 }
 
-// create makes the store ready for writing.
+// create makes the store ready for writing. It reads the format each time, since
+// a newer release may have migrated the store meanwhile.
+//
+// Each line names its own format, so a migration only replaces the identity
+// file, by one rename.
 func (b *backend) create(ctx context.Context) error {
 	if b.closed.Load() {
 		return store.ErrClosed
 	}
 	b.identity.Lock()
 	defer b.identity.Unlock()
-	if err := makeDir(b.private("locks")); err != nil || b.identified {
+	if err := makeDir(b.private("locks")); err != nil {
+		return err
+	}
+	if format, err := b.identify(); err != nil || format == store.Format {
 		return err
 	}
 	lock, err := filelock.Wait(ctx, b.private("locks", "store"))
@@ -115,11 +122,11 @@ func (b *backend) create(ctx context.Context) error {
 		return err
 	}
 	defer lock.Unlock()
-	if err := b.identify(); err != nil || b.identified {
+	if format, err := b.identify(); err != nil || format == store.Format {
 		return err
 	}
 	err = writeLine(b.private(identityFile), line.Line{ID: b.id})
-	b.identified = err == nil
+	b.identified = b.identified || err == nil
 	return err
 }
 

@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/internal/btree"
 	"github.com/pawl/pawl/store/storetest"
 )
 
@@ -101,8 +102,8 @@ func TestConformance(t *testing.T) {
 func TestTheFormatIsPinned(t *testing.T) {
 	_, _, text, _ := written(t)
 	first, _, _ := bytes.Cut(text, []byte("\n"))
-	const want = `{"format":1,"seq":1,"id":"c1","body":{"say":"é \"}\\"},"records":[` +
-		`{"key":"head","listed":true,"value":1},{"key":"turn/000001","value":["xx"]}],"crc":"812e21f7"}`
+	const want = `{"format":2,"seq":1,"id":"c1","body":{"say":"é \"}\\"},"records":[` +
+		`{"key":"head","listed":true,"value":1},{"key":"turn/000001","value":["xx"]}],"crc":"1c1fa3c1"}`
 	if string(first) != want || !json.Valid(first) {
 		t.Errorf("the first line is\n%s\nwant\n%s", first, want)
 	}
@@ -198,7 +199,7 @@ func TestMissingAndNewerLines(t *testing.T) {
 func FuzzJournal(f *testing.F) {
 	skipSyncs(f)
 	dir, path, text, _ := written(f)
-	for _, seed := range []string{string(text), string(text[:200]), byteOrderMark + "\r\n", `{"format":2}`, "\x00"} {
+	for _, seed := range []string{string(text), string(text[:200]), byteOrderMark + "\r\n", `{"format":9}`, "\x00"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -262,6 +263,47 @@ func TestTheIndexIsOnlyACache(t *testing.T) {
 		got := must(open(t, dir).Scan(t.Context(), store.ScanRequest{Ref: chat, Limit: 1000}))
 		if !bytes.Equal(must(json.Marshal(got)), must(json.Marshal(want))) {
 			t.Fatalf("index %d changed what is read", i)
+		}
+	}
+}
+
+func TestAnIndexIsUsedUnlessItIsNewer(t *testing.T) {
+	skipSyncs(t)
+	dir := t.TempDir()
+	extend(t, open(t, dir), 300, 2000)
+	path := filepath.Join(dir, "chat.index")
+	markAfter := func(text any) (mark, bool) {
+		tree := must(btree.Open(path))
+		defer tree.Close()
+		if text == nil {
+			return markOf(tree)
+		}
+		check(btree.Write(path, tree, nil, must(json.Marshal(text))))
+		rewritten := must(btree.Open(path))
+		defer rewritten.Close()
+		return markOf(rewritten)
+	}
+	want, ok := markAfter(nil)
+	if !ok || want.Seq != 300 {
+		t.Fatalf("the index reaches %+v", want)
+	}
+	if got, ok := markAfter(want); !ok || !cmp.Equal(got, want) {
+		t.Errorf("an index of format 1 reaches %+v", got)
+	}
+	if _, ok := markAfter(note{store.Format + 1, want}); ok {
+		t.Error("an index of a newer format is used")
+	}
+}
+
+func TestAMigrationByANewerReleaseIsNoticed(t *testing.T) {
+	dir := t.TempDir()
+	b := open(t, dir)
+	extend(t, b, 1, 2)
+	check(os.WriteFile(filepath.Join(dir, privateDir, identityFile), []byte(`{"format":7}`+"\n"), 0o600))
+	_, leasing := b.Acquire(t.Context(), store.AcquireRequest{Ref: chat})
+	for _, err := range []error{leasing, b.Post(t.Context(), chat, store.Mail{ID: "m", Body: []byte("1")})} {
+		if newer, ok := errors.AsType[*store.FormatError](err); !ok || newer.Format != 7 {
+			t.Errorf("got %v", err)
 		}
 	}
 }

@@ -63,6 +63,27 @@ type mark struct {
 	Consumes []string
 }
 
+// A note is what an index says of itself. Lines that an index covers are not
+// read, so a release must not use the index of a newer one: it would miss that
+// those lines are newer too. Format 1 wrote a bare mark, and finds none in this.
+type note struct {
+	Format int
+	Mark   mark
+}
+
+// markOf returns how far a tree reaches, and whether this release may use it.
+func markOf(tree *btree.Tree) (m mark, ok bool) {
+	var n note
+	text, err := tree.Note()
+	if err == nil {
+		err = json.Unmarshal(text, &n)
+	}
+	if err == nil && n.Format == 0 {
+		err = json.Unmarshal(text, &n.Mark)
+	}
+	return n.Mark, err == nil && n.Format <= store.Format
+}
+
 // A view is what is known of a journal: one version of its index, and the
 // changes that the lines after it make. It holds no file open.
 type view struct {
@@ -155,8 +176,7 @@ func (r *reader) adopt(tree *btree.Tree) {
 			r.tree = tree
 			return
 		}
-		var m mark
-		if note, err := tree.Note(); err == nil && json.Unmarshal(note, &m) == nil && r.reaches(m) {
+		if m, ok := markOf(tree); ok && r.reaches(m) {
 			r.reset()
 			r.tree, r.base, r.mark, r.indexed = tree, tree.Version, m, m.End.Offset
 			return
@@ -266,11 +286,11 @@ func (r *reader) flush() error {
 	for c := range r.tail.From(btree.Change{}) {
 		changes = append(changes, c)
 	}
-	note, err := json.Marshal(r.mark)
+	text, err := json.Marshal(note{store.Format, r.mark})
 	if err != nil {
 		return err
 	}
-	err = btree.Write(indexPath(r.path), r.tree, changes, note)
+	err = btree.Write(indexPath(r.path), r.tree, changes, text)
 	if err == nil {
 		r.reset()
 		r.distrusted = btree.Version{}

@@ -52,22 +52,29 @@ CREATE TABLE pawl_mail (
 	id        text COLLATE "C" NOT NULL,
 	line      text NOT NULL,
 	PRIMARY KEY (namespace, name, id)
-);`,
+);`, `
+ALTER TABLE pawl_journals ADD COLUMN changed bigint NOT NULL DEFAULT 0;
+CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);`,
 }
+
+// endLeases fences the writers of an older release, which look at the format only
+// when they take a lease. The migrations have locked the table by then.
+const endLeases = `DELETE FROM pawl_journals WHERE seq = 0;
+	UPDATE pawl_journals SET epoch = NULL, expires = NULL WHERE epoch IS NOT NULL`
 
 // lockClass is the first key of every advisory lock: "pawl" in ASCII.
 const lockClass = `1885435756`
 
 // create makes the store ready for writing.
 func (b *backend) create(ctx context.Context) error {
-	if exists, err := b.Exists(ctx); exists || err != nil {
+	if current, err := b.Current(ctx); current || err != nil {
 		return err
 	}
-	err := b.db.run(ctx, "create the tables in", func(ctx context.Context, conn *pgx.Conn) error {
+	err := b.db.run(ctx, "create or migrate the tables in", func(ctx context.Context, conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return b.migrate(ctx, conn) })
 	})
 	if err == nil {
-		_, err = b.Exists(ctx)
+		_, err = b.Current(ctx)
 	}
 	return err
 }
@@ -89,6 +96,9 @@ func (b *backend) migrate(ctx context.Context, conn *pgx.Conn) error {
 		if _, err := conn.Exec(ctx, migration); err != nil {
 			return err
 		}
+	}
+	if _, err := conn.Exec(ctx, endLeases); err != nil {
+		return err
 	}
 	_, err = conn.Exec(ctx, `INSERT INTO pawl_store VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $1`, store.Format, id)
 	return err

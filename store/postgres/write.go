@@ -16,7 +16,7 @@ import (
 // commit before this one.
 const appendCommit = `WITH
 	j AS (
-		UPDATE pawl_journals SET seq = $5, commit_id = $6, expires = ` + expiry + `
+		UPDATE pawl_journals SET seq = $5, commit_id = $6, changed = txid_current(), expires = ` + expiry + `
 		WHERE ` + leased + ` AND seq = $5::bigint - 1 RETURNING id),
 	put AS (
 		INSERT INTO pawl_records (journal, seq, crc, key, namespace, name, value)

@@ -50,7 +50,10 @@ CREATE TABLE pawl_mail (
 	id        TEXT NOT NULL,
 	line      TEXT NOT NULL,
 	UNIQUE (namespace, name, id)
-);`,
+);`, `
+ALTER TABLE pawl_store ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE pawl_journals ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);`,
 }
 
 // create makes the store ready for writing, and returns the folder of its locks.
@@ -89,7 +92,7 @@ func (b *backend) prepare(ctx context.Context) (locks string, err error) {
 	if err := whileBusy(ctx, func() error { return b.migrate(ctx, exists) }); err != nil {
 		return "", err
 	}
-	if _, err := b.Exists(ctx); err != nil {
+	if _, err := b.Current(ctx); err != nil {
 		return "", err
 	}
 	// Preparing these in a transaction would need a second connection.
@@ -121,18 +124,20 @@ func createFile(path string) error {
 	return file.Close()
 }
 
-func (b *backend) migrate(ctx context.Context, current bool) error {
+// migrate applies the missing migrations in one transaction. If another process
+// does so first, it fails as busy, and finds nothing missing when it is repeated.
+func (b *backend) migrate(ctx context.Context, exists bool) error {
 	conn, err := b.db.pool.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	settings := fullSync + `; PRAGMA journal_mode = WAL`
-	if b.db.owned && !current {
+	if b.db.owned && !exists {
 		// This lets the file shrink, and only takes effect on an empty one.
 		settings = `PRAGMA auto_vacuum = FULL; ` + settings
 	}
-	if _, err := conn.ExecContext(ctx, settings); err != nil || current {
+	if _, err := conn.ExecContext(ctx, settings); err != nil {
 		return err
 	}
 	tx, err := conn.BeginTx(ctx, nil)
@@ -152,7 +157,8 @@ func (b *backend) migrate(ctx context.Context, current bool) error {
 			return err
 		}
 	}
-	if _, err := tx.ExecContext(ctx, `REPLACE INTO pawl_store (rowid, format, id) VALUES (1, $1, $2)`, store.Format, id); err != nil {
+	const record = `INSERT INTO pawl_store (rowid, format, id) VALUES (1, $1, $2) ON CONFLICT DO UPDATE SET format = $1`
+	if _, err := tx.ExecContext(ctx, record, store.Format, id); err != nil {
 		return err
 	}
 	return tx.Commit()

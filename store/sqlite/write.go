@@ -23,6 +23,12 @@ const (
 		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = $7`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
+	// markChanged gives a journal a greater number than its namespace has ever had.
+	// The greatest may go with a deleted journal, so keepChanged saves it first.
+	markChanged = `UPDATE pawl_journals SET changed = 1 + max(
+		(SELECT max(changed) FROM pawl_journals WHERE namespace = $1), (SELECT changed FROM pawl_store)) WHERE id = $2`
+	keepChanged = `UPDATE pawl_store SET changed = max(pawl_store.changed, j.changed) FROM pawl_journals AS j WHERE j.id = $1`
+
 	deleteJournal = `DELETE FROM pawl_journals WHERE id = $1`
 	deleteCommits = `DELETE FROM pawl_commits WHERE journal = $1 AND seq < $2`
 	deleteRecord  = `DELETE FROM pawl_records WHERE journal = $1 AND key = $2`
@@ -33,7 +39,7 @@ const (
 
 // writes lists every statement that a transaction runs.
 var writes = []string{
-	lockStore, selectHead, selectMail, insertJournal, insertCommit, insertMail, putRecord, raiseFloor,
+	lockStore, selectHead, selectMail, insertJournal, insertCommit, insertMail, putRecord, raiseFloor, markChanged, keepChanged,
 	deleteJournal, deleteCommits, deleteRecord, deleteRecords, deleteMail, deleteInbox,
 }
 
@@ -67,6 +73,7 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 			t.row(insertJournal, tables.Args(h.ref), &last.journal)
 		}
 		t.exec(insertCommit, last.journal, commit.Seq, commit.ID, text)
+		t.exec(markChanged, []byte(h.ref.Namespace), last.journal)
 		for _, r := range commit.Records {
 			if r.Value == nil {
 				t.exec(deleteRecord, last.journal, r.Key)
@@ -126,6 +133,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 		last := t.head(h.ref)
 		t.exec(deleteCommits, last.journal, last.seq+1)
 		t.exec(deleteRecords, last.journal)
+		t.exec(keepChanged, last.journal)
 		t.exec(deleteJournal, last.journal)
 		t.exec(deleteInbox, tables.Args(h.ref)...)
 		return nil

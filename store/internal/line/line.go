@@ -29,6 +29,7 @@ func Checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 // A Line is written and read by hand, in one fixed order of fields, so that
 // values come back byte for byte and their offsets are known.
 type Line struct {
+	Format   int // set by Parse; Encode always writes the current one
 	Seq      int64
 	Skips    int64 // how many trimmed commits lie between it and the line before
 	Ref      string
@@ -175,20 +176,38 @@ func Parse(text []byte) (Line, error) {
 	}
 	// A newer format may check its lines in another way, so this comes first.
 	format := p.number()
-	if format > store.Format {
+	if format > store.Format && !renumbered(text, p.at) {
 		return Line{}, &store.FormatError{Format: int(format)}
 	}
 	end := len(text) - TrailerSize
-	var trailer [TrailerSize]byte
-	if end < p.at || !bytes.Equal(text[end:], appendTrailer(trailer[:0], Checksum(text[:end]))) {
+	if end < p.at || !intact(text) {
 		return Line{}, errors.New("the checksum does not match")
 	}
 	p.text = text[:end]
 	l := p.fields()
+	l.Format = int(format)
 	if p.failed || p.at != end || format < 1 {
 		return Line{}, errors.New("the fields are not those that Pawl writes")
 	}
 	return l, nil
+}
+
+// intact reports whether text ends with the checksum of the rest of it.
+func intact(text []byte) bool {
+	end := max(len(text)-TrailerSize, 0)
+	var trailer [TrailerSize]byte
+	return bytes.Equal(text[end:], appendTrailer(trailer[:0], Checksum(text[:end])))
+}
+
+// renumbered reports whether text is a line of a known format whose number, which
+// ends at the given offset, was damaged so that it looks newer.
+func renumbered(text []byte, offset int) bool {
+	for format := 1; format <= store.Format; format++ {
+		if intact(fmt.Appendf(nil, "%s%d%s", opening, format, text[offset:])) {
+			return true
+		}
+	}
+	return false
 }
 
 // IsPrefix reports whether text is the start of a line and not all of one.

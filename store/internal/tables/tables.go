@@ -39,11 +39,12 @@ type Rows interface {
 
 // A Reader implements the methods of [store.Backend] that do not write.
 type Reader struct {
-	db     Database
-	place  string
-	newID  string
-	id     atomic.Pointer[string] // set once the tables are known to be current
-	closed atomic.Bool
+	db      Database
+	place   string
+	newID   string
+	id      atomic.Pointer[string] // set once the tables are known to exist
+	current atomic.Bool            // the tables are known to have the current format
+	closed  atomic.Bool
 }
 
 // NewReader returns a reader of db, which errors call place.
@@ -57,12 +58,22 @@ func (r *Reader) Close() bool { return !r.closed.Swap(true) }
 // Closed reports whether Close was called.
 func (r *Reader) Closed() bool { return r.closed.Load() }
 
-// Exists reports whether the tables exist in the current format.
+// Exists reports whether the tables exist. Every query that reads works on each
+// format up to the current one, so it does not matter which they have.
 func (r *Reader) Exists(ctx context.Context) (bool, error) {
+	if r.id.Load() != nil && !r.Closed() {
+		return true, nil
+	}
+	_, err := r.Current(ctx)
+	return err == nil && r.id.Load() != nil, err
+}
+
+// Current reports whether the tables have the current format, as writes need.
+func (r *Reader) Current(ctx context.Context) (bool, error) {
 	if r.Closed() {
 		return false, store.ErrClosed
 	}
-	if r.id.Load() != nil {
+	if r.current.Load() {
 		return true, nil
 	}
 	format, id, err := r.db.Version(ctx)
@@ -71,8 +82,11 @@ func (r *Reader) Exists(ctx context.Context) (bool, error) {
 		return false, err
 	case format > store.Format:
 		return false, &store.FormatError{Place: r.place, Format: format}
-	case format == store.Format:
+	case format > 0:
 		r.id.Store(&id)
+	}
+	if format == store.Format {
+		r.current.Store(true)
 	}
 	return format == store.Format, nil
 }
