@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -58,6 +59,7 @@ type Codec interface {
 // A Model is a driver.Model that speaks a protocol over HTTP.
 type Model struct {
 	info     snapshot.Model
+	facts    catalogue.Model
 	protocol Protocol
 	codec    Codec
 	endpoint endpoint
@@ -70,10 +72,11 @@ type Model struct {
 // New returns the named model. Bad options fail its calls.
 func New(name string, o Options, p Protocol, codec Codec) *Model {
 	m := &Model{info: o.Model, protocol: p, codec: codec}
-	m.info.Name = p.Name + ":" + name
+	m.describe(name)
 	if m.endpoint, m.err = newEndpoint(o, p); name == "" {
 		m.err = permanent("the model's name is empty: give one after %q", m.info.Name)
 	}
+	m.endpoint.secrets = append(m.endpoint.secrets, o.headerValues()...)
 	return m
 }
 
@@ -95,6 +98,7 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	}
 	err = m.endpoint.post(ctx, body, s, m.codec.Decoder(s))
 	if err == nil {
+		m.reprice(s)
 		return s.completion(), nil
 	}
 	if ctx.Err() != nil {

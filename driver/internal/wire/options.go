@@ -36,3 +36,14 @@ func Configure[Option ~func(*Options)](keyVariable string, opts []Option) Option
 	o.Key, o.BaseURL = strings.TrimSpace(o.Key), strings.TrimSpace(o.BaseURL)
 	return o
 }
+
+// headerValues returns what the host's headers hold. Any of them may be a
+// secret, whatever its name, so no error may repeat it.
+func (o *Options) headerValues() (values []string) {
+	for name := range o.Header {
+		if value := o.Header.Get(name); len(value) >= minSecret {
+			values = append(values, value)
+		}
+	}
+	return values
+}
