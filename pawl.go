@@ -1,7 +1,7 @@
 // Package pawl runs LLM agents. Stop a run anywhere, even with kill -9, and it
 // resumes, repeats no side effect unasked, and replays exactly.
 //
-//	agent := pawl.New(anthropic.New("claude-sonnet-4-5"), pawl.Tools(weather))
+//	agent := pawl.New(anthropic.New("claude-sonnet-5-5"), pawl.Tools(weather))
 //	for text, err := range agent.StreamText(ctx, "Weather in Oslo?") {
 //		if err != nil {
 //			return err

@@ -24,7 +24,7 @@ type Config struct {
 
 // Model describes a model. It never holds a key.
 type Model struct {
-	Name          string   `json:"name,omitzero"`           // "protocol:model", such as "anthropic:claude-sonnet-4-5"
+	Name          string   `json:"name,omitzero"`           // "protocol:model", such as "anthropic:claude-sonnet-5-5"
 	ContextWindow int64    `json:"context_window,omitzero"` // in tokens; zero if unknown
 	Settings      Settings `json:"settings,omitzero"`
 	Prices        Prices   `json:"prices,omitzero"`

@@ -20,12 +20,15 @@ type agentFlags struct {
 	contextWindow          int
 	maxOutputTokens        int
 	idleTimeout            time.Duration
+	fallbacks, headers     []string
+	extraBody              string
 
 	toolFlags
 
 	approve           snapshot.Mode
 	indeterminate     snapshot.Indeterminate
 	maxSteps, retries int
+	maxCost           amount
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
@@ -33,10 +36,14 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringVar(&f.model, "model", "", "the model, as `PROTOCOL:NAME`: "+protocolList)
 	flags.StringVar(&f.baseURL, "base-url", "", "the server's `URL`: with /v1 for OpenAI, without for Anthropic and Gemini")
+	flags.StringArrayVar(&f.fallbacks, "fallback", nil, "a `MODEL` to try once those before it have failed; may be repeated")
+	flags.StringArrayVar(&f.headers, "header", nil, "a header for the model's server, as `'NAME: VALUE'`; may be repeated, and is never stored")
+	flags.StringVar(&f.extraBody, "extra-body", "", "a `JSON` object to merge into each request")
 	f.toolFlags.register(cmd)
 	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
 	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
 	countVar(cmd, &f.maxSteps, "max-steps", 64, 1, "stop a run after N replies")
+	flags.Var(&f.maxCost, "max-cost", "stop a run once it has cost this many US dollars")
 	countVar(cmd, &f.retries, "retries", 3, 0, "try a failed model call up to N more times")
 	countVar(cmd, &f.contextWindow, "context-window", 0, 0, "summarise old turns before the context reaches N tokens")
 	countVar(cmd, &f.maxOutputTokens, "max-output-tokens", 0, 0, "limit each reply to N tokens")
@@ -44,7 +51,9 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.idleTimeout, "idle-timeout", 5*time.Minute, "fail a model call after this much silence; 0 waits for ever")
 	choiceVar(cmd, &f.indeterminate, "indeterminate", "the `POLICY` for a call whose outcome nobody knows",
 		snapshot.IndeterminateFault, snapshot.IndeterminateHold, snapshot.IndeterminateTell)
-	complete(cmd, "model", "openai:", "openai-chat:", "openai-responses:", "anthropic:", "gemini:", "ollama:", "script:")
+	for _, flag := range []string{"model", "fallback"} {
+		complete(cmd, flag, "openai:", "openai-chat:", "openai-responses:", "anthropic:", "gemini:", "ollama:", "script:")
+	}
 }
 
 // modes go from the strictest to the loosest.
@@ -61,21 +70,22 @@ type kit struct {
 
 // open checks the flags, and starts the MCP servers.
 func (f *agentFlags) open(ctx context.Context) (*kit, error) {
-	model, err := f.newModel()
+	models, err := f.newModels()
 	if err != nil {
 		return nil, err
 	}
-	k := &kit{model: model}
+	k := &kit{model: models[0]}
 	if err := f.openTools(ctx, k); err != nil {
 		k.close()
 		return nil, err
 	}
 	k.options = []pawl.Option{
+		pawl.Fallbacks(models[1:]...),
 		pawl.System(f.system),
 		pawl.Tools(k.tools...),
 		pawl.Approval(snapshot.Approval{Mode: f.approve}),
 		pawl.Indeterminate(f.indeterminate),
-		pawl.Limits(snapshot.Limits{Steps: f.maxSteps}),
+		pawl.Limits(snapshot.Limits{Steps: f.maxSteps, Cost: int64(f.maxCost)}),
 		pawl.Retry(snapshot.Retry{Max: f.retries}),
 	}
 	return k, nil

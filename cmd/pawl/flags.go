@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +58,21 @@ func (c count) Set(text string) error {
 		return fmt.Errorf("use a whole number, %d or more", c.least)
 	}
 	*c.value = n
+	return nil
+}
+
+// An amount is a flag that takes dollars, and holds billionths of one.
+type amount int64
+
+func (a *amount) String() string { return strconv.FormatFloat(float64(*a)/1e9, 'f', -1, 64) }
+func (a *amount) Type() string   { return "AMOUNT" }
+
+func (a *amount) Set(text string) error {
+	dollars, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(text), "$"), 64)
+	if inRange := dollars >= 1e-9 && dollars <= 1e6; err != nil || !inRange {
+		return errors.New("use a number of US dollars above 0 and up to a million, such as 0.50")
+	}
+	*a = amount(math.Round(dollars * 1e9))
 	return nil
 }
 

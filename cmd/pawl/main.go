@@ -26,7 +26,7 @@ func (a *app) root() *cobra.Command {
 		Use:   "pawl",
 		Short: "Run LLM agents that survive a crash and replay exactly",
 		Example: `  pawl demo
-  pawl run --model anthropic:claude-sonnet-4-5 --workspace . "Why does the build fail?"
+  pawl run --model anthropic:claude-sonnet-5-5 --workspace . "Why does the build fail?"
   pawl sessions`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -50,7 +50,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Run", a.demoCommand(), a.runCommand(), a.resumeCommand(), a.abortCommand())
 	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand())
-	group("Read", a.sessionsCommand(), a.showCommand(), a.replayCommand())
+	group("Read", a.sessionsCommand(), a.showCommand(), a.replayCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.gcCommand())
 	group("Host", a.serveCommand(), a.workerCommand())

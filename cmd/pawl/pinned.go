@@ -19,6 +19,8 @@ import (
 // them unasked: the session may have been imported from anyone.
 const (
 	attrModel     = "cli.model"
+	attrFallbacks = "cli.fallbacks" // one on each line
+	attrHeaders   = "cli.headers"   // only that there were some
 	attrBaseURL   = "cli.base_url"
 	attrMCP       = "cli.mcp"
 	attrWorkspace = "cli.workspace"
@@ -33,10 +35,15 @@ func attrMCPFile(i int) string {
 }
 
 func (f *agentFlags) attributes() map[string]string {
-	attributes := map[string]string{attrModel: f.model}
-	if path, ok := strings.CutPrefix(f.model, scriptPrefix); ok {
-		attributes[attrModel] = scriptPrefix + absolute(path)
-	} else if u, err := url.Parse(f.baseURL); err == nil && f.baseURL != "" {
+	attributes := map[string]string{attrModel: portable(f.model)}
+	for _, spec := range f.fallbacks {
+		attributes[attrFallbacks] += portable(spec) + "\n"
+	}
+	if len(f.headers) > 0 {
+		attributes[attrHeaders] = "yes"
+	}
+	served := !strings.HasPrefix(f.model, scriptPrefix) || len(f.fallbacks) > 0
+	if u, err := url.Parse(f.baseURL); err == nil && f.baseURL != "" && served {
 		attributes[attrBaseURL] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String() // a key may be in the rest
 	}
 	for i, path := range f.mcpFiles() {
@@ -55,6 +62,11 @@ func storedModel(input snapshot.Input) string {
 		return name
 	}
 	return input.Attributes.Get(attrModel)
+}
+
+// storedFallbacks returns the values of --fallback that an input was given.
+func storedFallbacks(input snapshot.Input) []string {
+	return strings.FieldsFunc(input.Attributes.Get(attrFallbacks), func(c rune) bool { return c == '\n' })
 }
 
 // needed returns the flags that an input's run cannot go on without.
@@ -91,6 +103,14 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 	if flags.baseURL == "" && input.Attributes.Get(attrBaseURL) != "" {
 		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(input)))
 	}
+	if len(flags.headers) == 0 && input.Attributes.Get(attrHeaders) != "" {
+		f.view.Note("the run began with --header, which is never stored; pass it again if the server needs it")
+	}
+	for _, spec := range storedFallbacks(input) {
+		if !slices.ContainsFunc(flags.fallbacks, func(given string) bool { return modelName(given) == modelName(spec) }) {
+			flags.fallbacks = append(flags.fallbacks, spec)
+		}
+	}
 	flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
 	k, err := flags.open(ctx)
 	if err != nil {
@@ -107,6 +127,12 @@ func (f *foreground) fits(input snapshot.Input) error {
 	if name := input.Config.Model.Name; name != f.kit.model.Describe().Name {
 		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
 			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
+	}
+	for want := range input.Config.Fallbacks.All() {
+		if !slices.ContainsFunc(f.flags.fallbacks, func(spec string) bool { return modelName(spec) == want.Name }) {
+			return usagef("run %s may fall back on the model %s; pass it with --fallback, or end it with: %s",
+				input.Run, want.Name, f.hint("abort", f.session.ID()))
+		}
 	}
 	var missing []string
 	for want := range input.Config.Tools.All() {

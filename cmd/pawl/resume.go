@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -25,8 +27,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:   "resume SESSION",
 		Short: "Continue a session after a crash, a shutdown or a decision",
 		Long: `Continue a session's run, and then any inputs that wait behind it. A run keeps
-the model and settings that it began with. Pass its --base-url, --mcp and
---workspace again. A looser --approve approves the calls that it would not hold.
+the model and settings that it began with. Pass its --base-url, --header, --mcp
+and --workspace again. A looser --approve approves the calls that it would not hold.
 
 ` + exitCodes,
 		Example: `  pawl resume fix --workspace .
@@ -114,9 +116,14 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		"max-steps":         flags.maxSteps == config.Limits.Steps,
 		"retries":           flags.retries == config.Retry.Max,
 		"indeterminate":     flags.indeterminate == config.Indeterminate,
-		"context-window":    int64(flags.contextWindow) == config.Model.ContextWindow,
+		"context-window":    flags.contextWindow == 0 || int64(flags.contextWindow) == config.Model.ContextWindow,
 		"max-output-tokens": int64(flags.maxOutputTokens) == config.Model.Settings.MaxOutputTokens,
 		"reasoning-effort":  flags.reasoningEffort == config.Model.Settings.ReasoningEffort,
+		"max-cost":          int64(flags.maxCost) == config.Limits.Cost,
+		"extra-body":        sameJSON(flags.extraBody, config.Model.Settings.ExtraBody),
+		"fallback": slices.EqualFunc(flags.fallbacks, config.Fallbacks.Slice(), func(spec string, m snapshot.Model) bool {
+			return modelName(spec) == m.Name
+		}),
 	}
 	given.Visit(func(flag *pflag.Flag) {
 		if equal, pinned := same[flag.Name]; pinned && !equal {
@@ -124,4 +131,10 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		}
 	})
 	return nil
+}
+
+// sameJSON reports whether two texts differ at most in spacing and in the order of members.
+func sameJSON(a, b string) bool {
+	var x, y any
+	return a == b || json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }

@@ -28,13 +28,13 @@ func (a *app) runCommand() *cobra.Command {
 answer goes to standard output, and progress to standard error.
 
 ` + exitCodes,
-		Example: `  pawl run --model anthropic:claude-sonnet-4-5 "What is a pawl?"
+		Example: `  pawl run --model anthropic:claude-sonnet-5-5 "What is a pawl?"
   git diff | pawl run --model ollama:llama3.2 --system "Review this change."
-  pawl run --model openai:gpt-5 --workspace . --session fix "Make the tests pass."`,
+  pawl run --model openai:gpt-6.1-sol --workspace . --session fix "Make the tests pass."`,
 		Args:              between(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if _, err = flags.newModel(); err != nil { // before anyone types a long prompt
+			if _, err = flags.newModels(); err != nil { // before anyone types a long prompt
 				return err
 			}
 			if input.Text, err = a.prompt(args); err != nil {

@@ -200,7 +200,7 @@ func TestBadInputGetsOneLine(t *testing.T) {
 func TestAMissingKeyIsNamed(t *testing.T) {
 	for protocol, variable := range map[string]string{"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY"} {
 		t.Setenv(variable, " ")
-		_, err := (&agentFlags{model: protocol + ":m"}).newModel()
+		_, err := (&agentFlags{model: protocol + ":m"}).newModels()
 		exit, _ := errors.AsType[exitError](err)
 		equal(t, "code", exit.code, exitUsage)
 		contains(t, exit.message, variable)

@@ -39,7 +39,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve the agent over HTTP",
 		Long: `Serve the agent over HTTP, as docs/serving.md describes. Each request but GET /healthz
 needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in --namespace as --as.`,
-		Example: "  " + tokenVariable + "=$(openssl rand -hex 16) pawl serve --model anthropic:claude-sonnet-4-5",
+		Example: "  " + tokenVariable + "=$(openssl rand -hex 16) pawl serve --model anthropic:claude-sonnet-5-5",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
 	}

@@ -66,7 +66,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Short: "Drive the sessions that servers hand to Temporal",
 		Long: `Drive the sessions, of every namespace, that pawl serve --temporal hands off, as
 docs/clusters.md describes. Give it the same store, model and tools as the servers.`,
-		Example: "  pawl worker --store postgres://app@db.example/app --temporal temporal.example:7233 --model anthropic:claude-sonnet-4-5",
+		Example: "  pawl worker --store postgres://app@db.example/app --temporal temporal.example:7233 --model anthropic:claude-sonnet-5-5",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), &f) },
 	}

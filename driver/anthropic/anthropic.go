@@ -1,6 +1,6 @@
 // Package anthropic connects Pawl to Anthropic's Messages protocol.
 //
-//	agent := pawl.New(anthropic.New("claude-sonnet-4-5"))
+//	agent := pawl.New(anthropic.New("claude-sonnet-5-5"))
 //
 // The key comes from ANTHROPIC_API_KEY unless an option gives one. Prompt
 // caching is on; provider.ExtraBody(`{"cache_control": null}`) turns it off.

@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleNew() {
-	model := anthropic.New("claude-sonnet-4-5", provider.MaxOutputTokens(4096))
+	model := anthropic.New("claude-sonnet-5-5", provider.MaxOutputTokens(4096))
 	fmt.Println(model.Describe().Name)
-	// Output: anthropic:claude-sonnet-4-5
+	// Output: anthropic:claude-sonnet-5-5
 }

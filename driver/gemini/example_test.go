@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleNew() {
-	model := gemini.New("gemini-2.5-flash", provider.Temperature(0.2))
+	model := gemini.New("gemini-3.8-flash", provider.Temperature(0.2))
 	fmt.Println(model.Describe().Name)
-	// Output: gemini:gemini-2.5-flash
+	// Output: gemini:gemini-3.8-flash
 }

@@ -1,6 +1,6 @@
 // Package gemini connects Pawl to Google's Gemini protocol.
 //
-//	agent := pawl.New(gemini.New("gemini-2.5-flash"))
+//	agent := pawl.New(gemini.New("gemini-3.8-flash"))
 //
 // The key comes from GEMINI_API_KEY unless an option gives one.
 package gemini

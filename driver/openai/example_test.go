@@ -8,9 +8,9 @@ import (
 )
 
 func ExampleNew() {
-	model := openai.New("gpt-5", provider.ReasoningEffort("low"))
+	model := openai.New("gpt-6.1-sol", provider.ReasoningEffort("low"))
 	fmt.Println(model.Describe().Name)
-	// Output: openai-responses:gpt-5
+	// Output: openai-responses:gpt-6.1-sol
 }
 
 func ExampleNewChat() {

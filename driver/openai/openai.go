@@ -3,7 +3,7 @@
 //
 // [New] speaks Responses, which suits OpenAI's own models best:
 //
-//	agent := pawl.New(openai.New("gpt-5"))
+//	agent := pawl.New(openai.New("gpt-6.1-sol"))
 //
 // [NewChat] speaks chat completions, as Ollama, llama.cpp, vLLM, OpenRouter,
 // Groq, DeepSeek, Mistral and others do:

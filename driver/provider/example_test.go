@@ -36,7 +36,7 @@ func Example() {
 }
 
 func ExamplePrices() {
-	model := anthropic.New("claude-sonnet-4-5",
+	model := anthropic.New("claude-sonnet-5-5",
 		provider.ContextWindow(200_000),
 		provider.ReasoningEffort("medium"),
 		provider.Prices(snapshot.Prices{Currency: "USD", Input: 3e9, Output: 15e9}), // $3 and $15 a million
@@ -59,10 +59,10 @@ func Example_vertex() {
 	client := &http.Client{} // in a real program, from DefaultClient in golang.org/x/oauth2/google
 
 	const vertex = "https://aiplatform.googleapis.com/v1/projects/my-project/locations/global/publishers/"
-	flash := gemini.New("gemini-2.5-flash",
+	flash := gemini.New("gemini-3.8-flash",
 		provider.BaseURL(vertex+"google"), provider.HTTPClient(client), provider.APIKey(""))
-	sonnet := anthropic.New("claude-sonnet-4-5@20250929",
+	sonnet := anthropic.New("claude-sonnet-5-5",
 		provider.BaseURL(vertex+"anthropic"), provider.HTTPClient(client), provider.APIKey(""))
 	fmt.Println(flash.Describe().Name, sonnet.Describe().Name)
-	// Output: gemini:gemini-2.5-flash anthropic:claude-sonnet-4-5@20250929
+	// Output: gemini:gemini-3.8-flash anthropic:claude-sonnet-5-5
 }

@@ -19,7 +19,7 @@ func main() {
 	weather := tool.New("weather", "Current weather", func(_ context.Context, c City) (string, error) {
 		return "Sunny in " + c.Name, nil
 	})
-	agent := pawl.New(anthropic.New("claude-sonnet-4-5"), pawl.Tools(weather))
+	agent := pawl.New(anthropic.New("claude-sonnet-5-5"), pawl.Tools(weather))
 	for text, err := range agent.StreamText(ctx, "Weather in Oslo?") {
 		if err != nil {
 			log.Fatal(err)
