@@ -28,6 +28,23 @@ func ExampleNew() {
 	// Sunny in Oslo <nil>
 }
 
+func ExampleNew_tags() {
+	type Forecast struct {
+		Unit string `json:"unit" pawl:"enum=celsius|fahrenheit"`
+		Days int    `json:"days" pawl:"minimum=1,maximum=14,default=3"`
+	}
+	forecast := tool.New("forecast", "The coming days", func(ctx context.Context, f Forecast) (string, error) {
+		return fmt.Sprint(f.Days, " days in ", f.Unit), nil
+	})
+
+	fmt.Println(forecast.Validate(`{"unit":"kelvin","days":30}`))
+	resp, _ := forecast.Run(context.Background(), dispatch.Request{Call: snapshot.Call{Input: `{"unit":"celsius"}`}})
+	fmt.Println(resp.Result.Text)
+	// Output:
+	// invalid arguments: "days" must be at most 14, not 30; "unit" must be "celsius" or "fahrenheit", not the string "kelvin"
+	// 3 days in celsius
+}
+
 func ExampleRequest() {
 	type Order struct {
 		ID string `json:"id"`

@@ -32,7 +32,9 @@ func Timeout(d time.Duration) Option {
 }
 
 // Schema gives the JSON Schema of the arguments instead of inferring it, for
-// what a Go type cannot say, such as an enum, a pattern or recursion.
+// what a Go type cannot say, such as recursion or a choice between shapes. The
+// type's tags then add nothing to it. Each property that it declares needs a
+// field that can decode it, and its defaults reach the function.
 func Schema(text string) Option {
 	return Option{func(t *snapshot.Tool) { t.Schema = text }}
 }

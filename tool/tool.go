@@ -17,6 +17,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -45,6 +46,17 @@ var validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
 // The schema is inferred from In, which is a struct or a map. A field is
 // required unless its json tag has omitempty or omitzero, and its jsonschema
 // tag is its description. Numbers that land in an interface are [json.Number].
+// A pawl tag states choices, bounds and a default, by JSON Schema's names:
+//
+//	Unit string `json:"unit" pawl:"enum=celsius|fahrenheit"`
+//	Days int    `json:"days" pawl:"minimum=1,maximum=14,default=3"`
+//
+// Arguments that nearly fit, such as "5" for a number or null for an optional
+// field, are run as their one valid reading. Validate refuses them, and the
+// tool has a further method by which an agent gets that reading for its hooks
+// and approvers. A type that wraps the tool should pass it on:
+//
+//	Repair(input string) (repaired string, ok bool)
 //
 // The model reads a string Out as it is, and any other Out as JSON, except
 // that a [snapshot.Result] is the result itself, which is how to return images.
@@ -52,7 +64,8 @@ var validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
 // errors that mean more.
 //
 // Like [regexp.MustCompile], New panics on a mistake in the program: a name
-// that providers refuse, an In without a schema, or an invalid option.
+// that providers refuse, an In without a schema, an invalid tag or option, or
+// a [Schema] that does not fit In.
 func New[In, Out any](name, description string, fn func(context.Context, In) (Out, error), opts ...Option) Tool {
 	t := &typed[In, Out]{fn: fn, spec: snapshot.Tool{Name: name, Description: description, Class: snapshot.ClassFree}}
 	for _, opt := range opts {
@@ -91,6 +104,11 @@ func (t *typed[In, Out]) prepare() (err error) {
 	if !t.schema.IsObject() {
 		return fmt.Errorf(`arguments must be a JSON object, not %v; use a struct, or a schema with "type": "object"`, t.schema)
 	}
+	if t.spec.Schema != "" {
+		if err := t.schema.Fits(reflect.TypeFor[In]()); err != nil {
+			return fmt.Errorf("the schema does not fit the function's argument: %w", err)
+		}
+	}
 	t.spec.Schema = t.schema.String()
 	return nil
 }
@@ -98,6 +116,15 @@ func (t *typed[In, Out]) prepare() (err error) {
 func (t *typed[In, Out]) Describe() snapshot.Tool { return t.spec }
 
 func (t *typed[In, Out]) Validate(input string) error { return t.decode(input, new(In)) }
+
+// Repair returns the one valid reading of arguments that nearly fit. It reports
+// false if they are valid as they are, or have no such reading.
+func (t *typed[In, Out]) Repair(input string) (repaired string, ok bool) {
+	if repaired, ok = t.schema.Repair(input); !ok || t.Validate(repaired) != nil {
+		return "", false
+	}
+	return repaired, true
+}
 
 func (t *typed[In, Out]) decode(input string, in *In) error {
 	if strings.TrimSpace(input) == "" { // how some models call a tool without arguments
@@ -112,7 +139,12 @@ func (t *typed[In, Out]) decode(input string, in *In) error {
 func (t *typed[In, Out]) Run(ctx context.Context, req dispatch.Request) (dispatch.Response, error) {
 	var in In
 	if err := t.decode(req.Call.Input, &in); err != nil {
-		return dispatch.Response{}, err
+		repaired, ok := t.Repair(req.Call.Input)
+		if !ok {
+			return dispatch.Response{}, err
+		}
+		req.Call.Input = repaired
+		return t.Run(ctx, req)
 	}
 	out, err := t.fn(&callContext{ctx, req}, in)
 	if err != nil {

@@ -96,6 +96,7 @@ func TestMistakesPanic(t *testing.T) {
 		"not JSON":      func() { returning[city]("", nil, tool.Schema("{")) },
 		"unknown class": func() { returning[city]("", nil, tool.Class("safe")) },
 		"negative":      func() { returning[city]("", nil, tool.Timeout(-1)) },
+		"would be lost": func() { returning[city]("", nil, tool.Schema(`{"type":"object","properties":{"town":{}}}`)) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			defer func() {
@@ -153,5 +154,33 @@ func BenchmarkRun(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestArgumentsThatNearlyFit(t *testing.T) {
+	type search struct {
+		Tags  []string `json:"tags"`
+		Limit int      `json:"limit" pawl:"default=20"`
+	}
+	echo := tool.New("search", "", func(ctx context.Context, in search) (string, error) {
+		return fmt.Sprint(in, " from ", tool.Request(ctx).Call.Input), nil
+	})
+	repair := echo.(interface {
+		Repair(input string) (string, bool)
+	}).Repair
+	const input, reading = `{"tags": "[\"x\"]", "limit": null}`, `{"tags":["x"]}`
+	if got, ok := repair(input); got != reading || !ok {
+		t.Errorf("the reading is %s, %v", got, ok)
+	}
+	if got, err := echo.Run(t.Context(), request(input)); err != nil || got.Result.Text != "{[x] 20} from "+reading {
+		t.Errorf("got %q, %v", got.Result.Text, err)
+	}
+	if echo.Validate(input) == nil {
+		t.Error("a caller that does not know of Repair would approve other arguments than those that run")
+	}
+	for _, input := range []string{reading, `{"tags":[],"limit":"1e30"}`, ""} {
+		if got, ok := repair(input); ok {
+			t.Errorf("%s was read as %s", input, got)
+		}
 	}
 }

@@ -17,8 +17,8 @@ import (
 const anyValue = "Any JSON value."
 
 // For infers the schema of what encoding/json decodes into a T. Fields are
-// required unless they are omitempty or omitzero, and a jsonschema tag is a
-// field's description.
+// required unless they are omitempty or omitzero, a jsonschema tag is a
+// field's description, and a pawl tag holds further keywords.
 func For[T any]() (*Schema, error) {
 	t := indirect(reflect.TypeFor[T]())
 	root, err := infer(t)
@@ -30,7 +30,7 @@ func For[T any]() (*Schema, error) {
 		return nil, fmt.Errorf("cannot write the schema of %v: %w", t, err)
 	}
 	s, err := Parse(string(text))
-	if err == nil && s.plain != nil {
+	if err == nil && s.plain != nil && !s.hasDefaults {
 		s.flat = flatOf(t, s.plain)
 	}
 	return s, err
@@ -45,8 +45,7 @@ func infer(t reflect.Type) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	mend(t, root)
-	return root, nil
+	return root, mend(t, root)
 }
 
 // survey records what override says of every type within t.
@@ -103,13 +102,14 @@ func override(t reflect.Type) *jsonschema.Schema {
 	return nil
 }
 
-// mend corrects what an override cannot: untyped values and ",string" fields.
-func mend(t reflect.Type, s *jsonschema.Schema) {
+// mend corrects what an override cannot: untyped values, ",string" fields and
+// the keywords of pawl tags.
+func mend(t reflect.Type, s *jsonschema.Schema) error {
 	if slices.Equal(s.Types, []string{"null"}) { // a pointer to an untyped value
 		s.Types = nil
 	}
 	if t = indirect(t); override(t) != nil {
-		return
+		return nil
 	}
 	switch t.Kind() {
 	case reflect.Interface:
@@ -117,9 +117,9 @@ func mend(t reflect.Type, s *jsonschema.Schema) {
 			s.Description = anyValue
 		}
 	case reflect.Slice, reflect.Array:
-		mend(t.Elem(), s.Items)
+		return mend(t.Elem(), s.Items)
 	case reflect.Map:
-		mend(t.Elem(), s.AdditionalProperties)
+		return mend(t.Elem(), s.AdditionalProperties)
 	case reflect.Struct:
 		if s.Properties == nil { // OpenAI refuses an object without the keyword
 			s.Properties = map[string]*jsonschema.Schema{}
@@ -128,12 +128,19 @@ func mend(t reflect.Type, s *jsonschema.Schema) {
 			property := s.Properties[name]
 			if _, quoted := jsonName(field); quoted && isScalar(indirect(field.Type)) {
 				*property = jsonschema.Schema{Type: "string", Description: property.Description}
-			} else {
-				mend(field.Type, property)
+			} else if err := mend(field.Type, property); err != nil {
+				return err
+			}
+			if err := applyTag(field, property); err != nil {
+				return fmt.Errorf("the pawl tag of the field %s: %w", field.Name, err)
+			}
+			if property.Default != nil {
+				s.Required = slices.DeleteFunc(s.Required, func(required string) bool { return required == name })
 			}
 		}
 	default:
 	}
+	return nil
 }
 
 // fieldsOf returns the field from which the library takes each property.

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// maxDepth bounds the scan's recursion. Deeper values go to the library.
+// maxDepth bounds each walk over a value. What lies deeper is left to the library.
 const maxDepth = 64
 
 // accepts reports whether text is certainly JSON that fits the shape. False

@@ -8,6 +8,7 @@
 // The work is done by google/jsonschema-go, which is slow enough to dominate
 // an agent's turn. So values that plainly fit a plain schema are accepted by a
 // scan that allocates nothing, and the library judges all the rest.
+// BenchmarkShortCuts shows what that saves.
 package schema
 
 import (
@@ -31,7 +32,11 @@ type Schema struct {
 	resolved *jsonschema.Resolved
 	plain    *shape // nil if the schema has keywords that the scan does not know
 	flat     *flat  // nil unless the schema was inferred from a struct of scalars
+
+	hasDefaults bool // false only if it has none
 }
+
+const draft7 = "http://json-schema.org/draft-07/schema#"
 
 // Parse reads a schema of draft 7 or 2020-12. It never follows a remote $ref.
 func Parse(text string) (*Schema, error) {
@@ -46,7 +51,7 @@ func Parse(text string) (*Schema, error) {
 	// The library would refuse every value under a dialect that it does not
 	// know, even one that differs by a "#". The nearest one serves better.
 	if strings.Contains(root.Schema, "/draft-0") {
-		root.Schema = "http://json-schema.org/draft-07/schema#"
+		root.Schema = draft7
 	} else {
 		root.Schema = ""
 	}
@@ -54,7 +59,8 @@ func Parse(text string) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the schema is not usable: %w", err)
 	}
-	return &Schema{text: compact.String(), resolved: resolved, plain: shapeOf(root)}, nil
+	text = compact.String()
+	return &Schema{text: text, resolved: resolved, plain: shapeOf(root), hasDefaults: strings.Contains(text, `"default":`)}, nil
 }
 
 // String returns the schema as compact JSON. A type always gives the same
@@ -66,17 +72,28 @@ func (s *Schema) String() string { return s.text }
 func (s *Schema) IsObject() bool { return s.resolved.Schema().Type == "object" }
 
 // Validate returns an error unless text is one JSON value that fits the
-// schema. If several things are wrong, which one it names may vary.
+// schema. The error names the fields at fault, in words that a model can act on.
 func (s *Schema) Validate(text string) error {
 	if s.plain != nil && s.plain.accepts(text, nil) {
 		return nil
 	}
-	return s.judge(text)
+	refusal := s.judge(text)
+	if refusal == nil {
+		return nil
+	}
+	value, err := parse(text)
+	if err != nil {
+		return err
+	}
+	return s.explain(value, refusal)
 }
 
 // Decode validates text and stores it in the value that into points to.
 // Numbers that land in an interface are [json.Number], so no digit is lost,
 // and a whole number such as 3.0 fits an integer, as JSON Schema has it.
+//
+// Absent properties get their defaults, unless into is a [json.RawMessage],
+// which is for passing text on as it came.
 func (s *Schema) Decode(text string, into any) error {
 	if s.flat != nil && s.flat.decode(s.plain, text, into) {
 		return nil
@@ -84,28 +101,57 @@ func (s *Schema) Decode(text string, into any) error {
 	if err := s.Validate(text); err != nil {
 		return err
 	}
-	err := unmarshal(text, into)
-	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](err); !mismatch {
-		return err
+	if _, raw := into.(*json.RawMessage); s.hasDefaults && !raw {
+		// A default that the Go type cannot hold, such as "now" for a time, must not fail the call.
+		if filled, ok := s.withDefaults(text); ok && store(filled, into) == nil {
+			return nil
+		}
+		reflect.ValueOf(into).Elem().SetZero()
 	}
-	value, err := parse(text, plainlySpelled)
-	if err != nil {
-		return err
-	}
-	respelled, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	reflect.ValueOf(into).Elem().SetZero()
-	return unmarshal(string(respelled), into)
+	return store(text, into)
 }
 
-func (s *Schema) judge(text string) error {
-	value, err := parse(text, number) // the library takes a json.Number for a string
+// store decodes valid text.
+func store(text string, into any) error {
+	failure := unmarshal(text, into)
+	if failure == nil {
+		return nil
+	}
+	value, err := parse(text)
 	if err != nil {
 		return err
 	}
-	return s.resolved.Validate(value)
+	target := reflect.ValueOf(into).Elem()
+	if _, mismatch := errors.AsType[*json.UnmarshalTypeError](failure); mismatch {
+		target.SetZero()
+		if failure = unmarshal(encode(withNumbers(value, plainlySpelled)), into); failure == nil {
+			return nil
+		}
+	}
+	return explainDecoding(value, target.Type(), failure)
+}
+
+// accepts is Validate without the cost of wording an error.
+func (s *Schema) accepts(text string) bool {
+	return s.plain != nil && s.plain.accepts(text, nil) || s.judge(text) == nil
+}
+
+// judge returns the library's verdict.
+func (s *Schema) judge(text string) error {
+	value, err := parse(text)
+	if err != nil {
+		return err
+	}
+	return s.resolved.Validate(withNumbers(value, number)) // it takes a json.Number for a string
+}
+
+// encode returns the JSON of a value that was decoded from JSON.
+func encode(value any) string {
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(value) // such a value always has an encoding
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 func unmarshal(text string, into any) error {
@@ -120,15 +166,16 @@ func unmarshal(text string, into any) error {
 	return nil
 }
 
-// parse decodes text, with each number put through convert.
-func parse(text string, convert func(json.Number) any) (any, error) {
+// parse decodes text, with each number as a [json.Number].
+func parse(text string) (any, error) {
 	var value any
 	if err := unmarshal(text, &value); err != nil {
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
-	return withNumbers(value, convert), nil
+	return value, nil
 }
 
+// withNumbers puts each number in value through convert, in place.
 func withNumbers(value any, convert func(json.Number) any) any {
 	switch v := value.(type) {
 	case map[string]any:

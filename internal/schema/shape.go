@@ -8,25 +8,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// kinds is a set of JSON types.
-type kinds uint8
-
-const (
-	kindNull kinds = 1 << iota
-	kindBool
-	kindInteger
-	kindNumber
-	kindString
-	kindArray
-	kindObject
-	kindAny = kindObject<<1 - 1
-)
-
-var kindsByName = map[string]kinds{
-	"null": kindNull, "boolean": kindBool, "integer": kindInteger, "number": kindInteger | kindNumber,
-	"string": kindString, "array": kindArray, "object": kindObject,
-}
-
 // maxProperties is how many properties fit the bit set of those seen.
 const maxProperties = 64
 
@@ -54,12 +35,7 @@ func shapeOf(s *jsonschema.Schema) *shape {
 		return nil
 	}
 	sh := *anything
-	if s.Type != "" || s.Types != nil {
-		sh.kinds = kindsByName[s.Type]
-		for _, name := range s.Types {
-			sh.kinds |= kindsByName[name]
-		}
-	}
+	sh.kinds = kindsOf(s)
 	assign(&sh.low, s.Minimum)
 	assign(&sh.high, s.Maximum)
 	assign(&sh.minItems, s.MinItems)

@@ -25,6 +25,16 @@ type remote struct {
 
 func (r remote) Describe() snapshot.Tool { return r.spec }
 
+// Repair passes on the method of the tool that [tool.New] made.
+func (r remote) Repair(input string) (repaired string, ok bool) {
+	if inner, can := r.Tool.(interface {
+		Repair(input string) (string, bool)
+	}); can {
+		return inner.Repair(input)
+	}
+	return "", false
+}
+
 func (o offer) as(name string) tool.Tool {
 	spec := snapshot.Tool{Name: name, Description: cmp.Or(o.tool.Description, o.tool.Title), Schema: o.schema()}
 	spec.Class, spec.Idempotent = o.harm()
