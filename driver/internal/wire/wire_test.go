@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -50,5 +51,22 @@ func TestTheCacheDropsItsOldestEntries(t *testing.T) {
 	_, again := c.take(request(sessions - 1))
 	if oldest != 0 || newest != 1 || again != 0 {
 		t.Errorf("known turns: %d of the oldest, %d of the newest, and %d once that was taken", oldest, newest, again)
+	}
+}
+
+func TestEveryFieldTellsBlocksApart(t *testing.T) {
+	for field := range reflect.TypeFor[snapshot.Block]().Fields() {
+		var b snapshot.Block
+		switch value := reflect.ValueOf(&b).Elem().FieldByIndex(field.Index); field.Name {
+		case "Files":
+			b.Files = snapshot.ListOf(snapshot.Block{})
+		case "Provider":
+			b.Provider.Data = "x"
+		default:
+			value.SetString("x")
+		}
+		if sameBlocks(snapshot.ListOf(b), snapshot.ListOf(snapshot.Block{})) || !sameBlocks(snapshot.ListOf(b), snapshot.ListOf(b)) {
+			t.Errorf("%s is not compared", field.Name)
+		}
 	}
 }
