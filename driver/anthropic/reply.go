@@ -24,9 +24,19 @@ var blockTypes = map[string]snapshot.BlockType{
 type reply struct {
 	*wire.Stream
 	open    map[int64]*content
+	calls   map[callKey]*content
 	plain   snapshot.Figure // input tokens that the cache had no part in
 	stopped bool
 }
+
+// A callKey is the same for each statement of one call.
+type callKey struct {
+	index    int64
+	id, name string
+}
+
+// noIndex is the index of the blocks of a message that came whole.
+const noIndex = -1
 
 // A content is a block between its start and its stop.
 type content struct {
@@ -34,6 +44,7 @@ type content struct {
 	kind      snapshot.BlockType
 	start     object
 	streamed  bool
+	arguments *wire.Arguments
 	citations []any
 	held      map[string][]byte // members that arrive in pieces and are not shown
 }
@@ -49,7 +60,7 @@ type delta struct {
 }
 
 func (codec) Decoder(s *wire.Stream) wire.Decoder {
-	return &reply{Stream: s, open: map[int64]*content{}}
+	return &reply{Stream: s, open: map[int64]*content{}, calls: map[callKey]*content{}}
 }
 
 func (c *reply) Event() (bool, error) {
@@ -90,9 +101,9 @@ func (c *reply) Event() (bool, error) {
 	case "message_start":
 		c.usage(body.Object("usage"))
 		for block := range body.Objects("content") { // a resumed reply may come whole
-			c.begin(-1, block)
+			c.begin(noIndex, block)
 		}
-		c.close(-1)
+		c.close(noIndex)
 		c.ProviderFinish = body.String("stop_reason")
 	case "message_delta":
 		c.usage(usage)
@@ -130,7 +141,12 @@ func (d *delta) read(r *jsontree.Reader) {
 
 func (c *reply) begin(index int64, start object) *content {
 	c.close(index)
-	b := &content{index: c.NewBlock(), kind: cmp.Or(blockTypes[start.String("type")], snapshot.BlockOpaque), start: start}
+	b := &content{kind: cmp.Or(blockTypes[start.String("type")], snapshot.BlockOpaque), start: start}
+	if b.kind == snapshot.BlockToolCall {
+		c.placeCall(b, index)
+	} else {
+		b.index = c.NewBlock()
+	}
 	c.open[index] = b
 	c.Hold(len(jsontree.Text(start)))
 	switch b.kind {
@@ -149,6 +165,19 @@ func (c *reply) begin(index int64, start object) *content {
 	return b
 }
 
+// placeCall gives a call the block of the one that it restates, or else a new one.
+func (c *reply) placeCall(b *content, index int64) {
+	key := callKey{index, b.start.String("id"), b.start.String("name")}
+	first := cmp.Or(c.calls[key], c.calls[callKey{noIndex, key.id, key.name}])
+	if first != nil && key.id != "" {
+		b.index, b.arguments = first.index, first.arguments
+		b.arguments.Restart()
+		return
+	}
+	b.index = c.NewBlock()
+	b.arguments, c.calls[key] = c.NewArguments(b.index), b
+}
+
 func (c *reply) delta(index int64, d *delta) {
 	b := c.open[index]
 	if b == nil {
@@ -163,12 +192,15 @@ func (c *reply) delta(index int64, d *delta) {
 	}
 	switch string(d.kind) {
 	case "text_delta", "thinking_delta", "input_json_delta":
-		if b.kind == snapshot.BlockOpaque {
+		switch b.kind {
+		case snapshot.BlockOpaque:
 			c.hold(b, "input", d.text)
-			return
+		case snapshot.BlockToolCall:
+			b.streamed = b.streamed || d.text != ""
+			b.arguments.Add(d.text)
+		default:
+			c.Text(b.index, b.kind, d.text)
 		}
-		b.streamed = b.streamed || d.text != ""
-		c.Text(b.index, b.kind, d.text)
 	case "citations_delta":
 		c.cite(b, d.citation)
 	default:
@@ -219,7 +251,7 @@ func (c *reply) close(index int64) {
 		native = native.Without("thinking")
 	case snapshot.BlockToolCall:
 		if input := native.Object("input"); !b.streamed && len(input) > 0 {
-			c.Text(b.index, b.kind, jsontree.Text(input))
+			b.arguments.Set(jsontree.Text(input))
 		}
 		return
 	}

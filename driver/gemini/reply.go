@@ -27,10 +27,21 @@ type reply struct {
 	textBlock int
 	running   bool // the last part was a server-side call
 	detail    string
+	calls     map[callKey]call
 	piecemeal bool // a call's arguments came in pieces, as Vertex AI sends them if asked to
 }
 
-func (codec) Decoder(s *wire.Stream) wire.Decoder { return &reply{Stream: s} }
+// A callKey is the same for each statement of one call.
+type callKey struct{ id, name string }
+
+type call struct {
+	block     int
+	arguments *wire.Arguments
+}
+
+func (codec) Decoder(s *wire.Stream) wire.Decoder {
+	return &reply{Stream: s, calls: map[callKey]call{}}
+}
 
 func (c *reply) Event() (bool, error) {
 	failed := false
@@ -129,15 +140,12 @@ func (c *reply) part() {
 
 // whole emits a part that is more than text, with what else has to go back with it.
 func (c *reply) whole(b snapshot.Block, rest object) {
-	index, call, blob := c.NewBlock(), rest.Object("functionCall"), rest.Object("inlineData")
+	if body := rest.Object("functionCall"); body != nil {
+		c.call(body, rest.Without("functionCall"))
+		return
+	}
+	index, blob := c.NewBlock(), rest.Object("inlineData")
 	switch {
-	case call != nil:
-		c.piecemeal = c.piecemeal || call.Get("willContinue") == true || call.Get("partialArgs") != nil
-		b = snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: call.String("id"), Name: call.String("name")}
-		if args := call.Get("args"); args != nil {
-			b.Text = jsontree.Text(args)
-		}
-		rest = rest.Without("functionCall")
 	case blob != nil && rest.Get("thought") == nil:
 		// A file with no data of its own would not be sent back.
 		if c.File(index, blob.String("mimeType"), blob.String("data"), rest.Without("inlineData").With("file", true)) {
@@ -148,6 +156,22 @@ func (c *reply) whole(b snapshot.Block, rest object) {
 		b = snapshot.Block{Type: snapshot.BlockOpaque}
 	}
 	c.Emit(index, b, rest)
+}
+
+// call emits a call. One with the id and name of an earlier call replaces it.
+func (c *reply) call(body, rest object) {
+	c.piecemeal = c.piecemeal || body.Get("willContinue") == true || body.Get("partialArgs") != nil
+	key := callKey{body.String("id"), body.String("name")}
+	known, restated := c.calls[key]
+	if !restated || key.id == "" {
+		known.block = c.NewBlock()
+		known.arguments = c.NewArguments(known.block)
+		c.calls[key] = known
+	}
+	c.Emit(known.block, snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: key.id, Name: key.name}, rest)
+	if args := body.Get("args"); args != nil {
+		known.arguments.Set(jsontree.Text(args))
+	}
 }
 
 func (c *reply) cite(metadata object) {

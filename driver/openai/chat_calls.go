@@ -25,10 +25,11 @@ type callKey struct {
 }
 
 type chatCall struct {
-	block    int
-	id, name string
-	shape    jsonShape
-	renamed  bool // its name came again after its arguments were complete
+	block     int
+	index     int64
+	id, name  string
+	arguments *wire.Arguments
+	renamed   bool // its name came again, with no id, after its arguments were complete
 }
 
 // A fragment is one element of a delta's tool_calls.
@@ -83,7 +84,8 @@ func (c *chatCalls) add(f *fragment) {
 		if call != nil && f.name == "" {
 			f.id, f.name = cmp.Or(f.id, call.id), call.name
 		}
-		call = &chatCall{block: c.NewBlock()}
+		call = &chatCall{block: c.NewBlock(), index: f.index}
+		call.arguments = c.NewArguments(call.block)
 	}
 	if c.byIndex == nil {
 		c.byIndex, c.byID = map[int64]*chatCall{}, map[callKey]*chatCall{}
@@ -94,18 +96,17 @@ func (c *chatCalls) add(f *fragment) {
 	c.last, c.late = call, c.ProviderFinish != ""
 
 	id, name := cmp.Or(call.id, f.id), call.name
-	if f.name != name && !call.shape.begun {
+	if f.name != name && !call.arguments.Begun() {
 		name += f.name
 	}
 	name = cmp.Or(name, f.name)
-	call.renamed = call.shape.complete() && (call.renamed || f.name != "")
-	call.shape.scan(f.arguments)
-	if !fresh && id == call.id && name == call.name && len(f.extra) == 0 {
-		c.Text(call.block, snapshot.BlockToolCall, f.arguments)
-		return
+	call.renamed = call.arguments.Complete() && (call.renamed || f.name != "" && f.id == "")
+	if fresh || id != call.id || name != call.name || len(f.extra) > 0 {
+		call.id, call.name = id, name
+		c.byID[callKey{f.index, id}], c.byID[callKey{noIndex, id}] = call, call
+		c.Emit(call.block, snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: id, Name: name}, f.extra)
 	}
-	call.id, call.name, c.byID[callKey{f.index, id}] = id, name, call
-	c.Emit(call.block, snapshot.Block{Type: snapshot.BlockToolCall, ProviderID: id, Name: name, Text: f.arguments}, f.extra)
+	call.arguments.Add(f.arguments)
 }
 
 // find returns the call that a fragment most likely continues.
@@ -113,11 +114,14 @@ func (c *chatCalls) find(f *fragment) *chatCall {
 	if call := c.byID[f.callKey]; call != nil && f.id != "" {
 		return call
 	}
+	if call := c.byID[callKey{noIndex, f.id}]; call != nil && f.id != "" && call.index == noIndex {
+		return call
+	}
 	if call := c.byIndex[f.index]; call != nil && f.index != noIndex {
 		return call
 	}
 	nameless := f.id == "" && f.name == ""
-	if f.index == noIndex || nameless && c.last != nil && !c.last.shape.complete() && !strings.HasPrefix(f.arguments, "{") {
+	if f.index == noIndex || nameless && c.last != nil && !c.last.arguments.Complete() && !strings.HasPrefix(f.arguments, "{") {
 		return c.last
 	}
 	return nil
@@ -131,41 +135,20 @@ func (c *chatCall) endsBefore(f *fragment) bool {
 		return false
 	case f.name != "" && f.name != c.name:
 		// The exception is the rest of a name that comes in pieces.
-		return c.shape.begun || f.id != "" || c.id == ""
+		return c.arguments.Begun() || f.id != "" || c.id == ""
 	case f.name != "" && otherID:
 		// Unless the server makes up an id for every fragment.
-		return !c.shape.begun || c.shape.complete() || f.arguments == ""
+		return !c.arguments.Begun() || c.arguments.Complete() || f.arguments == ""
+	case f.id != "" && f.id == c.id:
+		return false // whatever it holds, it is about this call
+	case !c.arguments.Complete() || f.name == "" && !c.renamed && !otherID || !strings.HasPrefix(strings.TrimSpace(f.arguments), "{"):
+		return false
 	default:
-		return c.shape.complete() && (f.name != "" || c.renamed) && strings.HasPrefix(strings.TrimSpace(f.arguments), "{")
+		// With no id to go by, only an index and the same arguments show the same call.
+		return otherID || f.index == noIndex && c.id == "" || !c.arguments.Agrees(f.arguments)
 	}
 }
 
 // cutAfterFinish reports whether a finish reason came early, and the call that
 // followed it is incomplete.
-func (c *chatCalls) cutAfterFinish() bool { return c.late && !c.last.shape.complete() }
-
-// A jsonShape follows the nesting of JSON text as it arrives.
-type jsonShape struct {
-	depth                    int
-	begun, inString, escaped bool
-}
-
-func (s *jsonShape) complete() bool { return s.begun && s.depth <= 0 }
-
-func (s *jsonShape) scan(text string) {
-	for i := range len(text) {
-		switch c := text[i]; {
-		case s.escaped:
-			s.escaped = false
-		case c == '"':
-			s.inString = !s.inString
-		case s.inString:
-			s.escaped = c == '\\'
-		case c == '{' || c == '[':
-			s.begun = true
-			s.depth++
-		case c == '}' || c == ']':
-			s.depth--
-		}
-	}
-}
+func (c *chatCalls) cutAfterFinish() bool { return c.late && !c.last.arguments.Complete() }

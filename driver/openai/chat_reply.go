@@ -141,8 +141,8 @@ func (c *chatReply) delta() {
 			for range r.Elements {
 				c.calls.read()
 			}
-		case "function_call": // the form from before tool_calls
-			f := fragment{callKey: callKey{index: noIndex}}
+		case "function_call": // the form from before tool_calls, which a gateway may send as well
+			var f fragment
 			f.readFunction(r)
 			c.calls.add(&f)
 		case "images":

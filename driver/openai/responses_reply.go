@@ -36,8 +36,12 @@ type item struct {
 	kind           snapshot.BlockType
 	afterReasoning bool
 	streamed, done bool
-	arguments      strings.Builder
-	announced      string // the arguments that it was added with
+
+	// These are a call's.
+	index            int64
+	id, callID, name string
+	arguments        *wire.Arguments
+	announced        string // the arguments that it was added with
 }
 
 func (responses) Decoder(s *wire.Stream) wire.Decoder {
@@ -97,7 +101,7 @@ func (c *responsesReply) Event() (bool, error) {
 	case "response.output_item.added":
 		c.added(index, body)
 	case "response.output_item.done":
-		c.done(c.item(index, []byte(itemID(body)), kindOf(body)), body)
+		c.done(c.finished(index, body), body)
 	case "response.completed", "response.done", "response.incomplete", "response.failed", "response.cancelled":
 		return true, c.ended(strings.TrimPrefix(string(kind), "response."), response)
 	case "error", "response.error", "":
@@ -131,7 +135,10 @@ func (c *responsesReply) item(index int64, id []byte, kind snapshot.BlockType) *
 }
 
 func (c *responsesReply) begin(index int64, id string, kind snapshot.BlockType) *item {
-	c.last = &item{block: c.NewBlock(), kind: kind, afterReasoning: c.reasoned}
+	c.last = &item{block: c.NewBlock(), kind: kind, afterReasoning: c.reasoned, index: index, id: id}
+	if kind == snapshot.BlockToolCall {
+		c.last.arguments = c.NewArguments(c.last.block)
+	}
 	c.items = append(c.items, c.last)
 	c.reasoned = c.reasoned || kind == snapshot.BlockReasoning
 	if index != noIndex {
@@ -144,10 +151,42 @@ func (c *responsesReply) begin(index int64, id string, kind snapshot.BlockType) 
 	return c.last
 }
 
+// restated returns the earlier call that has the same index and id as body, if any.
+func (c *responsesReply) restated(index int64, body object) *item {
+	for _, it := range []*item{c.byIndex[index], c.byID[body.String("call_id")], c.byID[body.String("id")]} {
+		if it == nil || it.kind != snapshot.BlockToolCall || kindOf(body) != it.kind {
+			continue
+		}
+		sameIndex := index == it.index || index == noIndex || it.index == noIndex
+		sameID := cmp.Or(it.callID, it.id) == cmp.Or(body.String("call_id"), body.String("id"))
+		if name := body.String("name"); sameIndex && sameID && itemID(body) != "" && (name == it.name || name == "" || it.name == "") {
+			return it
+		}
+	}
+	return nil
+}
+
+// finished finds the item whose final form is body, or begins it.
+func (c *responsesReply) finished(index int64, body object) *item {
+	if it := c.restated(index, body); it != nil {
+		return it
+	}
+	it := c.item(index, []byte(itemID(body)), kindOf(body))
+	otherID := body.String("call_id") != "" && body.String("call_id") != it.callID
+	otherIndex := index != noIndex && index != it.index && body.String("id") != it.id
+	if it.done && it.kind == snapshot.BlockToolCall && (otherID || otherIndex) {
+		return c.begin(index, itemID(body), it.kind)
+	}
+	return it
+}
+
 func (c *responsesReply) added(index int64, body object) {
-	it := c.begin(index, itemID(body), kindOf(body))
-	if id := body.String("call_id"); id != "" {
-		c.byID[id] = it
+	it := c.restated(index, body)
+	if it == nil {
+		it = c.begin(index, itemID(body), kindOf(body))
+	} else {
+		it.arguments.Restart()
+		c.last, c.byID[itemID(body)], it.done, it.streamed = it, it, false, false
 	}
 	it.announced = body.String("arguments")
 	c.Hold(len(it.announced))
@@ -159,6 +198,10 @@ func (c *responsesReply) describe(it *item, body object) {
 	if c.stop.stopped || it.kind != snapshot.BlockText && it.kind != snapshot.BlockToolCall {
 		return
 	}
+	if id := body.String("call_id"); id != "" {
+		it.callID, c.byID[id] = id, it
+	}
+	it.name = cmp.Or(body.String("name"), it.name)
 	native := object{"id", body.String("id")}.Maybe("phase", body.String("phase")).Maybe("namespace", body.String("namespace"))
 	c.Emit(it.block, snapshot.Block{Type: it.kind, ProviderID: body.String("call_id"), Name: body.String("name")}, native)
 }
@@ -171,22 +214,26 @@ func (c *responsesReply) text(it *item, text string) {
 	switch {
 	case it.kind == snapshot.BlockText && len(c.stop.sequences) > 0:
 		c.stop.write(it.block, text)
-		return
 	case it.kind == snapshot.BlockToolCall:
-		it.arguments.WriteString(text)
+		it.arguments.Add(text)
+	default:
+		c.Text(it.block, it.kind, text)
 	}
-	c.Text(it.block, it.kind, text)
 }
 
-// arguments emits what a call's deltas left out of its whole arguments.
+// arguments takes all of a call's arguments.
 func (c *responsesReply) arguments(it *item, whole string) {
-	if rest, ok := strings.CutPrefix(whole, it.arguments.String()); ok && it.kind == snapshot.BlockToolCall {
-		c.text(it, rest)
+	if it.kind == snapshot.BlockToolCall && whole != "" && !c.stop.stopped {
+		it.streamed = true
+		it.arguments.Set(whole)
 	}
 }
 
 // done takes an item's final form, and emits whatever its deltas left out.
 func (c *responsesReply) done(it *item, body object) {
+	if it.done && body.String("call_id") == it.callID {
+		c.arguments(it, body.String("arguments"))
+	}
 	if it.done || body == nil {
 		return
 	}

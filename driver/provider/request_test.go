@@ -243,7 +243,7 @@ func TestToolNamesAreMappedBothWays(t *testing.T) {
 	server := chat.peer()
 	sent := server.render(t, req).str("tools.1.function.name")
 	var got string
-	_, err := server.says(events(piece("", sent, "{}"), done)).Stream(t.Context(), req, func(d snapshot.Delta) { got = d.Block.Name })
+	_, err := server.says(events(piece("", sent, "{}"), done)).Stream(t.Context(), req, func(d snapshot.Delta) { got += d.Block.Name })
 	same(t, "name", []any{got, err}, []any{"files/read", nil})
 }
 

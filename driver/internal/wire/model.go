@@ -67,6 +67,8 @@ type Model struct {
 
 	cache cache
 	tools atomic.Pointer[toolSet]
+
+	revises atomic.Bool // see [Arguments]
 }
 
 // New returns the named model. Bad options fail its calls.
@@ -91,7 +93,7 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	if req.Model.Name == "" {
 		req.Model.Name = m.info.Name
 	}
-	s := &Stream{origin: m.protocol.Name, emit: emit}
+	s := &Stream{origin: m.protocol.Name, emit: emit, revises: &m.revises}
 	body, err := m.encode(&s.Request, req)
 	if err != nil {
 		return snapshot.Completion{}, err

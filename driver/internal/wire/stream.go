@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/sse"
@@ -53,6 +54,9 @@ type Stream struct {
 	calls    bool
 	sources  map[[2]string]bool
 	preamble []byte // the start of an earlier event; see Preamble
+
+	arguments []*Arguments
+	revises   *atomic.Bool // the model's server has replaced arguments that were emitted
 }
 
 // NewBlock returns the index of a block that follows all so far.
@@ -226,7 +230,15 @@ func (s *Stream) end(d Decoder, marker bool) error {
 	if err := d.End(marker); err != nil {
 		return err
 	}
-	return s.checkLimits()
+	if err := s.checkLimits(); err != nil {
+		return err
+	}
+	for _, a := range s.arguments {
+		if err := a.finish(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Full reports whether the reply has passed a limit, and so will fail once the
