@@ -40,6 +40,8 @@ type user struct {
 	store string
 	env   []string
 	stdin string
+
+	program string // in place of this binary
 }
 
 func newUser(t *testing.T) *user {
@@ -81,6 +83,9 @@ func (u *user) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(u.t.Context(), hang)
 	u.t.Cleanup(cancel)
 	self, _ := os.Executable()
+	if u.program != "" {
+		self = u.program
+	}
 	if u.store != "" {
 		args = append([]string{"--store=" + u.store}, args...)
 	}
