@@ -1,12 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -167,7 +163,7 @@ func (f *agentFlags) scriptModel(flag, path string) (driver.Model, error) {
 	if err != nil {
 		return nil, usagef("%v; check %s", err, flag)
 	}
-	replies, err := parseScript(text)
+	replies, err := script.Parse(text)
 	if err != nil {
 		return nil, usagef(`%s: %v; a script is a JSON array, or JSON Lines, of replies such as {"text": "Hello."}`, path, err)
 	}
@@ -177,32 +173,6 @@ func (f *agentFlags) scriptModel(flag, path string) (driver.Model, error) {
 	model := script.New(replies...)
 	model.Name, model.ContextWindow = scriptPrefix+absolute(path), int64(f.contextWindow)
 	return model, nil
-}
-
-func parseScript(text []byte) (replies []script.Reply, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
-		if err := decoder.Decode(&replies); err != nil {
-			return nil, err
-		}
-		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-			return nil, errors.New("there is more after the array")
-		}
-	}
-	for {
-		var reply script.Reply
-		switch err := decoder.Decode(&reply); {
-		case err == nil:
-			replies = append(replies, reply)
-		case !errors.Is(err, io.EOF):
-			return nil, fmt.Errorf("reply %d: %w", len(replies)+1, err)
-		case len(replies) == 0:
-			return nil, errors.New("there are no replies")
-		default:
-			return replies, nil
-		}
-	}
 }
 
 // absolute returns the absolute form of a path, if it has one.

@@ -160,6 +160,25 @@ func TestWriteAndEdit(t *testing.T) {
 	f.holds("dos", "\uFEFF1\r\n2\r\n3\r\n")
 }
 
+func TestAFileKeepsOneEncoding(t *testing.T) {
+	const shiftJIS, jis = "\x95\x5c = 1 \\\n", "\x1b$BI=\x1b(B = 1\n" // each starts with 表
+	f := open(t, map[string]string{"latin": "caf\xe9 = 1\n", "sjis": shiftJIS, "jis": jis, "utf8": "é\uFFFD = 1\n"})
+	for _, name := range []string{"latin", "sjis", "jis"} {
+		f.refuses("edit_file", `{"path":"`+name+`","old":"1","new":"日本"}`, "not UTF-8")
+	}
+	f.refuses("edit_file", `{"path":"latin","old":"caf\ufffd","new":"tea"}`, "not UTF-8")
+	f.refuses("edit_file", `{"path":"sjis","old":"\\","new":"/","all":true}`, "not UTF-8")
+	f.refuses("write_file", `{"path":"latin","content":"caf\ufffd = 2\n"}`, "not UTF-8")
+	f.holds("sjis", shiftJIS)
+	f.holds("jis", jis)
+
+	f.gives("edit_file", `{"path":"latin","old":" = 1","new":" = 2"}`, "Edited latin; replacements: 1.")
+	f.holds("latin", "caf\xe9 = 2\n")
+	f.gives("write_file", `{"path":"sjis","content":"表"}`, "Wrote 3 bytes to sjis.")
+	f.gives("edit_file", `{"path":"utf8","old":"1","new":"日本"}`, "Edited utf8; replacements: 1.")
+	f.gives("write_file", `{"path":"utf8","content":"\ufffd"}`, "Wrote 3 bytes to utf8.")
+}
+
 func TestConcurrentEditsAreAllKept(t *testing.T) {
 	f := open(t, map[string]string{"f": "01234567"})
 	var wg sync.WaitGroup

@@ -33,6 +33,8 @@ func (w *Workspace) write(_ context.Context, in writeArguments) (string, error) 
 	old, err := w.statFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = w.root.MkdirAll(path.Dir(name), 0o777)
+	} else if err == nil {
+		err = w.checkRewrite(name, in.Content)
 	}
 	if err == nil {
 		err = w.replace(name, in.Content, old)
@@ -83,6 +85,8 @@ func (in editArguments) apply(text string) (edited string, count int, err error)
 		return "", 0, errors.New("it is binary or UTF-16; write_file can replace all of it")
 	case in.Old == "":
 		return "", 0, errors.New("old is empty; write_file can replace all of it")
+	case !isUTF8(text) && !in.isSafeInAnyEncoding(text):
+		return "", 0, errEncoding
 	case count == 0:
 		return "", 0, errors.New("old does not occur; read the file again and copy the text exactly")
 	case !in.All && strings.Index(text, in.Old) != strings.LastIndex(text, in.Old):
