@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/snapshot"
@@ -129,8 +131,8 @@ func figureOf(text json.RawMessage) (f snapshot.Figure, ok bool) {
 	if text == nil || string(text) == "null" {
 		return f, true
 	}
-	if json.Unmarshal(text, &f.Value) == nil {
-		return snapshot.Figure{Value: f.Value, Provenance: snapshot.Reported}, f.Value >= 0
+	if n, err := strconv.ParseFloat(string(text), 64); err == nil { // 1200.0 and 1e6 are whole too
+		return snapshot.Figure{Value: int64(n), Provenance: snapshot.Reported}, n == math.Trunc(n) && 0 <= n && n < 1<<53
 	}
 	err := f.UnmarshalJSON(text)
 	if f.Value != 0 {

@@ -17,7 +17,7 @@ func TestParse(t *testing.T) {
 		Input: reported(1200), Output: reported(0), CacheRead: reported(3), Cost: snapshot.Figure{Value: 7, Provenance: snapshot.Estimated}, Currency: "USD",
 	}}}
 	const first = `{"calls": [{"name": "look", "input": {"at":1}}]}`
-	const second = `{"text": "Done.", "finish": "length", "usage": {"input": 1200, "output": 0, "reasoning": null,
+	const second = `{"text": "Done.", "finish": "length", "usage": {"input": 1200, "output": 0.0, "reasoning": null,
 		"cache_read": {"value": 3}, "cost": {"value": 7, "provenance": "estimated"}, "currency": "USD"}}`
 	marshalled, _ := json.Marshal(want)
 	for _, text := range []string{first + "\n\n" + second, " [" + first + ",\n" + second + "]\n", string(marshalled)} {

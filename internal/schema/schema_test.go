@@ -198,3 +198,25 @@ func TestPlainValuesAllocateNothing(t *testing.T) {
 		t.Errorf("%v allocations", allocations)
 	}
 }
+
+// BenchmarkShortCuts decodes a call's arguments, which an agent does twice for
+// each call, with both short cuts, with the scan alone, and with neither.
+func BenchmarkShortCuts(b *testing.B) {
+	type query struct {
+		Key string `json:"key"`
+	}
+	s := mustFor[query](b)
+	for _, c := range []struct {
+		name   string
+		schema *Schema
+	}{{"flat", s}, {"scan", &Schema{resolved: s.resolved, plain: s.plain}}, {"library", &Schema{resolved: s.resolved}}} {
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for into := new(query); b.Loop(); {
+				if err := c.schema.Decode(`{"key":"k"}`, into); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
