@@ -164,6 +164,7 @@ func (g *graft) reply(d *draft, turn snapshot.Turn, summarised bool) {
 	switch {
 	case len(blocks) == 0:
 		return
+	case turn.Status == snapshot.TurnRefused && !slices.ContainsFunc(blocks, isCall) && d.rules.unifiesRefusals():
 	case !slices.ContainsFunc(blocks, says):
 		turn.Status = snapshot.TurnEmpty
 	case slices.ContainsFunc(blocks, isCall) || !oneOf(turn.Status, snapshot.TurnInterrupted, snapshot.TurnSuperseded):

@@ -46,9 +46,7 @@ func (d *draft) modelFailed(f snapshot.Failure) {
 		work.Mended, work.Retries = work.Mended.Append(f.Kind), 0
 		d.compact(snapshot.TriggerOverflow)
 	case f.Kind == snapshot.FailureContent:
-		// Left in the context, the same words would be refused for ever.
-		d.mend(f.Kind)
-		d.settle(snapshot.ReasonContentFilter, "")
+		d.refused(f.Message)
 	case fresh && d.mend(f.Kind):
 		work.Mended = work.Mended.Append(f.Kind)
 		d.resume()
@@ -59,6 +57,19 @@ func (d *draft) modelFailed(f snapshot.Failure) {
 		d.fail(errorOf(snapshot.ContextOverflow, f))
 	default:
 		d.fail(errorOf(snapshot.ModelFailed, f))
+	}
+}
+
+// refused passes a request that a content filter refused to the next model, or
+// ends the run with the provider's explanation.
+func (d *draft) refused(explanation string) {
+	switch {
+	case !d.rules.unifiesRefusals():
+		d.settleRefused("")
+	case d.fallBack():
+		d.advance()
+	default:
+		d.settleRefused(explanation)
 	}
 }
 
@@ -107,11 +118,13 @@ func (d *draft) jitter(delay time.Duration) time.Duration {
 
 // fallBack moves the rest of the run to the next model, if there is one.
 func (d *draft) fallBack() bool {
-	work := &d.run.Work
-	if work.Model >= d.input.Config.Fallbacks.Len() {
+	if !d.hasFallback() {
 		return false
 	}
+	work := &d.run.Work
 	work.Model, work.Retries, work.Mended = work.Model+1, 0, snapshot.List[snapshot.FailureKind]{}
 	d.session.Counters.Rebound = d.session.Depth
 	return true
 }
+
+func (d *draft) hasFallback() bool { return d.run.Work.Model < d.input.Config.Fallbacks.Len() }

@@ -32,3 +32,16 @@ func StepUnder(number int, s snapshot.Snapshot, sig signal.Signal) (snapshot.Sna
 // A feature that a config or a signal must ask for needs no method here, because
 // no older journal asks for it.
 type rules int
+
+// unifiesRefusals: a content filter's refusal has one treatment, whether it came
+// as an error or as the end of a reply. No call of that reply runs, the next
+// model is tried, and failing that the refused turns leave the context.
+func (r rules) unifiesRefusals() bool { return r >= 2 }
+
+// noticesEmptyReplies: a reply with no text and no call is retried once, and a
+// run that ends with one says so in its detail.
+func (r rules) noticesEmptyReplies() bool { return r >= 2 }
+
+// takesNoOutputForOverflow: a reply that reaches its length limit before its
+// first token means that the context is full.
+func (r rules) takesNoOutputForOverflow() bool { return r >= 2 }

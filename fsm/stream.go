@@ -42,8 +42,7 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	end := &sig.Completion
 	blocks := assistantBlocks(d.s.Reply().Blocks())
 	d.chargeReply(end.Usage, blocks)
-	if end.Finish == snapshot.FinishToolCalls && !slices.ContainsFunc(blocks, isCall) {
-		d.modelFailed(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the model said that it was calling a tool, but called none"})
+	if d.unusable(end, blocks) {
 		return
 	}
 
@@ -71,6 +70,8 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 		d.settle(snapshot.ReasonContentFilter, "")
 	case snapshot.FinishStop, "":
 		switch {
+		case d.isEmpty(end.Finish, blocks):
+			d.settleEmpty()
 		case d.input.Config.Output.Schema == "":
 			d.settle(snapshot.ReasonStop, "")
 		case slices.ContainsFunc(blocks, says):

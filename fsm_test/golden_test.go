@@ -48,7 +48,7 @@ func TestGoldenVectors(t *testing.T) {
 			t.Fatal(err)
 		}
 		var effects []effect.Effect
-		s, effects = fsm.Step(s, sig)
+		s, effects = fsm.StepUnder(1, s, sig)
 		digest = journal.Digest(digest, effects)
 		encoded, _ := signal.Marshal(sig)
 		fmt.Fprintf(&got, "%s\n    %s\n    digest %s\n", encoded, s, digest)

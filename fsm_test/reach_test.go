@@ -27,7 +27,9 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"outcome":     "success error denied not_run unknown",
 		"hold":        "approval question indeterminate child resumed pending approved answered denied expired cancelled superseded",
 		"checkpoint":  "threshold overflow request refused start stubs",
-		"turn":        "interrupted superseded empty",
+		"turn":        "interrupted superseded empty refused",
+		"stop":        "empty_reply",
+		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
 		"run":         "fallback invalidated late",
 	} {

@@ -2,6 +2,7 @@ package pawltest
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pawl/pawl/effect"
@@ -83,6 +84,9 @@ func (s *step) checkLimits() {
 func (s *step) checkRetry() {
 	was, work, retry, now := &s.was.Work, &s.run.Work, s.config.Retry, s.after.Session().Now
 	s.require(was.RetryAt == 0 || work.Ticket == 0 || now >= was.RetryAt, "retries", "none comes early")
+	if end, ok := s.sig.(signal.StreamEnd); ok {
+		s.checkEnding(&end.Completion)
+	}
 	fault, ok := s.sig.(signal.Fault)
 	if !ok {
 		return
@@ -97,6 +101,40 @@ func (s *step) checkRetry() {
 			"retries", "the delay is capped, and honours the provider's")
 	}
 	s.require(s.run.Error.Kind != snapshot.ModelFailed || was.Model >= s.config.Fallbacks.Len(), "retries", "every fallback is tried")
+	if f.Kind == snapshot.FailureContent && s.was.Phase != snapshot.Compacting {
+		s.checkRefusal()
+	}
+}
+
+// checkEnding checks the replies that end without an error and are no answer.
+func (s *step) checkEnding(end *snapshot.Completion) {
+	blocks := s.before.Reply().Blocks()
+	empty := !slices.ContainsFunc(blocks, func(b snapshot.Block) bool {
+		return b.Type != snapshot.BlockReasoning && (b.Type != snapshot.BlockText || strings.TrimSpace(b.Text) != "")
+	})
+	switch {
+	case end.Finish == snapshot.FinishContentFilter:
+		s.checkRefusal()
+	case end.Finish == snapshot.FinishLength && len(blocks) == 0 && end.Usage.Output.Value == 0 && end.Usage.Reasoning.Value == 0:
+		s.require(s.run.Reason != snapshot.ReasonLength, "reply", "a length limit with no output is an overflow")
+	case end.Finish == snapshot.FinishStop && empty && s.config.Output.Schema == "":
+		retried := s.run.Work.RetryAt != 0 && s.was.Work.Retries < s.config.Retry.Max
+		s.require(retried || s.run.Detail == "empty_reply", "reply", "an empty one is retried, or the run says that it was empty")
+	}
+}
+
+// checkRefusal checks what follows a content filter's refusal, in either form.
+func (s *step) checkRefusal() {
+	s.require(s.facts.Calls.Len() == 0, "refusals", "no call of a refused reply is taken up")
+	if s.was.Work.Model < s.config.Fallbacks.Len() {
+		s.require(s.run.Work.Model > s.was.Work.Model, "refusals", "the next model is tried")
+		return
+	}
+	s.require(s.run.Reason == snapshot.ReasonContentFilter, "refusals", "the last model's ends the run")
+	s.require(s.after.Context().Len() == s.before.Context().Len(), "refusals", "the reply stays out of the context")
+	if last := s.after.Context().Last(); last.Role != snapshot.RoleAssistant {
+		s.require(strings.HasPrefix(last.Blocks.At(0).Text, "[Left out"), "refusals", "what was refused leaves the context")
+	}
 }
 
 // checkThreshold checks that a model call which is about to be made for the

@@ -18,7 +18,7 @@ var everySignal = []signal.Signal{
 var meaningful = map[string][]string{
 	"BlockType":   {"text", "reasoning", "file", "source", "tool_call", "tool_result", "opaque"},
 	"Role":        {"user", "assistant", "tool"},
-	"TurnStatus":  {"interrupted", "superseded", "empty", "summary"},
+	"TurnStatus":  {"interrupted", "superseded", "empty", "refused", "summary"},
 	"Outcome":     {"success", "error", "denied", "not_run", "unknown"},
 	"Finish":      {"stop", "tool_calls", "length", "content_filter", "pause"},
 	"FailureKind": {"transient", "overflow", "reasoning", "file", "content"},

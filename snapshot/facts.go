@@ -25,7 +25,7 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 	for i := range f.Turns.values() {
 		turn := &f.Turns.values()[i]
 		s.context = s.context.through(turn.Depth - 1)
-		if turn.Status != TurnSuperseded && turn.Status != TurnEmpty {
+		if turn.Status != TurnSuperseded && turn.Status != TurnEmpty && turn.Status != TurnRefused {
 			s.context = s.context.Append(f.Turns.values()[i : i+1]...)
 		}
 	}

@@ -24,11 +24,11 @@ type Reason string
 
 // The reasons.
 const (
-	ReasonStop          Reason = "stop"
+	ReasonStop          Reason = "stop" // Run.Detail is "empty_reply" if the model added nothing to its calls
 	ReasonLength        Reason = "length"
-	ReasonContentFilter Reason = "content_filter"
-	ReasonOther         Reason = "other"  // Run.Detail has the provider's word
-	ReasonPolicy        Reason = "policy" // Run.Detail is "max_steps", "max_tokens", "max_cost", "tool:NAME" or the host's name
+	ReasonContentFilter Reason = "content_filter" // Run.Detail has the provider's word or message
+	ReasonOther         Reason = "other"          // Run.Detail has the provider's word, or "empty_reply" if the model did nothing
+	ReasonPolicy        Reason = "policy"         // Run.Detail is "max_steps", "max_tokens", "max_cost", "tool:NAME" or the host's name
 )
 
 // ErrorKind says why a run faulted. It is an error itself, for [errors.Is].

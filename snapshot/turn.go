@@ -19,6 +19,7 @@ const (
 	TurnInterrupted TurnStatus = "interrupted" // a partial reply, kept in the context
 	TurnSuperseded  TurnStatus = "superseded"  // a partial reply, on record but out of the context
 	TurnEmpty       TurnStatus = "empty"       // a reply that said nothing, such as only reasoning; also out of the context
+	TurnRefused     TurnStatus = "refused"     // a reply that a content filter ended, less its calls; also out of the context
 	TurnSummary     TurnStatus = "summary"     // a checkpoint's summary, in the context but not the transcript
 )
 

@@ -215,6 +215,10 @@ func (r *Redactor) special(v reflect.Value) bool {
 		if r.fields(v, nil); p.Type == snapshot.BlockToolCall || p.Type == snapshot.BlockToolResult {
 			p.Name = r.toolName(name)
 		}
+	case *snapshot.Run:
+		if r.fields(v, nil); p.Reason == snapshot.ReasonContentFilter {
+			p.Detail = r.text(p.Detail) // a provider's message may quote what it refused
+		}
 	case *snapshot.Call:
 		if p.Hold.Kind != "" {
 			r.declare(p.Name) // only a declared tool is held, if perhaps a sub-agent's
