@@ -49,9 +49,9 @@ func (d *draft) mintCalls(blocks []snapshot.Block, finish snapshot.Finish) ([]sn
 		case len(block.Text) > maxBytes:
 			call.Result = result(snapshot.OutcomeError, fmt.Sprintf("The arguments have %d bytes; the limit is %d.", len(block.Text), maxBytes))
 		case !known:
-			call.Result = result(snapshot.OutcomeError, fmt.Sprintf("There is no tool named %q.", call.Name))
+			call.Result = result(snapshot.OutcomeError, d.unknownTool(call.Name))
 		case !valid:
-			call.Result = result(snapshot.OutcomeError, "The arguments are not a valid JSON object.")
+			call.Result = result(snapshot.OutcomeError, d.invalidArguments(input))
 		}
 		if len(block.Text) > maxBytes {
 			block.Text = clip.Middle(block.Text, min(maxBytes, keptOfOversized))

@@ -135,6 +135,7 @@ func (d *draft) recordResults() {
 	for i := range d.calls {
 		answer(&d.calls[i])
 	}
+	d.remarkOnRepeat(blocks)
 	d.runChanged, d.run.Work.Round = true, ""
 	d.addTurn(snapshot.Turn{Role: snapshot.RoleTool, Blocks: own(blocks)})
 }

@@ -45,3 +45,11 @@ func (r rules) noticesEmptyReplies() bool { return r >= 2 }
 // takesNoOutputForOverflow: a reply that reaches its length limit before its
 // first token means that the context is full.
 func (r rules) takesNoOutputForOverflow() bool { return r >= 2 }
+
+// explainsBadCalls: the result of a call with invalid JSON says what is wrong
+// and where, and that of a call to an unknown tool names the nearest.
+func (r rules) explainsBadCalls() bool { return r >= 2 }
+
+// remarksOnRepeats: the model is told when it makes the same call, with the same
+// result, three times in a row.
+func (r rules) remarksOnRepeats() bool { return r >= 2 }

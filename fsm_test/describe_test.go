@@ -124,7 +124,7 @@ func field(name, value string) string {
 }
 
 func quote(text string) string {
-	if len(text) > 180 {
+	if len(text) > 240 {
 		return fmt.Sprintf("%q… (%d bytes)", text[:20], len(text))
 	}
 	return strconv.Quote(text)

@@ -31,6 +31,7 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"stop":        "empty_reply",
 		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
+		"told":        "nearest place repeat",
 		"run":         "fallback invalidated late",
 	} {
 		for value := range strings.FieldsSeq(values) {
@@ -67,6 +68,13 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 	}
 	for turn := range f.Turns.All() {
 		reach("turn", string(turn.Status))
+		for block := range turn.Blocks.All() {
+			for what, words := range map[string]string{"nearest": "Did you mean", "place": "<<HERE>>", "repeat": "three times in a row"} {
+				if strings.Contains(block.Text, words) {
+					reach("told", what)
+				}
+			}
+		}
 	}
 	for c := range f.Checkpoints.All() {
 		if reach("checkpoint", string(c.Reason)); c.Stubs.Len() > 0 {

@@ -162,6 +162,7 @@ func (s *step) checkRoundEnd(calls []snapshot.Call) {
 		size := 0
 		for i := range calls {
 			call, block := &calls[i], turn.Blocks.At(i)
+			block.Text = s.withoutRemark(block.Text, call)
 			size += len(block.Text)
 			s.require(call.Stage == snapshot.StageDone && block.ID == call.ID && block.Outcome == call.Result.Outcome && block.Text == call.Result.Text,
 				"calls", "the model reads each call's own result, in request order")

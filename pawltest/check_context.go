@@ -133,3 +133,20 @@ func (s *step) checkCompaction() {
 		s.require(advanced == (strings.TrimSpace(sig.Summary) != ""), "compaction", "a summary moves the boundary, unless it is empty")
 	}
 }
+
+// withoutRemark returns the text of a result less the remark that its call is a
+// repeat, and checks that the remark is true.
+func (s *step) withoutRemark(text string, call *snapshot.Call) string {
+	if !strings.HasPrefix(text, call.Result.Text+"\n\n[This call has now had the same") {
+		return text
+	}
+	same, rounds := 0, 0
+	for turn := range s.before.Context().Backward() {
+		if turn.Role == snapshot.RoleTool && turn.Run == call.Run && rounds < 2 {
+			rounds++
+			same += count(slices.ContainsFunc(turn.Blocks.Slice(), func(b snapshot.Block) bool { return b.Name == call.Name && b.Text == call.Result.Text }))
+		}
+	}
+	s.require(same == 2, "calls", "only the third like result in a row is called a repeat")
+	return call.Result.Text
+}

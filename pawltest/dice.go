@@ -2,6 +2,7 @@ package pawltest
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,7 +118,12 @@ func (d dice) failure() snapshot.Failure {
 }
 
 // reply returns the blocks of a reply, and how many of them are calls.
-func (d dice) reply(tools snapshot.List[snapshot.Tool]) (blocks []snapshot.Block, calls int) {
+func (d dice) reply(r *snapshot.Request) (blocks []snapshot.Block, calls int) {
+	if last := r.Turns.Last(); last.Role == snapshot.RoleTool && last.Blocks.At(0).Outcome == snapshot.OutcomeError && d.chance(40) {
+		// The model is stuck, and makes its failed calls again.
+		blocks = slices.DeleteFunc(r.Turns.Prefix(r.Turns.Len()-1).Last().Blocks.Slice(), func(b snapshot.Block) bool { return b.Type != snapshot.BlockToolCall })
+		return blocks, len(blocks)
+	}
 	signature := snapshot.ProviderData{Origin: "test", Version: 1, Data: "signed"}
 	if d.chance(20) {
 		blocks = append(blocks, snapshot.Block{Type: snapshot.BlockReasoning, Text: d.text(), Provider: sometimes(d, 60, signature)})
@@ -133,13 +139,13 @@ func (d dice) reply(tools snapshot.List[snapshot.Tool]) (blocks []snapshot.Block
 	for range calls {
 		call := snapshot.Block{
 			Type: snapshot.BlockToolCall, ProviderID: pick(d, "", "call_0", "call_1", "toolu:2"),
-			Name: pick(d, "missing", "no such tool!", ""), Text: pick(d, `{"path":"a"}`, `{}`, ""), Provider: sometimes(d, 10, signature),
+			Name: pick(d, "missing", "no such tool!", "", "functions.pay", "serach"), Text: pick(d, `{"path":"a"}`, `{}`, ""), Provider: sometimes(d, 10, signature),
 		}
-		if tools.Len() > 0 && d.chance(94) {
-			call.Name = tools.At(d.IntN(tools.Len())).Name
+		if r.Tools.Len() > 0 && d.chance(94) {
+			call.Name = r.Tools.At(d.IntN(r.Tools.Len())).Name
 		}
 		if d.chance(10) {
-			call.Text = pick(d, `{"path":`, "[1]", "null", `{"path":"`+longText+`"}`)
+			call.Text = pick(d, `{"path":`, "{\"path\":\"a\nb\"}", `{"path":"C:\Users"}`, `{"n":1 2}`, "[1]", "null", `{"path":"`+longText+`"}`)
 		}
 		blocks = append(blocks, call)
 	}

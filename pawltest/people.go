@@ -121,7 +121,7 @@ func (w *world) history() snapshot.List[snapshot.Turn] {
 		case snapshot.RoleUser:
 			turn.Blocks = snapshot.ListOf(snapshot.Text(w.text()))
 		case snapshot.RoleAssistant:
-			blocks, _ := w.reply(tools)
+			blocks, _ := w.reply(&snapshot.Request{Tools: tools})
 			turn.Blocks = snapshot.ListOf(blocks...)
 		default:
 			turn.Blocks = snapshot.ListOf(snapshot.Block{Type: snapshot.BlockToolResult, ProviderID: pick(w.dice, "call_0", "call_1"), Text: w.text()})

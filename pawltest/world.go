@@ -178,7 +178,7 @@ func (w *world) work(j *job) (sig signal.Signal) {
 func (w *world) stream(j *job, e *effect.InvokeModel) (sig signal.Signal, done bool) {
 	if !j.started {
 		var blocks []snapshot.Block
-		blocks, j.calls = w.reply(e.Request.Tools)
+		blocks, j.calls = w.reply(&e.Request)
 		for i, block := range blocks {
 			rest := snapshot.Block{Type: block.Type}
 			if w.chance(30) {

@@ -116,7 +116,7 @@ func (r *Redactor) toolName(name string) string {
 	if r.tools[name] {
 		return name
 	}
-	return r.standIn(name, styleName)
+	return r.madeUpName(name)
 }
 
 func (r *Redactor) data(s string) string { return r.standIn(s, styleData) }

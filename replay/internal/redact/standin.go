@@ -37,24 +37,27 @@ func (r *Redactor) text(s string) string {
 		return s
 	case json.Valid([]byte(core)):
 		return s[:start] + r.json(core) + s[start+len(core):]
+	case core[0] == '{':
+		return s[:start] + r.brokenObject(core) + s[start+len(core):]
 	default:
 		return s[:start] + r.standIn(core, stylePlain) + s[start+len(core):]
 	}
 }
 
-// json replaces each string, key and number in valid JSON.
+// json replaces each string, key and number in valid JSON, or in its beginning.
 func (r *Redactor) json(s string) string {
 	var b strings.Builder
 	for i := 0; i < len(s); {
 		end := i + 1
 		switch c := s[i]; {
 		case c == '"':
-			for ; s[end] != '"'; end++ {
+			for ; end < len(s) && s[end] != '"'; end++ {
 				if s[end] == '\\' {
 					end++
 				}
 			}
-			b.WriteString(`"` + r.standIn(s[i+1:end], stylePlain) + `"`)
+			closing := s[end:min(end+1, len(s))]
+			b.WriteString(`"` + r.standIn(s[i+1:end], stylePlain) + closing)
 			end++
 		case c >= '0' && c <= '9':
 			end = len(s) - len(strings.TrimLeft(s[i:], "0123456789.eE+-"))
