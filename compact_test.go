@@ -2,10 +2,12 @@ package pawl_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/script"
@@ -105,6 +107,105 @@ func TestAnOverflowIsSummarisedInPiecesByAnotherModel(t *testing.T) {
 		equal(t, strings.Count(read, "#"), c.BoundaryDepth/2*1000)
 		equal(t, len(transcript(t, s)), 16)
 	})
+}
+
+// summarised has two exchanges, and then asks for a summary of the first.
+func summarised(t *testing.T, replies ...script.Reply) (snapshot.Checkpoint, error) {
+	t.Helper()
+	summariser := &script.Model{Name: "summariser", Answer: func(context.Context, snapshot.Request) (reply script.Reply, _ error) {
+		reply, replies = replies[0], replies[1:]
+		return reply, nil
+	}}
+	s := pawl.New(echo(), pawl.Summariser(summariser), pawl.Compaction(snapshot.Compaction{KeepTurns: 2}), pawl.Retry(snapshot.Retry{Max: 1})).Session("s")
+	ask(t, s, "one")
+	ask(t, s, "two")
+	_, err := must(s.Compact(t.Context()))(t).Wait(t.Context())
+	return must(s.Snapshot(t.Context()))(t).Checkpoint(), err
+}
+
+func TestOnlyASummaryThatEndsCleanlyIsUsed(t *testing.T) {
+	for _, finish := range []snapshot.Finish{snapshot.FinishLength, snapshot.FinishPause, snapshot.FinishOther} {
+		synctest.Test(t, func(t *testing.T) {
+			cut := script.Reply{Text: "The user asked", Finish: finish}
+			c, err := summarised(t, cut, script.Say("Whole."))
+			if err != nil || c.Summary != "Whole." {
+				t.Errorf("after one %s: summary %q, error %v", finish, c.Summary, err)
+			}
+			if c, err = summarised(t, cut, cut); !errors.Is(err, snapshot.CompactionFailed) || c.Summary != "" {
+				t.Errorf("after two of %s: summary %q, error %v", finish, c.Summary, err)
+			}
+		})
+	}
+	if c, _ := summarised(t, script.Reply{Text: "I will not.", Finish: snapshot.FinishContentFilter}); !strings.Contains(c.Summary, "left out") {
+		t.Errorf("a refusal gave the summary %q", c.Summary)
+	}
+}
+
+// The model's window is not declared. It writes summaries as long as it is
+// allowed to, and stops where its window ends.
+func TestASessionOutlivesASmallUnknownWindow(t *testing.T) {
+	for _, window := range []int64{1500, 4000, 16000} {
+		synctest.Test(t, func(t *testing.T) {
+			model := &script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
+				left := window - req.Turns.Tokens() - int64(len(req.System)/4)
+				var words int64
+				_, limit, summary := strings.Cut(req.System, "in at most ")
+				_, _ = fmt.Sscan(limit, &words)
+				switch {
+				case left < 0:
+					return script.Reply{}, errOverflow
+				case summary && words*5/4 > left:
+					return script.Reply{Text: strings.Repeat("word", int(left)), Finish: snapshot.FinishLength}, nil
+				case summary:
+					return script.Say(strings.Repeat("word ", int(words))), nil
+				case req.Turns.Last().Text() == "read":
+					return script.Use("read", "{}"), nil
+				default:
+					return script.Say("ok"), nil
+				}
+			}}
+			read := tool.New("read", "", func(context.Context, struct{}) (string, error) { return strings.Repeat("語", 20000), nil })
+			s := pawl.New(model, pawl.Tools(read)).Session("s")
+			for range 4 {
+				equal(t, ask(t, s, "read").Text(), "ok")
+				_, err := must(s.Submit(t.Context(), pawl.Input{Text: strings.Repeat("long", 30000)}))(t).Wait(t.Context())
+				if !errors.Is(err, snapshot.ContextOverflow) {
+					t.Fatalf("window %d: a prompt that cannot fit gave %v", window, err)
+				}
+				for range 10 {
+					equal(t, ask(t, s, strings.Repeat("some", int(window/8))).Text(), "ok")
+				}
+			}
+		})
+	}
+}
+
+func TestALargeSystemPromptIsNotSummarisedAtEveryStep(t *testing.T) {
+	const window, prompt = 10_000, "Read all eleven pages, and say nothing else."
+	page := func(n int) string { return fmt.Sprint(n, strings.Repeat("page", 200)) }
+	steps, summaries := 0, 0
+	model := &script.Model{ContextWindow: window, Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
+		if req.Tools.Len() == 0 {
+			summaries++
+			return script.Say("Some pages were read."), nil
+		}
+		if !strings.HasSuffix(req.Turns.Prefix(1).Last().Text(), prompt) {
+			t.Errorf("step %d lacks the prompt", steps)
+		}
+		if steps > 0 && req.Turns.Last().Blocks.At(0).Text != page(steps) {
+			t.Errorf("step %d has a cut result", steps)
+		}
+		if steps++; steps > 11 {
+			return script.Say("finished"), nil
+		}
+		return script.Use("read", "{}"), nil
+	}}
+	read := tool.New("read", "", func(context.Context, struct{}) (string, error) { return page(steps), nil })
+	s := pawl.New(model, pawl.Tools(read), pawl.System(strings.Repeat("rule", window*81/100))).Session("s")
+	equal(t, ask(t, s, prompt).Text(), "finished")
+	if summaries < 1 || summaries > 3 {
+		t.Errorf("%d summaries in 11 steps", summaries)
+	}
 }
 
 func TestTuningCompactionLeavesItOn(t *testing.T) {

@@ -20,19 +20,28 @@ const (
 
 func (d *draft) cutPoint(config *snapshot.Config, window int64, trigger snapshot.Trigger) int {
 	budget := or(config.Compaction.KeepTokens, or(window/4, math.MaxInt64))
-	if trigger == snapshot.TriggerOverflow {
-		// The window is unknown or wrong, so go by what did not fit.
-		budget = min(budget, d.s.Context().Tokens()/4)
+	switch {
+	case trigger == snapshot.TriggerRequest:
+	case d.rules.compactsForRoom():
+		// The host's own budget stands for as long as the request fits.
+		if config.Compaction.KeepTokens <= 0 || trigger == snapshot.TriggerOverflow || d.estimate() > window {
+			budget = min(budget, d.free(trigger)/4)
+		}
+	case trigger == snapshot.TriggerOverflow:
+		budget = min(budget, d.contextTokens()/4)
 	}
-	return CutPoint(d.s.Context(), or(config.Compaction.KeepTurns, defaultKeepTurns), budget)
+	return d.gauge().cutPoint(d.s.Context(), or(config.Compaction.KeepTurns, defaultKeepTurns), budget)
 }
 
 // compact makes room: by a summary if there are old turns, or else by stubs.
 func (d *draft) compact(trigger snapshot.Trigger) {
 	work := &d.run.Work
 	work.Trigger, work.Cut = trigger, d.cutPoint(&d.input.Config, d.model().ContextWindow, trigger)
+	forRoom := trigger != snapshot.TriggerRequest && d.rules.compactsForRoom()
 	switch {
-	case work.Cut > 0:
+	case forRoom && d.promptOverflows():
+		d.overflowed(d.tooLongMessage())
+	case work.Cut > 0 && (!forRoom || d.gain(work.Cut) > 0):
 		d.summarise()
 	case trigger == snapshot.TriggerRequest:
 		d.fail(snapshot.Error{Kind: snapshot.CompactionFailed, Message: "there is nothing to compact"})
@@ -58,7 +67,11 @@ func (d *draft) summariser() snapshot.Model {
 }
 
 func (d *draft) summaryTokens() int64 {
-	return min(max(or(d.model().ContextWindow, math.MaxInt64)/8, minSummaryTokens), maxSummaryTokens)
+	tokens := or(d.model().ContextWindow, math.MaxInt64) / 8
+	if d.rules.compactsForRoom() {
+		tokens = min(tokens, d.free(d.run.Work.Trigger)/4)
+	}
+	return min(max(tokens, minSummaryTokens), maxSummaryTokens)
 }
 
 func (d *draft) compacted(sig *signal.Compacted) {
@@ -82,6 +95,9 @@ func (d *draft) useSummary(summary, notes string) {
 	c, boundary := d.s.Checkpoint(), d.s.Context().Prefix(work.Cut).Last()
 	c.Summary = clip.Middle(summary, int(2*bytesPerToken*d.summaryTokens()))
 	c.SummaryFormat, c.Model, c.Notes = summaryFormat, d.summariser().Name, notes
+	if d.rules.keepsRunningPrompt() {
+		c.Prompt = d.prompt(d.s.Context().Prefix(work.Cut))
+	}
 	c.Boundary, c.BoundaryDepth = boundary.ID, boundary.Depth
 	c.Stubs = snapshot.ListOf(slices.DeleteFunc(c.Stubs.Slice(), func(t snapshot.Turn) bool { return t.Depth <= boundary.Depth })...)
 	d.makeRoom(c, true)
@@ -91,30 +107,55 @@ func (d *draft) useSummary(summary, notes string) {
 // and goes on to the model without looking at the threshold again, so that
 // compaction never loops.
 func (d *draft) makeRoom(c snapshot.Checkpoint, summarised bool) {
-	trigger, window := d.run.Work.Trigger, d.model().ContextWindow
-	room := int64(math.MaxInt64)
-	if window > 0 {
-		room = threshold(window, d.input.Config.Compaction) - d.overhead()
-	}
-	if trigger == snapshot.TriggerOverflow {
-		room = min(room, d.s.Context().Tokens()/2)
-	}
+	trigger, progress := d.run.Work.Trigger, summarised
 	c.Reason = trigger
-	progress := d.shrink(&c, room) || summarised
+	if d.rules.compactsForRoom() {
+		room := d.stubRoom(&c, summarised)
+		progress = d.shrinkSummary(&c, room) || progress
+		progress = d.shrink(&c, room) || progress
+	} else {
+		progress = d.shrink(&c, d.roomBelowThreshold()) || progress
+	}
 	if progress {
 		d.setCheckpoint(c, d.estimate())
 	}
 	switch {
 	case trigger == snapshot.TriggerRequest:
 		d.settle(snapshot.ReasonStop, "")
-	case window > 0 && d.estimate() > window:
-		d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: fmt.Sprintf(
-			"the request needs about %d tokens even after compaction, and the model's window is %d; send less", d.estimate(), window)})
+	case d.tooLong():
+		d.overflowed(d.tooLongMessage())
 	case trigger == snapshot.TriggerOverflow && !progress:
-		d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: "the provider says that the request is too long, and there is nothing to compact; send less"})
+		d.overflowed("the provider says that the request is too long, and there is nothing to compact; send less")
 	default:
 		d.resume()
 	}
+}
+
+// roomBelowThreshold is what stubRoom was before compactsForRoom.
+func (d *draft) roomBelowThreshold() int64 {
+	room := int64(math.MaxInt64)
+	if window := d.model().ContextWindow; window > 0 {
+		room = threshold(window, d.input.Config.Compaction) - d.overhead()
+	}
+	if d.run.Work.Trigger == snapshot.TriggerOverflow {
+		room = min(room, d.contextTokens()/2)
+	}
+	return room
+}
+
+func (d *draft) tooLongMessage() string {
+	return fmt.Sprintf("the request needs about %d tokens even after compaction, and the model's window is %d; send less",
+		d.estimate(), d.model().ContextWindow)
+}
+
+// overflowed gives up on a request that no compaction makes short enough for
+// this model. The next may have a larger window.
+func (d *draft) overflowed(message string) {
+	if d.rules.compactsForRoom() && d.fallBack() {
+		d.advance()
+		return
+	}
+	d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: message})
 }
 
 // under returns the snapshot as it would be under a checkpoint.

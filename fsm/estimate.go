@@ -3,29 +3,24 @@ package fsm
 import "github.com/pawl/pawl/snapshot"
 
 // Estimate returns about how many input tokens the next request would have:
-// the last count that the provider reported, plus about four characters a token
-// for what came since. The system prompt and the tools are included.
+// the last count that the provider reported, plus an estimate like that of
+// [snapshot.Block.Tokens] for what came since. The system prompt and the tools
+// are included.
 func Estimate(s snapshot.Snapshot) int64 {
 	var d draft
 	d.begin(Rules, s)
 	return d.estimate()
 }
 
-func (d *draft) estimate() int64 {
-	return max(d.overhead()+d.s.Context().Tokens()+d.session.Counters.Drift, 0)
+func (d *draft) estimate() int64 { return d.estimateBy(d.gauge()) }
+
+func (d *draft) estimateBy(g gauge) int64 {
+	return max(g.overhead(&d.input.Config, d.notes())+g.turns(d.s.Context())+d.session.Counters.Drift, 0)
 }
 
-// overhead estimates the part of a request that is not turns.
-func (d *draft) overhead() int64 {
-	config := &d.input.Config
-	size := len(config.System) + len(d.notes()) + len(config.Output.Schema)
-	for tool := range config.Tools.All() {
-		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
-	return int64(size) / bytesPerToken
-}
+func (d *draft) overhead() int64 { return d.gauge().overhead(&d.input.Config, d.notes()) }
 
-const bytesPerToken = 4
+func (d *draft) contextTokens() int64 { return d.gauge().turns(d.s.Context()) }
 
 // ShouldCompact reports whether an estimate has reached the policy's share of
 // a context window. An unknown window never has.
@@ -46,6 +41,10 @@ func threshold(window int64, policy snapshot.Compaction) int64 {
 // it keeps as much as it can from the start of a user turn, or failing that
 // from the start of a reply.
 func CutPoint(turns snapshot.History, keepTurns int, keepTokens int64) int {
+	return gauge{dense: true}.cutPoint(turns, keepTurns, keepTokens)
+}
+
+func (g gauge) cutPoint(turns snapshot.History, keepTurns int, keepTokens int64) int {
 	var cut, atUser, kept int
 	var tokens int64
 	var firstKept snapshot.Role
@@ -60,7 +59,7 @@ func CutPoint(turns snapshot.History, keepTurns int, keepTokens int64) int {
 				atUser = cut
 			}
 		}
-		kept, tokens, firstKept = kept+1, tokens+turn.Tokens(), turn.Role
+		kept, tokens, firstKept = kept+1, tokens+g.blocks(turn.Blocks), turn.Role
 	}
 	if atUser != 0 {
 		return atUser

@@ -9,7 +9,7 @@ import (
 // context is nearly full.
 func (d *draft) advance() {
 	d.absorb()
-	if ShouldCompact(d.estimate(), d.model().ContextWindow, d.input.Config.Compaction) {
+	if ShouldCompact(d.estimate(), d.model().ContextWindow, d.input.Config.Compaction) && d.worthCompacting() {
 		d.compact(snapshot.TriggerThreshold)
 		return
 	}

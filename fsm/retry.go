@@ -42,7 +42,7 @@ func (d *draft) modelFailed(f snapshot.Failure) {
 	work := &d.run.Work
 	fresh := !slices.Contains(work.Mended.Slice(), f.Kind)
 	switch {
-	case f.Kind == snapshot.FailureOverflow && fresh && d.input.Config.Compaction.Enabled:
+	case f.Kind == snapshot.FailureOverflow && d.input.Config.Compaction.Enabled && (fresh || d.mayCompactAgain()):
 		work.Mended, work.Retries = work.Mended.Append(f.Kind), 0
 		d.compact(snapshot.TriggerOverflow)
 	case f.Kind == snapshot.FailureContent:

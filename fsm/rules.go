@@ -53,3 +53,16 @@ func (r rules) explainsBadCalls() bool { return r >= 2 }
 // remarksOnRepeats: the model is told when it makes the same call, with the same
 // result, three times in a row.
 func (r rules) remarksOnRepeats() bool { return r >= 2 }
+
+// weighsDenseText: in estimates, a character outside ASCII costs more than its
+// bytes suggest.
+func (r rules) weighsDenseText() bool { return r >= 2 }
+
+// keepsRunningPrompt: a summary is followed by those inputs of the run that it
+// covers, word for word.
+func (r rules) keepsRunningPrompt() bool { return r >= 2 }
+
+// compactsForRoom: compaction goes by the room that it can free. It waits until
+// that is worth a summary, and cuts nothing from a context that fits. After an
+// overflow it is repeated while it gains room, and then the next model is tried.
+func (r rules) compactsForRoom() bool { return r >= 2 }

@@ -18,16 +18,30 @@ const (
 func (d *draft) shrink(c *snapshot.Checkpoint, room int64) bool {
 	c.ID = "draft"
 	context := d.under(*c).Context()
-	before, tokens := c.Stubs, context.Tokens()
+	before, tokens := c.Stubs, d.gauge().turns(context)
 	for limit := max(room/2, minStubTokens); tokens > room; limit = max(limit/2, minStubTokens) {
 		c.Stubs = restub(before, context, func(turn snapshot.Turn) []snapshot.Block {
 			return d.shrunk(turn, limit)
 		})
-		if tokens = d.under(*c).Context().Tokens(); limit == minStubTokens {
+		if tokens = d.gauge().turns(d.under(*c).Context()); limit == minStubTokens {
 			break
 		}
 	}
 	return !c.Stubs.Equal(before)
+}
+
+// shrinkSummary shortens the summary turn, which no stub can replace, if the
+// context does not fit in room. It reports whether it changed anything.
+func (d *draft) shrinkSummary(c *snapshot.Checkpoint, room int64) bool {
+	g, summary, prompt := d.gauge(), c.Summary, c.Prompt.Len()
+	if g.turns(d.under(*c).Context()) <= room {
+		return false
+	}
+	if c.BoundaryDepth <= d.run.Base {
+		c.Prompt = snapshot.List[snapshot.Block]{} // its run is over, and the summary covers it
+	}
+	c.Summary = clip.Middle(summary, g.bytesFor(max((room-d.promptTokens())/2, minSummaryTokens), summary))
+	return len(c.Summary) < len(summary) || c.Prompt.Len() < prompt
 }
 
 // restub returns stubs with a new one for each turn that change gives other
@@ -55,10 +69,11 @@ func (d *draft) shrunk(turn snapshot.Turn, limit int64) []snapshot.Block {
 	if turn.Role == snapshot.RoleUser && turn.Run == d.run.ID {
 		return nil
 	}
-	blocks, size, private := turn.Blocks.Slice(), int(limit*bytesPerToken), false
+	g, blocks, private := d.gauge(), turn.Blocks.Slice(), false
 	for i := range blocks {
-		switch b := &blocks[i]; {
-		case b.Tokens() <= limit:
+		b := &blocks[i]
+		switch size := g.bytesFor(limit, b.Text); {
+		case g.block(*b) <= limit:
 		case b.Type == snapshot.BlockToolCall && len(b.Text) > size:
 			b.Text = `{"omitted_bytes":` + strconv.Itoa(len(b.Text)) + `}`
 		case b.Type == snapshot.BlockText || b.Type == snapshot.BlockToolResult || b.Type == snapshot.BlockFile:
@@ -96,27 +111,31 @@ func withoutFiles(b snapshot.Block, why string) snapshot.Block {
 // there was any such thing.
 func (d *draft) mend(refused snapshot.FailureKind) bool {
 	c, context := d.s.Checkpoint(), d.s.Context()
-	stubs, stripped := c.Stubs, c.Stripped
+	g, stubs, stripped, prompt := d.gauge(), c.Stubs, c.Stripped, c.Prompt
 	switch refused {
 	case snapshot.FailureReasoning:
 		c.Stripped = d.session.Depth
 	case snapshot.FailureFile:
-		c.Stubs = restub(stubs, context, eachBlock(0, func(b snapshot.Block) snapshot.Block {
-			return withoutFiles(b, "the provider refused it")
-		}))
+		change := eachBlock(0, func(b snapshot.Block) snapshot.Block { return withoutFiles(b, "the provider refused it") })
+		c.Stubs, c.Prompt = restub(stubs, context, change), own(change(snapshot.Turn{Depth: c.BoundaryDepth, Blocks: prompt}))
 	case snapshot.FailureOverflow:
 		// With compaction off, one huge turn must not end the session for good.
+		huge := max(g.turns(context)/4, hugeTokens)
+		if g.blocks(prompt) > huge && c.BoundaryDepth <= d.run.Base {
+			c.Prompt = snapshot.List[snapshot.Block]{}
+		}
 		c.Stubs = restub(stubs, context, func(turn snapshot.Turn) []snapshot.Block {
-			if turn.Tokens() <= max(context.Tokens()/4, hugeTokens) {
+			if g.blocks(turn.Blocks) <= huge {
 				return nil
 			}
 			return d.shrunk(turn, hugeTokens/4)
 		})
 	case snapshot.FailureContent:
 		c.Stubs = restub(stubs, context, eachBlock(lastReplyDepth(context), filtered))
+		c.Prompt = snapshot.List[snapshot.Block]{} // it may be what was refused
 	default:
 	}
-	if c.Stripped == stripped && c.Stubs.Equal(stubs) {
+	if c.Stripped == stripped && c.Stubs.Equal(stubs) && c.Prompt.Equal(prompt) {
 		return false
 	}
 	c.Reason = snapshot.TriggerRefused

@@ -17,12 +17,12 @@ func (d *draft) chargeReply(usage snapshot.Usage, blocks []snapshot.Block) {
 	case !input.Known():
 		usage.Input = snapshot.Figure{Value: d.estimate(), Provenance: snapshot.Estimated}
 	case input.Value > 0 && input.Provenance != snapshot.Estimated:
-		d.session.Counters.Drift = input.Value - d.overhead() - d.s.Context().Tokens()
+		d.session.Counters.Drift = input.Value - d.overhead() - d.contextTokens()
 	}
 	if !usage.Output.Known() {
 		usage.Output.Provenance = snapshot.Estimated
 		for i := range blocks {
-			usage.Output.Value += blocks[i].Tokens()
+			usage.Output.Value += d.gauge().block(blocks[i])
 		}
 	}
 	d.charge(usage, d.model().Prices)
@@ -39,10 +39,10 @@ func (d *draft) chargeAttempt(usage snapshot.Usage) {
 // chargeSummary is chargeReply for a compaction.
 func (d *draft) chargeSummary(usage snapshot.Usage, summary string) {
 	if usage = sane(usage); !usage.Input.Known() {
-		usage.Input = snapshot.Figure{Value: d.s.Context().Prefix(d.run.Work.Cut).Tokens(), Provenance: snapshot.Estimated}
+		usage.Input = snapshot.Figure{Value: d.gauge().turns(d.s.Context().Prefix(d.run.Work.Cut)), Provenance: snapshot.Estimated}
 	}
 	if !usage.Output.Known() {
-		usage.Output = snapshot.Figure{Value: snapshot.Text(summary).Tokens(), Provenance: snapshot.Estimated}
+		usage.Output = snapshot.Figure{Value: d.gauge().block(snapshot.Text(summary)), Provenance: snapshot.Estimated}
 	}
 	d.charge(usage, d.summariser().Prices)
 }

@@ -26,13 +26,13 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"input":       "waiting started absorbed withdrawn",
 		"outcome":     "success error denied not_run unknown",
 		"hold":        "approval question indeterminate child resumed pending approved answered denied expired cancelled superseded",
-		"checkpoint":  "threshold overflow request refused start stubs",
+		"checkpoint":  "threshold overflow request refused start stubs prompt",
 		"turn":        "interrupted superseded empty refused",
 		"stop":        "empty_reply",
 		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
 		"told":        "nearest place repeat",
-		"run":         "fallback invalidated late",
+		"run":         "fallback invalidated late overflows",
 	} {
 		for value := range strings.FieldsSeq(values) {
 			missing[kind+" "+value] = true
@@ -80,10 +80,16 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 		if reach("checkpoint", string(c.Reason)); c.Stubs.Len() > 0 {
 			reach("checkpoint", "stubs")
 		}
+		if c.Prompt.Len() > 0 {
+			reach("checkpoint", "prompt")
+		}
 	}
 	for run := range f.Runs.All() {
 		if run.Work.Model > 0 {
 			reach("run", "fallback")
+		}
+		if mended := run.Work.Mended; mended.Equal(snapshot.ListOf(snapshot.FailureOverflow, snapshot.FailureOverflow)) {
+			reach("run", "overflows")
 		}
 		if run.Invalidated != 0 {
 			reach("run", "invalidated")

@@ -127,10 +127,37 @@ func (s *step) checkCompaction() {
 		s.require(e.Turns.Len() > 0 && e.Turns.Last().Status != snapshot.TurnSummary, "compaction", "it advances")
 		s.require(e.Turns.Len() < context.Len() && e.Turns.Equal(context.Prefix(e.Turns.Len())), "compaction", "it takes the oldest turns and keeps the newest")
 		s.requireTurns("compaction", checkTurns(e.Turns))
+		s.require(s.after.Input().Compact || s.spare(e.Turns) > 0 || s.after.Checkpoint().Prompt.Len() > 0, "compaction", "it can gain room")
+	}
+	for _, e := range only[effect.Compacted](s.effects) {
+		if c := &e.Checkpoint; c.Reason == snapshot.TriggerThreshold && s.was.Phase != snapshot.Compacting && s.config.Fallbacks.Len() == 0 {
+			s.require(c.TokensBefore > s.config.Model.ContextWindow, "compaction", "nothing is cut from a context that fits")
+		}
 	}
 	if sig, ok := s.sig.(signal.Compacted); ok {
 		advanced := s.after.Checkpoint().BoundaryDepth > s.before.Checkpoint().BoundaryDepth
 		s.require(advanced == (strings.TrimSpace(sig.Summary) != ""), "compaction", "a summary moves the boundary, unless it is empty")
+		s.checkPromptKept()
+	}
+}
+
+// checkPromptKept checks that a summary leaves the run's inputs in the context.
+func (s *step) checkPromptKept() {
+	var want, got []snapshot.Block
+	if c := s.before.Checkpoint(); c.BoundaryDepth > s.run.Base {
+		want = c.Prompt.Slice()
+	}
+	for turn := range s.before.Context().All() {
+		if s.isPrompt(&turn) {
+			want = append(want, turn.Blocks.Slice()...)
+		}
+	}
+	for turn := range s.after.Context().All() {
+		got = append(got, turn.Blocks.Slice()...)
+	}
+	for _, block := range want {
+		s.require(slices.ContainsFunc(got, func(b snapshot.Block) bool { return snapshot.ListOf(b).Equal(snapshot.ListOf(block)) }),
+			"compaction", "it keeps the running prompt word for word")
 	}
 }
 

@@ -138,17 +138,32 @@ func (s *step) checkRefusal() {
 }
 
 // checkThreshold checks that a model call which is about to be made for the
-// first time was preceded by a compaction, if one was due and possible.
+// first time was preceded by a compaction, if one was due and could gain room.
 func (s *step) checkThreshold(r *snapshot.Request) {
-	window, estimate := r.Model.ContextWindow, fsm.Estimate(s.after)
-	s.require(estimate <= window, "compaction", "no request is known to be too long")
+	window, estimate, drift := r.Model.ContextWindow, fsm.Estimate(s.after), s.after.Session().Counters.Drift
+	size := len(s.config.System) + len(s.after.Checkpoint().Notes) + len(r.Output.Schema)
+	for tool := range r.Tools.All() {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	s.require(int64(size)/4+r.Turns.ByteTokens()+drift <= window, "compaction", "no request is known to be too long")
 	percent := int64(min(positive(s.config.Compaction.Percent, 80), 100))
 	if is[signal.Compacted](s.sig) || window > 1<<50 || estimate*100 < window*percent {
 		return
 	}
-	starts := 0 // of turns that could be the first one kept
-	for turn := range r.Turns.All() {
-		starts += count(turn.Role != snapshot.RoleTool && turn.Status != snapshot.TurnSummary)
+	old := r.Turns.Prefix(r.Turns.Len() - max(positive(s.config.Compaction.KeepTurns, 8), 2))
+	s.require(s.spare(old) <= (window-min(drift, 0))/3, "compaction", "it comes first once the threshold is reached")
+}
+
+// spare returns the tokens of the turns that are neither a summary nor the running prompt.
+func (s *step) spare(turns snapshot.History) (n int64) {
+	for turn := range turns.All() {
+		if turn.Status != snapshot.TurnSummary && !s.isPrompt(&turn) {
+			n += turn.Tokens()
+		}
 	}
-	s.require(starts <= 1, "compaction", "it comes first once the threshold is reached")
+	return n
+}
+
+func (s *step) isPrompt(turn *snapshot.Turn) bool {
+	return turn.Role == snapshot.RoleUser && turn.Depth > s.run.Base && turn.Status != snapshot.TurnSummary
 }

@@ -73,7 +73,7 @@ func (d dice) model(name string) snapshot.Model {
 
 func (d dice) config() snapshot.Config {
 	c := snapshot.Config{
-		Model: d.model("test:main"), System: sometimes(d, 50, "Be brief."), Tools: sometimes(d, 95, tools),
+		Model: d.model("test:main"), System: sometimes(d, 50, "Be brief.", "Be brief.", "请简短回答。", longText+longText), Tools: sometimes(d, 95, tools),
 		Output: sometimes(d, 12, snapshot.Output{Name: "answer", Schema: `{"type":"object"}`, Repairs: d.IntN(3)}),
 		Limits: snapshot.Limits{
 			Steps: sometimes(d, 20, 1, 2, 5), Tokens: sometimes[int64](d, 10, 100, 1000), Cost: sometimes[int64](d, 15, 1e5, 1e7),

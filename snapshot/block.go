@@ -3,6 +3,8 @@ package snapshot
 import (
 	"encoding/base64"
 	"strings"
+
+	"github.com/pawl/pawl/internal/dense"
 )
 
 // BlockType says what a [Block] holds.
@@ -94,27 +96,38 @@ const (
 	tokensPerFile  = 1500
 )
 
-// Tokens estimates what the block costs in a request.
-func (b Block) Tokens() int64 { return b.tokens() }
+// Tokens estimates what the block costs in a request: a token for four bytes of
+// ASCII, and one to three tokens for any other character.
+func (b Block) Tokens() int64 { return b.cost().tokens }
 
-func (b *Block) tokens() int64 {
-	size := len(b.Text) + len(b.Name)
+// ByteTokens is a lower estimate than [Block.Tokens]: a token for any four bytes.
+func (b Block) ByteTokens() int64 { return b.cost().byBytes }
+
+// A cost is both estimates of some blocks.
+type cost struct{ tokens, byBytes int64 }
+
+func (c cost) plus(d cost) cost { return cost{c.tokens + d.tokens, c.byBytes + d.byBytes} }
+
+func (b *Block) cost() cost {
+	var data string
 	switch {
 	case b.Type == BlockOpaque:
-		size += len(b.Provider.Data)
+		data = b.Provider.Data
 	case b.Type == BlockFile && strings.HasPrefix(b.MediaType, "text/"):
-		size += len(b.Data)
+		data = string(b.Data)
 	case b.Type == BlockFile:
-		return tokensPerFile
+		return cost{tokensPerFile, tokensPerFile}
 	}
-	return tokensPerBlock + tokensIn(size) + blockTokens(b.Files.values())
+	size := len(b.Text) + len(b.Name) + len(data)
+	own := cost{tokensPerBlock + tokensIn(size+dense.Extra(b.Text)+dense.Extra(data)), tokensPerBlock + tokensIn(size)}
+	return own.plus(costOf(b.Files.values()))
 }
 
-func blockTokens(blocks []Block) (n int64) {
+func costOf(blocks []Block) (sum cost) {
 	for i := range blocks {
-		n += blocks[i].tokens()
+		sum = sum.plus(blocks[i].cost())
 	}
-	return n
+	return sum
 }
 
 func tokensIn(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }

@@ -30,6 +30,10 @@ type Checkpoint struct {
 	Boundary      string `json:"boundary,omitzero"`
 	BoundaryDepth int    `json:"boundary_depth,omitzero"`
 
+	// Prompt is the blocks of the inputs through Boundary whose run was under way
+	// when the summary was written. The model reads them after it, unchanged.
+	Prompt List[Block] `json:"prompt,omitzero"`
+
 	Head      string `json:"head,omitzero"` // the newest turn at the time
 	HeadDepth int    `json:"head_depth,omitzero"`
 
@@ -44,13 +48,20 @@ type Checkpoint struct {
 // summaryPreface introduces a summary of format 1 to the model.
 const summaryPreface = "The conversation so far was too long to keep. This is a summary of it:\n\n"
 
+// promptPreface comes between a summary and its checkpoint's Prompt.
+const promptPreface = "\n\nThe user's latest request in it, word for word:\n\n"
+
 // context returns what the model sees of turns under this checkpoint.
 func (c *Checkpoint) context(turns History) History {
 	var context History
 	if c.Summary != "" {
+		text := summaryPreface + c.Summary
+		if c.Prompt.Len() > 0 {
+			text += promptPreface
+		}
 		context = context.Append(Turn{
 			ID: c.ID, Depth: c.BoundaryDepth, At: c.At, Role: RoleUser, Status: TurnSummary,
-			Blocks: ListOf(Text(summaryPreface + c.Summary)),
+			Blocks: ListOf(Text(text)).Append(c.Prompt.values()...),
 		})
 	}
 	stubs := make(map[string]List[Block], c.Stubs.Len())

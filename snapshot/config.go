@@ -97,7 +97,7 @@ type Compaction struct {
 	Model      Model `json:"model,omitzero"`       // the summariser; default the run's model
 	Percent    int   `json:"percent,omitzero"`     // of the context window that triggers it; default 80
 	KeepTurns  int   `json:"keep_turns,omitzero"`  // default 8
-	KeepTokens int64 `json:"keep_tokens,omitzero"` // budget of the kept turns; default a quarter of the window
+	KeepTokens int64 `json:"keep_tokens,omitzero"` // budget of the kept turns; default a quarter of the free window
 }
 
 // Mode says which classes of tool wait for approval.

@@ -15,13 +15,13 @@ type node struct {
 	before *node
 	turn   Turn
 	length int
-	tokens int64 // of this turn and all before it
+	cost   cost // of this turn and all before it
 }
 
 // Append returns the history with turns added at the end.
 func (h History) Append(turns ...Turn) History {
 	for i := range turns {
-		h = History{&node{h.last, turns[i], h.Len() + 1, h.Tokens() + blockTokens(turns[i].Blocks.values())}}
+		h = History{&node{h.last, turns[i], h.Len() + 1, h.cost().plus(costOf(turns[i].Blocks.values()))}}
 	}
 	return h
 }
@@ -35,11 +35,16 @@ func (h History) Len() int {
 }
 
 // Tokens estimates what all the turns cost in a request, in constant time.
-func (h History) Tokens() int64 {
+func (h History) Tokens() int64 { return h.cost().tokens }
+
+// ByteTokens is like Tokens, but adds up [Block.ByteTokens].
+func (h History) ByteTokens() int64 { return h.cost().byBytes }
+
+func (h History) cost() cost {
 	if h.last == nil {
-		return 0
+		return cost{}
 	}
-	return h.last.tokens
+	return h.last.cost
 }
 
 // Last returns the newest turn, or the zero Turn if there is none.

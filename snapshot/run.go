@@ -111,7 +111,7 @@ type Work struct {
 
 	Trigger Trigger           `json:"trigger,omitzero"` // of the compaction in progress
 	Cut     int               `json:"cut,omitzero"`     // how many turns it summarises
-	Mended  List[FailureKind] `json:"mended,omitzero"`  // refusals that this model call has had its second try for
+	Mended  List[FailureKind] `json:"mended,omitzero"`  // refusals that this model call has had another try for
 }
 
 // Subject says what the host is asked to check.

@@ -42,4 +42,4 @@ type Turn struct {
 func (t Turn) Text() string { return textOf(t.Blocks.values()) }
 
 // Tokens estimates what the turn costs in a request.
-func (t Turn) Tokens() int64 { return blockTokens(t.Blocks.values()) }
+func (t Turn) Tokens() int64 { return costOf(t.Blocks.values()).tokens }

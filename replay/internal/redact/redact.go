@@ -211,9 +211,12 @@ func (r *Redactor) special(v reflect.Value) bool {
 		}
 		*p = snapshot.MetadataOf(hidden)
 	case *snapshot.Block:
-		name := p.Name
+		name, data := p.Name, string(p.Data)
 		if r.fields(v, nil); p.Type == snapshot.BlockToolCall || p.Type == snapshot.BlockToolResult {
 			p.Name = r.toolName(name)
+		}
+		if strings.HasPrefix(p.MediaType, "text/") {
+			p.Data = snapshot.Bytes(r.standIn(data, stylePlain)) // its estimate depends on the widths of its characters
 		}
 	case *snapshot.Run:
 		if r.fields(v, nil); p.Reason == snapshot.ReasonContentFilter {
