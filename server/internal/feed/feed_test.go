@@ -113,7 +113,12 @@ func TestResumeAnywhere(t *testing.T) {
 
 func resumeAnywhere(t *rapid.T) {
 	ctx, backend, model := context.Background(), inmem.New(), make(puppet)
-	owner := pawl.New(model, pawl.Store(backend), pawl.Retry(snapshot.Retry{Max: 100, Delay: time.Millisecond, MaxDelay: time.Millisecond}))
+	// A calm run gives no cause to take anything back, not even the retry of a reply that is only reasoning.
+	calm, retry := rapid.Bool().Draw(t, "calm"), snapshot.Retry{Max: 100, Delay: time.Millisecond, MaxDelay: time.Millisecond}
+	if calm {
+		retry.Max = 0
+	}
+	owner := pawl.New(model, pawl.Store(backend), pawl.Retry(retry))
 	other := pawl.New(nil, pawl.Store(backend))
 	now, stop := context.WithCancel(ctx)
 	stop()
@@ -145,8 +150,7 @@ func resumeAnywhere(t *rapid.T) {
 		f = feed.Open(agent.Session("s"), at)
 	}
 
-	// A calm run gives no cause to take anything back.
-	calm, index := rapid.Bool().Draw(t, "calm"), 0
+	index := 0
 	for range rapid.IntRange(1, 80).Draw(t, "steps") {
 		snap, _ := session.Snapshot(ctx)
 		switch step := rapid.IntRange(0, 19).Draw(t, "step"); {
