@@ -21,19 +21,12 @@ const protocol = "anthropic"
 
 type object = jsontree.Object
 
-var (
-	callID = regexp.MustCompile(`^[\w-]{1,64}$`)
-
-	// budgetModel matches the models from before 4.6, which think within a
-	// budget and not by effort.
-	budgetModel = regexp.MustCompile(`claude-3|claude-[a-z]+-4($|@|-[015]($|\D)|-20|\.[015])`)
-)
+var callID = regexp.MustCompile(`^[\w-]{1,64}$`)
 
 // codec speaks the protocol to one model.
 type codec struct {
-	name             string
-	claude, adaptive bool
-	vertex           bool
+	name           string
+	claude, vertex bool
 }
 
 // New returns a model named "anthropic:" and then name.
@@ -42,11 +35,10 @@ type codec struct {
 func New(name string, opts ...provider.Option) driver.Model {
 	o := wire.Configure("ANTHROPIC_API_KEY", opts)
 	c := codec{name: name, claude: strings.Contains(name, "claude"), vertex: strings.Contains(o.BaseURL, "/publishers/anthropic")}
-	c.adaptive = c.claude && !budgetModel.MatchString(name)
 	p := wire.Protocol{
 		Name: protocol, DefaultURL: "https://api.anthropic.com", Version: "/v1", Path: "/messages", KeyHeader: "X-Api-Key",
 		Header: http.Header{"Anthropic-Version": {"2023-06-01"}},
-		List:   "messages", CallID: callID, Resumes: true,
+		List:   "messages", CallID: callID, Resumes: true, Budgets: true,
 	}
 	if c.vertex {
 		p.Path = "/models/" + name + ":streamRawPredict"

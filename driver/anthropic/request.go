@@ -2,16 +2,24 @@ package anthropic
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/wire"
+	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
 
-const minBudget = 1024
+const (
+	minBudget  = 1024
+	answerRoom = 4096 // tokens that the default limit leaves beside a budget
+
+	// The most properties of each kind in a schema that Anthropic enforces.
+	maxUnions, maxOptional = 16, 24
+)
 
 var (
 	budgets    = map[string]int64{"minimal": minBudget, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24000, "max": 24000}
@@ -25,7 +33,7 @@ var (
 // caches reports whether to set cache breakpoints: on the tools, the system
 // prompt and the last two user messages, which makes the four that are allowed.
 func caches(req *wire.Request) bool {
-	return !strings.Contains(req.Model.Settings.ExtraBody, `"cache_control"`)
+	return !strings.Contains(req.Model.Settings.ExtraBody, `"cache_control"`) && req.Allows("cache_control", true)
 }
 
 func (c codec) Body(req *wire.Request) object {
@@ -34,16 +42,16 @@ func (c codec) Body(req *wire.Request) object {
 		body = object{"anthropic_version", "vertex-2023-10-16"}
 	}
 	limit, thinking, effort := c.thinking(req)
-	body = body.With("stream", true).With("max_tokens", limit).
-		Maybe("stop_sequences", req.Model.Settings.Stop.Slice()).
-		Maybe("thinking", thinking)
-	if thinking == nil || thinking.String("type") == "disabled" { // thinking allows no temperature
-		body = body.Maybe("temperature", req.Temperature)
+	body = body.With("stream", true).With("max_tokens", limit)
+	body = req.Add(body, "stop_sequences", req.Stop)
+	body = req.Add(body, "thinking", thinking)
+	if body.Get("thinking") == nil || thinking.String("type") == "disabled" { // thinking allows no temperature
+		body = req.Add(body, "temperature", req.Temperature)
 	}
 
-	output := object{}.Maybe("effort", effort)
-	schema, enforced := wire.Rewrite(req.Schema, closedSchema)
-	if enforced {
+	output := req.Add(nil, "output_config.effort", effort)
+	schema, enforced := enforceable(req.Schema)
+	if enforced = enforced && req.TakesSchema() && req.Allows("output_config.format", schema); enforced {
 		output = output.With("format", object{"type", "json_schema", "schema", schema})
 	}
 	if system := req.Instructions(enforced); system != "" {
@@ -72,26 +80,26 @@ func withTools(body object, req *wire.Request) object {
 // thinking translates the reasoning effort, and returns the output limit, which
 // is required and has to exceed any budget.
 func (c codec) thinking(req *wire.Request) (limit int64, thinking object, effort string) {
-	settings := req.Model.Settings
-	roomy := int64(8192)
+	roomy, most := int64(8192), cmp.Or(req.Facts.MaxOutput, math.MaxInt64)
 	if c.claude && !strings.Contains(c.name, "claude-3") {
 		roomy = 32000
 	}
-	limit, effort = cmp.Or(settings.MaxOutputTokens, roomy), settings.ReasoningEffort
+	limit, effort = cmp.Or(req.MaxTokens, min(roomy, most)), req.Effort
 	budget, err := strconv.ParseInt(effort, 10, 32)
 	if err != nil {
 		budget = budgets[effort]
 	}
 	switch {
-	case effort == "" || req.ToolChoice == "required": // a forced call allows no thinking
-		return limit, nil, ""
 	case effort == "none" || err == nil && budget <= 0:
 		return limit, object{"type", "disabled"}, ""
-	case err != nil && (c.adaptive || budget == 0):
-		return limit, object{"type", "adaptive", "display", "summarized"}, strings.Replace(effort, "minimal", "low", 1)
+	case effort == "" || req.ToolChoice == "required": // a forced call allows no thinking
+		return limit, nil, ""
+	case err != nil && (c.claude && !req.Facts.Has(catalogue.BudgetOnly) || budget == 0):
+		return limit, req.Add(object{"type", "adaptive"}, "thinking.display", "summarized"), strings.Replace(effort, "minimal", "low", 1)
 	}
-	if settings.MaxOutputTokens == 0 {
-		limit = max(limit, budget+4096)
+	if req.MaxTokens == 0 {
+		budget = min(budget, most-answerRoom)
+		limit = max(limit, budget+answerRoom)
 	}
 	if budget >= limit {
 		budget = limit / 2
@@ -130,6 +138,23 @@ func opensWithThinking(req *wire.Request, reply snapshot.Turn) bool {
 }
 
 var stringFormats = []any{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
+
+// enforceable returns the form of an output's schema that Anthropic enforces, if there is one.
+func enforceable(schema object) (object, bool) {
+	var unions, optional int
+	return wire.Rewrite(schema, func(s object) (object, bool) {
+		if s.Array("type") != nil || s.Get("anyOf") != nil {
+			unions++
+		}
+		for name := range s.Object("properties").All() {
+			if !slices.Contains(s.Array("required"), any(name)) {
+				optional++
+			}
+		}
+		s, ok := closedSchema(s)
+		return s, ok && unions <= maxUnions && optional <= maxOptional
+	})
+}
 
 // closedSchema fits a schema to the subset that Anthropic enforces. That has no
 // maps, no recursion and no values of unknown type.

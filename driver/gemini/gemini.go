@@ -24,7 +24,8 @@ var (
 
 // codec speaks the protocol to one model.
 type codec struct {
-	older bool // from before Gemini 3
+	older  bool // from before Gemini 3
+	vertex bool
 }
 
 // New returns a model named "gemini:" and then name.
@@ -38,6 +39,6 @@ func New(name string, opts ...provider.Option) driver.Model {
 	}
 	return wire.New(name, o, wire.Protocol{
 		Name: "gemini", DefaultURL: "https://generativelanguage.googleapis.com", Version: "/v1beta", Path: path,
-		KeyHeader: "X-Goog-Api-Key", List: "contents", CallID: callID,
-	}, codec{older: olderModel.MatchString(name)})
+		KeyHeader: "X-Goog-Api-Key", List: "contents", CallID: callID, Budgets: true,
+	}, codec{older: olderModel.MatchString(name), vertex: strings.Contains(o.BaseURL, "/publishers/")})
 }

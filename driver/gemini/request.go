@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/wire"
+	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -23,13 +24,11 @@ func (codec) Accepts(file snapshot.Block) bool {
 }
 
 func (c codec) Body(req *wire.Request) object {
-	settings := req.Model.Settings
-	config := object{}.
-		Maybe("temperature", req.Temperature).
-		Maybe("maxOutputTokens", settings.MaxOutputTokens).
-		Maybe("stopSequences", settings.Stop.Slice()).
-		Maybe("thinkingConfig", c.thinking(settings.ReasoningEffort))
-	enforced := req.Schema != nil && (!c.older || len(req.Tools) == 0) // older models take a schema or tools, not both
+	config := req.Add(nil, "temperature", req.Temperature).Maybe("maxOutputTokens", req.MaxTokens)
+	config = req.Add(config, "stopSequences", req.Stop)
+	config = req.Add(config, "thinkingConfig", thinking(req))
+	forces := len(req.Tools) > 0 && wire.Forces(req.Model.Settings.ToolChoice) // a forced call allows no schema
+	enforced := req.TakesSchema() && !forces && req.Allows("responseJsonSchema", req.Schema)
 	if enforced {
 		config = config.With("responseMimeType", "application/json").With("responseJsonSchema", req.Schema.Without("$schema"))
 	}
@@ -51,11 +50,15 @@ func (c codec) Body(req *wire.Request) object {
 	return body
 }
 
-func (c codec) thinking(effort string) object {
+func thinking(req *wire.Request) object {
+	effort := req.Effort
 	budget, err := strconv.ParseInt(effort, 10, 32)
 	known := err == nil
-	if !known && (c.older || effort == "none") {
+	if !known && (req.Facts.Has(catalogue.BudgetOnly) || effort == "none") {
 		budget, known = budgets[effort]
+	}
+	if budget > 0 && req.Facts.MaxBudget > 0 {
+		budget = min(max(budget, req.Facts.MinBudget), req.Facts.MaxBudget)
 	}
 	switch {
 	case effort == "":
@@ -83,7 +86,7 @@ func (c codec) Messages(t wire.Turn) []wire.Message {
 		case b.Type == snapshot.BlockFile:
 			parts = append(parts, filePart(b.Block))
 		default:
-			results = append(results, resultPart(b))
+			results = append(results, c.resultPart(b))
 			if b.Files.Len() > 0 { // only some models take files inside a response
 				parts = append(parts, object{"text", wire.FilesNote(b)})
 			}
@@ -113,7 +116,7 @@ func (c codec) replyPart(b *wire.Block, own, firstCall bool) object {
 	case snapshot.BlockFile:
 		return slices.Concat(filePart(b.Block), b.Native.Without("file"))
 	case snapshot.BlockToolCall:
-		part := slices.Concat(object{"functionCall", identified(b).With("args", b.Arguments())}, b.Native)
+		part := slices.Concat(object{"functionCall", c.identified(b).With("args", b.Arguments())}, b.Native)
 		if firstCall && part.Get(signature) == nil && (!own || !c.older) {
 			part = part.With(signature, wire.Unsigned)
 		}
@@ -123,20 +126,21 @@ func (c codec) replyPart(b *wire.Block, own, firstCall bool) object {
 	}
 }
 
-// identified names a call or its result, with an id only if the call had one.
-func identified(b *wire.Block) object {
-	if b.ProviderID == "" {
+// identified names a call or its result, with an id only if this model gave one.
+// Vertex AI refuses every id.
+func (c codec) identified(b *wire.Block) object {
+	if b.ProviderID == "" || c.vertex {
 		return object{"name", b.Name}
 	}
 	return object{"id", b.ID, "name", b.Name}
 }
 
-func resultPart(b *wire.Block) object {
+func (c codec) resultPart(b *wire.Block) object {
 	key := "output"
 	if b.Failed() {
 		key = "error"
 	}
-	return object{"functionResponse", identified(b).With("response", object{key, b.Text})}
+	return object{"functionResponse", c.identified(b).With("response", object{key, b.Text})}
 }
 
 func filePart(file snapshot.Block) object {

@@ -9,12 +9,8 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// chat is the codec of chat completions, with the vendors whose requests differ.
-type chat struct {
-	name                              string
-	openAI, mistral, deepSeek, google bool
-	alwaysUsage                       bool // the server reports usage unasked, and refuses members that it does not know
-}
+// chat is the codec of chat completions.
+type chat struct{ server }
 
 var audioFormats = map[string]string{"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
 
@@ -23,20 +19,16 @@ func (chat) Accepts(file snapshot.Block) bool {
 }
 
 func (c chat) Body(req *wire.Request) object {
-	settings, format := req.Model.Settings, outputFormat(req)
-	limit := "max_tokens" // which OpenAI's newer models refuse, and is all that many others know
-	if c.openAI {
-		limit = "max_completion_tokens"
-	}
+	format := c.outputFormat(req, "response_format")
 	body := object{"model", c.name, "stream", true}
-	if !c.alwaysUsage {
-		body = body.With("stream_options", object{"include_usage", true})
+	if !c.has(usageUnasked) {
+		body = req.Add(body, "stream_options", object{"include_usage", true})
 	}
-	body = body.
-		Maybe(limit, settings.MaxOutputTokens).
-		Maybe("temperature", req.Temperature).
-		Maybe("stop", settings.Stop.Slice()).
-		Maybe("reasoning_effort", settings.ReasoningEffort)
+	body = c.withLimit(body, req)
+	body = req.Add(body, "temperature", req.Temperature)
+	body = req.Add(body, "stop", req.Stop)
+	body = req.Add(body, "reasoning_effort", req.Effort)
+	body = c.withCaching(body, req)
 
 	var tools []any
 	for _, t := range req.Tools {
@@ -53,6 +45,19 @@ func (c chat) Body(req *wire.Request) object {
 		body = body.With("messages", []any{object{"role", "system", "content", system}})
 	}
 	return body
+}
+
+// withLimit adds the limit on output. It has two names, and a server that
+// refuses one is given the other, because the limit is not optional.
+func (c chat) withLimit(body object, req *wire.Request) object {
+	name, other := "max_tokens", "max_completion_tokens"
+	if c.has(completionTokens) {
+		name, other = other, name
+	}
+	if req.MaxTokens > 0 && !req.Allows(name, true) {
+		name = other
+	}
+	return body.Maybe(name, req.MaxTokens)
 }
 
 // Messages gives a user message parts, which are strings and files. Any other
@@ -116,7 +121,7 @@ func (c chat) reply(t wire.Turn) object {
 			reasoning = b
 		case snapshot.BlockToolCall:
 			call := object{"id", b.ID, "type", "function", "function", object{"name", b.Name, "arguments", argumentText(b)}}
-			if c.google && calls == nil { // unless the call has a signature of its own
+			if c.has(signedCalls) && calls == nil { // unless the call has a signature of its own
 				call = call.With("extra_content", object{"google", object{"thought_signature", wire.Unsigned}})
 			}
 			calls = append(calls, call.Maybe("extra_content", b.Native.Get("extra_content")))
@@ -131,10 +136,8 @@ func (c chat) reply(t wire.Turn) object {
 	if text == "" {
 		message = object{"role", "assistant"}
 	}
-	if calls != nil {
-		if message = message.With("tool_calls", calls); c.deepSeek {
-			message = message.With(reasoningContent, "") // required, even of another model's calls
-		}
+	if message = message.Maybe("tool_calls", calls); c.has(reasoningAlways) {
+		message = message.With(reasoningContent, "")
 	}
 	if reasoning != nil {
 		message = withReasoning(message, reasoning, renamed)
@@ -180,7 +183,7 @@ func (c chat) Append(dst []byte, _ *wire.Request, messages []wire.Message, i int
 	if m.Alone {
 		return append(jsontree.Append(dst, m.Parts[0]), ',')
 	}
-	if c.mistral && i > 0 && messages[i-1].Role == "tool" {
+	if c.has(mistralRules) && i > 0 && messages[i-1].Role == "tool" {
 		// Mistral refuses a user message straight after a result.
 		dst = append(dst, `{"role":"assistant","content":"Noted."},`...)
 	}

@@ -37,38 +37,28 @@ var (
 	responsesID = regexp.MustCompile(`^[\w-]{1,64}$`)
 	chatID      = regexp.MustCompile(`^[!-~]{1,40}$`)
 	mistralID   = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
-
-	mistralModel = regexp.MustCompile(`(?i)(mi[sx]|code?s|devs|magis|minis|pix|vox)tral`)
-	openAIModel  = regexp.MustCompile(`^(gpt-[5-9]|o\d)`)
 )
 
 // New returns a model that speaks the Responses protocol, named
 // "openai-responses:" and then name. Nothing is stored at the provider.
 func New(name string, opts ...provider.Option) driver.Model {
-	return wire.New(name, wire.Configure(keyVariable, opts), wire.Protocol{
+	o := wire.Configure(keyVariable, opts)
+	return wire.New(name, o, wire.Protocol{
 		Name: "openai-responses", DefaultURL: defaultURL, Path: "/responses", KeyHeader: "Authorization",
 		List: "input", CallID: responsesID,
-	}, responses{name})
+	}, responses{newServer(cmp.Or(o.BaseURL, defaultURL), name)})
 }
 
 // NewChat returns a model that speaks chat completions, named "openai-chat:"
 // and then name.
 func NewChat(name string, opts ...provider.Option) driver.Model {
 	o := wire.Configure(keyVariable, opts)
-	address := cmp.Or(o.BaseURL, defaultURL)
-	c := chat{
-		name:        name,
-		openAI:      strings.Contains(address, "openai.com") || strings.Contains(address, "openai.azure.com") || openAIModel.MatchString(name),
-		mistral:     mistralModel.MatchString(name + " " + address),
-		google:      strings.Contains(address, "googleapis.com") && strings.Contains(name, "gemini"),
-		alwaysUsage: strings.Contains(address, "mistral.ai"),
-		deepSeek:    strings.Contains(strings.ToLower(name), "deepseek"),
-	}
+	c := chat{newServer(cmp.Or(o.BaseURL, defaultURL), name)}
 	p := wire.Protocol{
 		Name: "openai-chat", DefaultURL: defaultURL, Path: "/chat/completions", KeyHeader: "Authorization",
-		List: "messages", CallID: chatID,
+		List: "messages", CallID: chatID, VendorChat: !strings.Contains(name, "/"),
 	}
-	if c.mistral {
+	if c.has(mistralRules) {
 		p.CallID = mistralID
 	}
 	return wire.New(name, o, p, c)
@@ -100,9 +90,10 @@ func function(t wire.Tool) object {
 }
 
 // outputFormat describes the output's schema, or returns nil if there is none
-// that OpenAI takes.
-func outputFormat(req *wire.Request) object {
-	if req.Schema.String("type") != "object" {
+// that the server takes in the field at path.
+func (s server) outputFormat(req *wire.Request, path string) object {
+	if !req.TakesSchema() || s.has(noSchema) || len(req.Tools) > 0 && !s.has(schemaWithTools) ||
+		req.Schema.String("type") != "object" || !req.Allows(path, req.Schema) {
 		return nil
 	}
 	_, strict := wire.Rewrite(req.Schema, strictSchema)

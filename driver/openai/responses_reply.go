@@ -202,7 +202,8 @@ func (c *responsesReply) describe(it *item, body object) {
 		it.callID, c.byID[id] = id, it
 	}
 	it.name = cmp.Or(body.String("name"), it.name)
-	native := object{"id", body.String("id")}.Maybe("phase", body.String("phase")).Maybe("namespace", body.String("namespace"))
+	native := object{"id", body.String("id")}.Maybe("phase", body.String("phase")).Maybe("namespace", body.String("namespace")).
+		Maybe("caller", body.Get("caller"))
 	c.Emit(it.block, snapshot.Block{Type: it.kind, ProviderID: body.String("call_id"), Name: body.String("name")}, native)
 }
 

@@ -1,19 +1,19 @@
 package openai
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/wire"
+	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
 
 // responses is the codec of the Responses protocol.
-type responses struct{ name string }
+type responses struct{ server }
 
-// plainModel matches the models that refuse a request for encrypted reasoning.
-var plainModel = regexp.MustCompile(`^(ft:)?(gpt-[34]|chatgpt-)`)
+// minOutputTokens is the lowest limit that the protocol takes.
+const minOutputTokens = 16
 
 // afterReasoning marks the stored item of a server-side call that OpenAI takes
 // back only with the reasoning that led to it.
@@ -22,19 +22,23 @@ const afterReasoning = "pawl_after_reasoning"
 func (responses) Accepts(file snapshot.Block) bool { return wire.IsImage(file) || wire.IsPDF(file) }
 
 func (c responses) Body(req *wire.Request) object {
-	settings, format := req.Model.Settings, outputFormat(req)
-	body := object{"model", c.name, "stream", true, "store", false}.
-		Maybe("instructions", req.Instructions(format != nil)).
-		Maybe("max_output_tokens", settings.MaxOutputTokens).
-		Maybe("temperature", req.Temperature)
-	if !plainModel.MatchString(c.name) {
-		body = body.With("include", []string{"reasoning.encrypted_content"})
+	format := c.outputFormat(req, "text.format")
+	body := object{"model", c.name, "stream", true}.Maybe("instructions", req.Instructions(format != nil))
+	if req.Allows("store", false) {
+		body = body.With("store", false)
 	}
-	if effort := settings.ReasoningEffort; effort == "none" {
-		body = body.With("reasoning", object{"effort", effort})
-	} else if effort != "" {
-		body = body.With("reasoning", object{"effort", effort, "summary", "auto"})
+	if req.MaxTokens > 0 {
+		body = body.With("max_output_tokens", max(req.MaxTokens, minOutputTokens))
 	}
+	body = req.Add(body, "temperature", req.Temperature)
+	if !req.Facts.Has(catalogue.NoReasoning) {
+		body = req.Add(body, "include", []string{"reasoning.encrypted_content"})
+	}
+	reasoning := req.Add(nil, "reasoning.effort", req.Effort)
+	if reasoning != nil && req.Effort != "none" {
+		reasoning = req.Add(reasoning, "reasoning.summary", "auto")
+	}
+	body = c.withCaching(body.Maybe("reasoning", reasoning), req)
 
 	var tools []any
 	for _, t := range req.Tools {
@@ -61,7 +65,7 @@ func (responses) Messages(t wire.Turn) (messages []wire.Message) {
 		for i := range t.Blocks {
 			b := &t.Blocks[i]
 			output := inputContent(append([]snapshot.Block{snapshot.Text(resultText(b))}, b.Files.Slice()...))
-			items = append(items, object{"type", "function_call_output", "call_id", b.ID, "output", output})
+			items = append(items, object{"type", "function_call_output", "call_id", b.ID, "output", output}.Maybe("caller", b.Native.Get("caller")))
 		}
 	default:
 		blocks := make([]snapshot.Block, len(t.Blocks))
@@ -149,7 +153,7 @@ func replyItem(b *wire.Block, reasoned bool) object {
 	switch {
 	case b.Type == snapshot.BlockToolCall:
 		return object{"type", "function_call", "call_id", b.ID, "name", b.Name, "arguments", argumentText(b)}.
-			Maybe("id", native.String("id")).Maybe("namespace", native.String("namespace"))
+			Maybe("id", native.String("id")).Maybe("namespace", native.String("namespace")).Maybe("caller", native.Get("caller"))
 	case b.Type != snapshot.BlockText || wire.Blank(b.Text):
 		return nil
 	case native.String("id") == "":

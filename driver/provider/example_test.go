@@ -39,10 +39,10 @@ func ExamplePrices() {
 	model := anthropic.New("claude-sonnet-5-5",
 		provider.ContextWindow(200_000),
 		provider.ReasoningEffort("medium"),
-		provider.Prices(snapshot.Prices{Currency: "USD", Input: 3e9, Output: 15e9}), // $3 and $15 a million
+		provider.Prices(snapshot.Prices{Currency: "USD", Input: 1.8e9, Output: 9e9}), // your own rate: $1.80 and $9 a million
 	)
 	fmt.Println(model.Describe().Prices.Output)
-	// Output: 15000000000
+	// Output: 9000000000
 }
 
 func Example_azure() {

@@ -7,6 +7,9 @@
 //		provider.Temperature(0.2),
 //	)
 //
+// A model in the catalogue, which "pawl models" lists, needs no window or prices,
+// and a setting that it cannot take is mapped to the nearest or left out.
+//
 // A later option replaces an earlier one of the same name. An invalid option
 // fails the model's first call, before it connects.
 package provider
@@ -47,13 +50,15 @@ func Header(name, value string) Option {
 // and is retried. The default is five minutes; zero or less waits for ever.
 func IdleTimeout(d time.Duration) Option { return func(o *wire.Options) { o.IdleTimeout = d } }
 
-// ContextWindow says how many tokens the model can hold. Without it, a session
-// is compacted only after the provider has refused it as too long.
+// ContextWindow says how many tokens the model can hold. The default is the
+// catalogue's. Where neither says, a session is compacted only after the provider
+// has refused it as too long.
 func ContextWindow(tokens int64) Option {
 	return func(o *wire.Options) { o.Model.ContextWindow = tokens }
 }
 
 // Prices says what the model charges, for providers that do not report a cost.
+// The default is the catalogue's.
 func Prices(prices snapshot.Prices) Option {
 	return func(o *wire.Options) { o.Model.Prices = prices }
 }
@@ -75,8 +80,9 @@ func Stop(sequences ...string) Option {
 }
 
 // ReasoningEffort says how hard the model should think: "none", "minimal",
-// "low", "medium", "high", or another word that the provider knows. For
-// Anthropic and Gemini a number, such as "4096", is a budget in tokens.
+// "low", "medium", "high", "xhigh", "max", or another word that the provider
+// knows. A number, such as "4096", is a budget in tokens. A model in the
+// catalogue gets the nearest that it has.
 func ReasoningEffort(effort string) Option {
 	return func(o *wire.Options) { o.Model.Settings.ReasoningEffort = effort }
 }

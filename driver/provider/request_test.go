@@ -100,6 +100,7 @@ func TestOddHistories(t *testing.T) {
 // variants adds the models whose requests follow rules of their own.
 var variants = append([]protocol{
 	chat.named("mistral-large"), chat.named("deepseek-reasoner"), claude.named("claude-opus-4-6"), google.named("gemini-2.5-flash"),
+	claude.named("claude-opus-5-5"), chat.named("anthropic/claude-sonnet-5.5"),
 }, protocols...)
 
 // expect checks members of a request, given as paths and their JSON in turn.
@@ -112,15 +113,18 @@ func expect(t *testing.T, request node, members ...string) {
 
 func TestSettings(t *testing.T) {
 	want := map[string][]string{
-		chat.name: {"temperature", "0.2", "max_completion_tokens", "5000", "stop", `["END"]`, "messages.0", `{"content":"Be brief","role":"system"}`,
+		chat.name: {"temperature", "0.2", "max_tokens", "5000", "stop", `["END"]`, "messages.0", `{"content":"Be brief","role":"system"}`,
 			"tool_choice.function.name", `"weather"`, "stream_options.include_usage", "true"},
 		responses.name: {"temperature", "0.2", "max_output_tokens", "5000", "instructions", `"Be brief"`, "tool_choice.name", `"weather"`,
-			"include", `["reasoning.encrypted_content"]`},
+			"include", "null"},
 		claude.name: {"temperature", "0.2", "max_tokens", "5000", "stop_sequences", `["END"]`, "system.0.text", `"Be brief"`, "tool_choice.name", `"weather"`},
 		google.name: {"generationConfig", `{"maxOutputTokens":5000,"stopSequences":["END"],"temperature":0.2}`, "systemInstruction.parts.0.text", `"Be brief"`,
 			"toolConfig.functionCallingConfig", `{"allowedFunctionNames":["weather"],"mode":"ANY"}`},
 	}
 	eachProtocol(t, func(t *testing.T, p protocol) {
+		if p.model == "gpt-5" {
+			p = p.named("gpt-4.1") // which takes every one of them
+		}
 		server := p.peer(provider.Temperature(0.2), provider.MaxOutputTokens(5000), provider.Stop("END"), provider.ToolChoice("weather"),
 			provider.ExtraBody(`{"top_p":0.9}`), provider.Header("X-Team", "a"), provider.Header("User-Agent", ""), provider.ContextWindow(9000))
 		req := request(user("Hello"))
@@ -143,6 +147,25 @@ func TestReasoningEffort(t *testing.T) {
 		{claude, "50000", "max_tokens", "54096"},
 		{claude, "none", "thinking", `{"type":"disabled"}`},
 		{claude.named("claude-opus-4-6"), "high", "output_config", `{"effort":"high"}`},
+		{responses, "low", "include", `["reasoning.encrypted_content"]`},
+		{responses, "none", "reasoning.effort", `"minimal"`},
+		{responses, "max", "reasoning.effort", `"high"`},
+		{responses, "3000", "reasoning.effort", `"low"`},
+		{responses.named("grok-4.5"), "ultra", "reasoning.effort", `"ultra"`},
+		{responses.named("gpt-6-sol"), "minimal", "reasoning.effort", `"low"`},
+		{responses.named("gpt-4.1"), "high", "reasoning", "null"},
+		{chat.named("gpt-6-sol"), "", "reasoning_effort", `"none"`}, // or it takes no tools
+		{chat.named("openai/gpt-6-sol"), "high", "reasoning_effort", `"high"`},
+		{chat.named("llama3.2"), "max", "reasoning_effort", `"max"`},
+		{claude, "100000", "thinking.budget_tokens", "59904"},
+		{claude.named("claude-opus-4-6"), "xhigh", "output_config.effort", `"high"`},
+		{claude.named("claude-opus-4-7"), "8000", "output_config.effort", `"medium"`},
+		{claude.named("claude-opus-4-7"), "none", "thinking.type", `"disabled"`},
+		{claude.named("claude-opus-5-5"), "none", "output_config.effort", `"low"`},
+		{google, "medium", "generationConfig.thinkingConfig.thinkingLevel", `"HIGH"`},
+		{google.named("gemini-3.5-flash"), "none", "generationConfig.thinkingConfig.thinkingLevel", `"MINIMAL"`},
+		{google.named("gemini-2.5-flash"), "max", "generationConfig.thinkingConfig.thinkingBudget", "24576"},
+		{google.named("gemini-2.5-flash"), "-1", "generationConfig.thinkingConfig.thinkingBudget", "-1"},
 		{google, "low", "generationConfig.thinkingConfig.thinkingLevel", `"LOW"`},
 		{google.named("gemini-2.5-pro"), "low", "generationConfig.thinkingConfig.thinkingBudget", "2048"},
 	} {
@@ -311,4 +334,49 @@ func TestAnthropicCachesByDefault(t *testing.T) {
 	expect(t, claude.peer().render(t, req), "tools.0.cache_control", mark, "system.0.cache_control", mark,
 		"messages.2.content.0.cache_control", mark, "messages.4.content.0.cache_control", mark)
 	lacks(t, claude.peer(provider.ExtraBody(`{"cache_control":null}`)).render(t, req).String(), "cache_control")
+}
+
+func TestTheBytesDecideAFilesType(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for _, c := range [][3]string{
+			{"image/png", "\xff\xd8\xff\xe0", "image/jpeg"},
+			{"application/octet-stream", "\x89PNG\r\n\x1a\n", "image/png"},
+			{"text/plain", "\x89PNG\r\n\x1a\n", "image/png"},
+			{"", "%PDF-1.7", "application/pdf"},
+			{"text/plain", "BMW makes cars", "BMW makes cars"},
+		} {
+			sent := p.peer().render(t, request(turn(snapshot.RoleUser, snapshot.File(c[0], []byte(c[1]))))).String()
+			holds(t, sent, c[2])
+			lacks(t, sent, "left out")
+		}
+	})
+}
+
+func TestGeminiGetsOnlyItsOwnCallIDs(t *testing.T) {
+	req := request(user("Hello"), claude.by(call("toolu_1", "f", "")), results(sunny), google.by(call("own", "f", "")), results(sunny))
+	expect(t, google.peer().render(t, req), "contents.1.parts.0.functionCall.id", "null", "contents.2.parts.0.functionResponse.id", "null",
+		"contents.3.parts.0.functionCall.id", `"own"`, "contents.4.parts.0.functionResponse.id", `"own"`)
+	lacks(t, google.peer(provider.BaseURL("http://model.test/v1/publishers/google")).render(t, req).String(), `"id"`)
+}
+
+func TestDeepSeekGetsItsReasoningBackOnEveryTurn(t *testing.T) {
+	server := chat.named("deepseek-v4-pro").peer()
+	s := newSession(server, "Hello")
+	s.call(t.Context(), server.says(events(delta(`"reasoning_content":"Hm"`), chat.say("Hi"))+chat.end("")))
+	s.next()
+	s.call(t.Context(), server.says(events(chat.say("Hi"))+chat.end("")))
+	expect(t, server.render(t, s.next()), "messages.1.reasoning_content", `"Hm"`, "messages.3.reasoning_content", `""`)
+}
+
+func TestACallersMarkGoesBackWithTheCallAndItsOutput(t *testing.T) {
+	const caller = `{"caller_id":"call_p","type":"program"}`
+	reply := responses.wrote(t, events(item("done", "0", `"type":"function_call","call_id":"a","name":"f","arguments":"{}","caller":`+caller), completed))
+	expect(t, responses.peer().render(t, request(user("Hello"), reply, results(sunny))), "input.1.caller", caller, "input.2.caller", caller)
+}
+
+func TestClaudeIsCachedThroughAGateway(t *testing.T) {
+	req, routed := request(user("Hello")), chat.named("anthropic/claude-sonnet-5.5")
+	expect(t, routed.peer().render(t, req), "cache_control", `{"type":"ephemeral"}`)
+	expect(t, routed.peer(provider.ExtraBody(`{"cache_control":null}`)).render(t, req), "cache_control", "null")
+	expect(t, chat.peer().render(t, req), "cache_control", "null")
 }

@@ -44,6 +44,7 @@ func validate(p protocol, body []byte) []string {
 		v.gemini(request, list)
 	}
 	v.answered()
+	v.settings(request)
 	return v.problems
 }
 
@@ -91,7 +92,7 @@ func (v *validator) answered() {
 
 func (v *validator) tool(name string, schema node) {
 	v.need(toolName.MatchString(name) && !v.ids["tool "+name], "tool name %q is invalid or reused", name)
-	v.need(schema.str("type") == "object" && schema.has("properties") && !schema.has("anyOf"), "bad schema of %q", name)
+	v.toolSchema(schema)
 	v.ids["tool "+name] = true
 }
 
@@ -118,7 +119,7 @@ var (
 
 func (v *validator) chat(request node, messages []node) {
 	v.shape(request, `model messages stream stream_options? tools? tool_choice? max_tokens? max_completion_tokens?
-		temperature? stop? reasoning_effort? response_format? top_p?`)
+		temperature? stop? reasoning_effort? response_format? cache_control? top_p?`)
 	v.need(request.has("tools") || !request.has("tool_choice"), "a tool choice with no tools")
 	for _, t := range request.at("tools").items() {
 		v.tool(t.str("function.name"), t.at("function.parameters"))
@@ -154,8 +155,8 @@ func (v *validator) chat(request node, messages []node) {
 			for _, c := range m.at("tool_calls").items() {
 				v.shape(c, "id type function extra_content?")
 				v.call(c.str("id"), c.str("function.name"), v.arguments(c.str("function.arguments")), id)
-				v.need(!strings.Contains(v.model, "deepseek") || m.has("reasoning_content"), "calls with no reasoning_content")
 			}
+			v.need(!strings.Contains(v.model, "deepseek") || m.has("reasoning_content"), "a reply with no reasoning_content")
 		}
 		last = role
 	}
@@ -190,11 +191,11 @@ func (v *validator) responses(request node, items []node) {
 			v.shape(item, "type id? summary encrypted_content? content? format? signature?")
 			v.need(item.has("encrypted_content") || item.has("content"), "reasoning that refers to a stored item")
 		case "function_call":
-			v.shape(item, "type call_id name arguments id? namespace?")
+			v.shape(item, "type call_id name arguments id? namespace? caller?")
 			v.need(reasoned || !item.has("id"), "a call with an id but without its reasoning")
 			v.call(item.str("call_id"), item.str("name"), v.arguments(item.str("arguments")), plainID)
 		case "function_call_output":
-			v.shape(item, "type call_id output")
+			v.shape(item, "type call_id output caller?")
 			v.content(item.at("output"), input)
 			v.result(item.str("call_id"))
 		default:

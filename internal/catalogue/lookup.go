@@ -25,9 +25,9 @@ var (
 // Lookup returns what is known of a model, or the zero Model.
 //
 // For a name that is not in the table it returns the model's nearest kin: one of
-// the same version, or else the newest of the family. The kin's prices and
-// output limit would be guesses, so they are left out. So are the prices of a
-// model under a reseller's name, such as "anthropic/claude-sonnet-5.5".
+// the same version, or else the newest of the family. The kin's prices would be
+// a guess, so they are left out. So are the prices of a model under a reseller's
+// name, such as "anthropic/claude-sonnet-5.5".
 func Lookup(protocol, name string) Model {
 	name = strings.TrimPrefix(strings.ToLower(name), "models/")
 	if m, ok := find(protocol, name); ok {
@@ -37,7 +37,6 @@ func Lookup(protocol, name string) Model {
 	m, ok := find(protocol, name)
 	if !ok && family.MatchString(name) {
 		m = nearest(protocol, parse(name))
-		m.MaxOutput = 0
 	}
 	m.Rates = nil
 	return m

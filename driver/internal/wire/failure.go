@@ -141,6 +141,7 @@ func (s *Stream) Fail(body []byte) error { return s.classify(0, body) }
 // classify turns an error's body into a Failure. A status of zero means that it
 // came inside a stream.
 func (s *Stream) classify(status int, body []byte) snapshot.Failure {
+	s.refusal = body
 	r := readReport(body)
 	status = cmp.Or(status, r.status)
 	for _, implied := range impliedStatus {

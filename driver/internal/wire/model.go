@@ -32,6 +32,9 @@ type Protocol struct {
 	List    string         // the member of a request that holds the conversation
 	CallID  *regexp.Regexp // the call ids that it accepts, which must include nine letters and digits
 	Resumes bool           // whether it continues a paused reply with no new user message
+
+	Budgets    bool // whether an effort can be a number of tokens
+	VendorChat bool // whether it is chat completions, and not a gateway's
 }
 
 // A Codec translates to and from one protocol.
@@ -65,8 +68,9 @@ type Model struct {
 	endpoint endpoint
 	err      error // what is wrong with the options
 
-	cache cache
-	tools atomic.Pointer[toolSet]
+	cache   cache
+	refused refusals
+	tools   atomic.Pointer[toolSet]
 
 	revises atomic.Bool // see [Arguments]
 }
@@ -98,7 +102,7 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	if err != nil {
 		return snapshot.Completion{}, err
 	}
-	err = m.endpoint.post(ctx, body, s, m.codec.Decoder(s))
+	err = m.negotiate(ctx, body, s)
 	if err == nil {
 		m.reprice(s)
 		return s.completion(), nil

@@ -1,11 +1,14 @@
 package wire
 
 import (
+	"cmp"
 	"net"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -13,22 +16,38 @@ import (
 type Request struct {
 	snapshot.Request
 
-	Tools       []Tool
-	Schema      Object // of the output; nil for free text
+	Facts  *catalogue.Model
+	Tools  []Tool
+	Schema Object // of the output; nil for free text
+	Extra  Object
+
+	// These are the settings, as near as the model takes them.
 	Temperature jsontree.Raw
-	Extra       Object
+	MaxTokens   int64
+	Stop        []string
+	Effort      string // a word or a budget
 
 	// ToolChoice is "", "auto", "none" or "required". With the last, ForcedTool
 	// may name the tool.
 	ToolChoice, ForcedTool string
 
 	Contents
+
+	renames  bool   // some tool's properties have other names for the model
+	callHint string // asks for the call that the model cannot be forced to make
+
+	fields   []field          // the optional ones that it has
+	suspects map[partKey]bool // the optional parts that this try leaves out
+	refused  *refusals        // those that every request leaves out
 }
 
 // Contents sums up what the turns hold.
 type Contents struct {
 	HasCalls, HasFiles bool
 	TextBytes          int // not counting reasoning
+
+	hasReasoning bool
+	files        []sentFile // oldest first
 }
 
 // A Tool is a tool under a name, and with a schema, that every protocol accepts.
@@ -36,7 +55,8 @@ type Tool struct {
 	Name, Description string
 	Schema            jsontree.Raw
 
-	hostName string
+	hostName        string
+	toModel, toHost map[string]string // the properties that are renamed
 }
 
 // A toolSet remembers the last tools seen, which seldom change.
@@ -71,10 +91,9 @@ func (m *Model) encode(r *Request, source snapshot.Request) (net.Buffers, error)
 func (m *Model) prepare(r *Request, source snapshot.Request) (err error) {
 	settings := source.Model.Settings
 	*r = Request{
-		Request:     source,
-		Schema:      jsontree.ParseObject(source.Output.Schema),
-		Temperature: jsontree.Raw(settings.Temperature),
-		Extra:       jsontree.ParseObject(settings.ExtraBody),
+		Request: source, Facts: &m.facts, suspects: r.suspects, refused: &m.refused,
+		Schema: jsontree.ParseObject(source.Output.Schema),
+		Extra:  jsontree.ParseObject(settings.ExtraBody),
 	}
 	switch {
 	case source.Turns.Len() == 0:
@@ -95,27 +114,43 @@ func (m *Model) prepare(r *Request, source snapshot.Request) (err error) {
 	if r.Tools, err = m.prepareTools(source.Tools); err != nil {
 		return err
 	}
+	r.renames = slices.ContainsFunc(r.Tools, func(t Tool) bool { return len(t.toHost) > 0 })
+	m.fitSettings(r)
 	return r.choose(settings.ToolChoice)
 }
 
 func several(o Object, key string) bool { n, _ := o.Int(key); return n > 1 }
 
 func (r *Request) choose(choice string) error {
+	if len(r.Tools) == 0 {
+		return nil
+	}
+	if !Forces(choice) {
+		r.ToolChoice = choice
+		return nil
+	}
+	// Forcing a call after every result would never let the run end.
+	first := r.Turns.Last().Role == snapshot.RoleUser
+	var forced string
+	if choice != "required" {
+		forced = r.tool(choice).Name
+	}
 	switch {
-	case len(r.Tools) == 0:
-	case choice == "" || choice == "auto" || choice == "none":
-		r.ToolChoice = choice
-	case r.Turns.Last().Role != snapshot.RoleUser:
-		// Forcing a call after every result would never let the run end.
-	case choice == "required":
-		r.ToolChoice = choice
-	case slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.hostName == choice }):
-		r.ToolChoice, r.ForcedTool = "required", safeName(choice)
-	default:
-		return permanent(`the tool choice %q is not "auto", "none", "required" or the name of a tool`, choice)
+	case choice != "required" && forced == "":
+		if first {
+			return permanent(`the tool choice %q is not "auto", "none", "required" or the name of a tool`, choice)
+		}
+	case r.Facts.Has(catalogue.NoForcedCall) || !r.Allows("tool_choice", "required"):
+		// It is in every request, so that the prompt stays the same.
+		r.callHint = "Begin your answer to each message from the user by calling " + cmp.Or(forced, "one of your tools") + "."
+	case first:
+		r.ToolChoice, r.ForcedTool = "required", forced
 	}
 	return nil
 }
+
+// Forces reports whether a setting of the tool choice forces a call.
+func Forces(choice string) bool { return choice != "" && choice != "auto" && choice != "none" }
 
 func (m *Model) prepareTools(source snapshot.List[snapshot.Tool]) ([]Tool, error) {
 	if source.Len() == 0 {
@@ -130,10 +165,23 @@ func (m *Model) prepareTools(source snapshot.List[snapshot.Tool]) ([]Tool, error
 		if schema == nil && t.Schema != "" {
 			return nil, permanent("the schema of tool %q is not a JSON object", t.Name)
 		}
-		tools = append(tools, Tool{safeName(t.Name), t.Description, jsontree.Raw(jsontree.Text(argumentSchema(schema))), t.Name})
+		schema, toModel := toolSchema(schema, m.dialect())
+		toHost := map[string]string{}
+		for hosts, models := range toModel {
+			toHost[models] = hosts
+		}
+		tools = append(tools, Tool{safeName(t.Name), t.Description, jsontree.Raw(jsontree.Text(schema)), t.Name, toModel, toHost})
 	}
 	m.tools.Store(&toolSet{source, tools})
 	return tools, nil
+}
+
+// tool returns the tool that the host knows by a name, or the zero Tool.
+func (r *Request) tool(hostName string) Tool {
+	if i := slices.IndexFunc(r.Tools, func(t Tool) bool { return t.hostName == hostName }); i >= 0 {
+		return r.Tools[i]
+	}
+	return Tool{}
 }
 
 // hostName undoes safeName for the tools on offer.
@@ -154,18 +202,12 @@ func (r *Request) OutputName() string {
 	return safeName(r.Output.Name)
 }
 
-// Instructions returns the system prompt. If the protocol cannot enforce the
-// output's schema, the prompt asks for it instead.
-func (r *Request) Instructions(enforced bool) string {
-	system := r.System
-	if Blank(system) {
-		system = ""
+// Instructions returns the system prompt. It also asks for what the protocol
+// cannot enforce: a call, or the output's schema.
+func (r *Request) Instructions(schemaEnforced bool) string {
+	paragraphs := []string{r.System, r.callHint}
+	if r.Schema != nil && !schemaEnforced {
+		paragraphs = append(paragraphs, "Give your final answer as JSON alone, with no code fence, matching this JSON Schema: "+jsontree.Text(r.Schema))
 	}
-	if r.Schema == nil || enforced {
-		return system
-	}
-	if system != "" {
-		system += "\n\n"
-	}
-	return system + "Give your final answer as JSON alone, with no code fence, matching this JSON Schema: " + jsontree.Text(r.Schema)
+	return strings.Join(slices.DeleteFunc(paragraphs, Blank), "\n\n")
 }

@@ -7,18 +7,6 @@ import (
 	"github.com/pawl/pawl/driver/internal/jsontree"
 )
 
-// argumentSchema makes a tool's schema a plain object at the top, as OpenAI and
-// Anthropic insist. The tool still validates against the original.
-func argumentSchema(schema Object) Object {
-	schema = schema.Without("$schema").With("type", "object")
-	if schema.Object("properties") == nil {
-		schema = schema.With("properties", Object{})
-	}
-	return Describe(schema, func(key string, _ any) bool {
-		return slices.Contains([]string{"anyOf", "oneOf", "allOf", "not", "enum"}, key)
-	})
-}
-
 // Describe moves the keywords that a provider refuses into the schema's
 // description, where the model can still read them.
 func Describe(schema Object, refused func(key string, value any) bool) Object {

@@ -49,6 +49,7 @@ type Stream struct {
 	origin   string
 	emit     func(snapshot.Delta)
 	header   http.Header
+	refusal  []byte // the body of an error
 	size     int
 	blocks   int
 	calls    bool

@@ -33,9 +33,14 @@ type transcript struct {
 	unanswered []call
 	dangling   bool // the last message is a reply that the protocol cannot continue
 	scratch    []Block
+	place      filePlace // of the last file
 }
 
-type call struct{ id, name, providerID string }
+// A call is what a result needs to know of the call that it answers.
+type call struct {
+	id, name, providerID string
+	native               Object
+}
 
 // goOn follows a paused reply where the protocol needs a user message.
 var goOn = Turn{Role: snapshot.RoleUser, Blocks: []Block{{Block: snapshot.Text("Continue.")}}}
@@ -44,6 +49,9 @@ var goOn = Turn{Role: snapshot.RoleUser, Blocks: []Block{{Block: snapshot.Text("
 // fills in its Contents. It encodes only the turns that the cache lacks.
 func (m *Model) encodeTurns(req *Request) (earlier, latest []byte) {
 	tr, known := m.cache.take(req)
+	if slices.ContainsFunc(tr.files, func(f sentFile) bool { return req.omits(f.key) }) {
+		tr, known = &transcript{}, 0
+	}
 	if known == 0 {
 		tr.encoded = make([]byte, 0, min(5*req.Turns.Tokens(), maxCacheBytes))
 	}
@@ -60,7 +68,9 @@ func (m *Model) encodeTurns(req *Request) (earlier, latest []byte) {
 		latest = m.codec.Append(latest, req, window, i)
 	}
 	earlier = slices.Clip(tr.encoded)
-	m.cache.put(req, tr, len(latest))
+	if req.suspects == nil { // the files that a try leaves out may prove innocent
+		m.cache.put(req, tr, len(latest))
+	}
 	return earlier, latest
 }
 

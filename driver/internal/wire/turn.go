@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
-	"mime"
 	"regexp"
 	"strings"
 
@@ -26,7 +25,8 @@ type Turn struct {
 
 // A Block is a block of a [Turn]. In a call or a result, ID is valid for the
 // protocol and unique, and Name is valid. A call's Text is a JSON object. A
-// result's Files are those that the codec accepts.
+// result's Files are those that the codec accepts, and its Native is its call's.
+// ProviderID is set only where this model gave it.
 type Block struct {
 	snapshot.Block
 	Native Object // the data that this model's decoder gave to [Stream.Emit]
@@ -78,6 +78,7 @@ func (m *Model) clean(tr *transcript, req *Request, turn snapshot.Turn) Turn {
 		Own:     turn.Model == "" || turn.Model == req.Model.Name,
 		Rebound: req.Rebound > 0 && turn.Depth <= req.Rebound,
 	}
+	tr.place = filePlace{session: req.Session, turn: turn.ID}
 	for source := range turn.Blocks.All() {
 		var keep bool
 		b := Block{Block: source}
@@ -86,12 +87,12 @@ func (m *Model) clean(tr *transcript, req *Request, turn snapshot.Turn) Turn {
 			if t.Own {
 				b.Native = NativeData(source, m.protocol.Name)
 			}
-			keep = m.cleanReply(tr, &b)
+			keep = m.cleanReply(tr, req, &b, t.Own)
 		case snapshot.RoleTool:
-			keep = m.cleanResult(tr, &b)
+			keep = m.cleanResult(tr, req, &b)
 		default:
 			if b.Type == snapshot.BlockFile {
-				b.Block = m.cleanFile(tr, source)
+				b.Block = m.cleanFile(tr, req, source)
 			}
 			keep = b.Type == snapshot.BlockFile || b.Type == snapshot.BlockText && !Blank(b.Text)
 		}
@@ -100,6 +101,8 @@ func (m *Model) clean(tr *transcript, req *Request, turn snapshot.Turn) Turn {
 		}
 		if t.Blocks = append(t.Blocks, b); b.Type != snapshot.BlockReasoning {
 			tr.TextBytes += len(b.Text)
+		} else {
+			tr.hasReasoning = true
 		}
 	}
 	if len(t.Blocks) == 0 && turn.Role == snapshot.RoleUser {
@@ -109,14 +112,20 @@ func (m *Model) clean(tr *transcript, req *Request, turn snapshot.Turn) Turn {
 	return t
 }
 
-func (m *Model) cleanReply(tr *transcript, b *Block) (keep bool) {
+func (m *Model) cleanReply(tr *transcript, req *Request, b *Block, own bool) (keep bool) {
 	switch b.Type {
 	case snapshot.BlockToolCall:
+		if req.renames {
+			b.Text = renameMembers(b.Text, req.tool(b.Name).toModel)
+		}
 		b.ID, b.Name = tr.newID(b.Block, m.protocol.CallID), safeName(b.Name)
 		if jsontree.ParseObject(b.Text) == nil {
 			b.Text = "{}" // the result tells the model what was wrong
 		}
-		tr.HasCalls, tr.unanswered = true, append(tr.unanswered, call{b.ID, b.Name, b.ProviderID})
+		if !own {
+			b.ProviderID = ""
+		}
+		tr.HasCalls, tr.unanswered = true, append(tr.unanswered, call{b.ID, b.Name, b.ProviderID, b.Native})
 		return true
 	case snapshot.BlockText:
 		return b.Native != nil || !Blank(b.Text)
@@ -125,16 +134,16 @@ func (m *Model) cleanReply(tr *transcript, b *Block) (keep bool) {
 	}
 }
 
-func (m *Model) cleanResult(tr *transcript, b *Block) (keep bool) {
+func (m *Model) cleanResult(tr *transcript, req *Request, b *Block) (keep bool) {
 	if b.Type != snapshot.BlockToolResult || len(tr.unanswered) == 0 {
 		return false
 	}
 	c := tr.unanswered[0]
-	b.ID, b.Name, b.ProviderID, tr.unanswered = c.id, c.name, c.providerID, tr.unanswered[1:]
+	b.ID, b.Name, b.ProviderID, b.Native, tr.unanswered = c.id, c.name, c.providerID, c.native, tr.unanswered[1:]
 
 	var files []snapshot.Block
 	for file := range b.Files.All() {
-		if file = m.cleanFile(tr, file); file.Type == snapshot.BlockFile {
+		if file = m.cleanFile(tr, req, file); file.Type == snapshot.BlockFile {
 			files = append(files, file)
 		} else {
 			b.Text = strings.TrimPrefix(b.Text+"\n"+file.Text, "\n")
@@ -151,29 +160,7 @@ func (m *Model) cleanResult(tr *transcript, b *Block) (keep bool) {
 	return true
 }
 
-// cleanFile returns a file that can be sent, or text to send in its place.
-func (m *Model) cleanFile(tr *transcript, file snapshot.Block) snapshot.Block {
-	if file.Type != snapshot.BlockFile {
-		return snapshot.Text(file.Text)
-	}
-	file.MediaType, _, _ = mime.ParseMediaType(file.MediaType)
-	if file.MediaType == "image/jpg" {
-		file.MediaType = "image/jpeg"
-	}
-	label := strings.Join(strings.Fields("file "+file.Name+" "+file.MediaType+" "+file.URL), " ")
-	switch {
-	case file.Data != "" && textual.MatchString(file.MediaType):
-		return snapshot.Text("[" + label + "]\n" + string(file.Data))
-	case (file.Data != "" || file.URL != "") && m.codec.Accepts(file):
-		tr.HasFiles = true
-		return file
-	default:
-		return snapshot.Text("[" + label + " was left out: this model cannot read it]")
-	}
-}
-
 var (
-	textual    = regexp.MustCompile(`^text/|[/+](json|xml|yaml)$`)
 	validName  = regexp.MustCompile(`^[a-zA-Z_][\w-]{0,63}$`)
 	notInNames = regexp.MustCompile(`[^\w-]+`)
 )
@@ -183,8 +170,13 @@ func safeName(name string) string {
 	if validName.MatchString(name) {
 		return name
 	}
+	return standIn(name, name)
+}
+
+// standIn returns a valid name that looks like name, and differs for each identity.
+func standIn(name, identity string) string {
 	plain := notInNames.ReplaceAllString(name, "_")
-	return "_" + plain[:min(len(plain), 50)] + "_" + digest(name)
+	return "_" + plain[:min(len(plain), 50)] + "_" + digest(identity)
 }
 
 // digest returns nine letters and digits.
