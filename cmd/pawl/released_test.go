@@ -87,8 +87,9 @@ func TestTheFirstReleaseRefusesAMigratedStore(t *testing.T) {
 
 func TestTheFirstReleaseIsServingWhenTheStoreMigrates(t *testing.T) {
 	besideTheFirstRelease(t, func(t *testing.T, u, old *user) {
-		// In JSON Lines, this reply leaves the whole journal under an index.
-		model := u.script(`{"text": "`+strings.Repeat("word ", 60_000)+`", `+addToLog[1:], sayDone)
+		// In JSON Lines, a reply and a call this large leave the whole journal under an index.
+		call := strings.Replace(addToLog, "echo", strings.Repeat(" ", 10_000)+"echo", 1)
+		model := u.script(`{"text": "`+strings.Repeat("word ", 60_000)+`", `+call[1:], sayDone)
 		old.pawl(3, "run", model, "--workspace=.", "--session=early", "Go")
 		s := old.served("serve", model, "--workspace=.")
 		s.ask(200, "t", "GET /v1/sessions/early", "")

@@ -51,7 +51,7 @@ CREATE TABLE pawl_mail (
 	line      TEXT NOT NULL,
 	UNIQUE (namespace, name, id)
 );`, `
-ALTER TABLE pawl_store ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE pawl_store ADD COLUMN changed INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE pawl_journals ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);`,
 }

@@ -23,10 +23,12 @@ const (
 		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = $7`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
-	// markChanged gives a journal a greater number than its namespace has ever had.
-	// The greatest may go with a deleted journal, so keepChanged saves it first.
-	markChanged = `UPDATE pawl_journals SET changed = 1 + max(
-		(SELECT max(changed) FROM pawl_journals WHERE namespace = $1), (SELECT changed FROM pawl_store)) WHERE id = $2`
+	// latestChange is at least the greatest number that namespace $1 has ever had.
+	// That may go with a deleted journal, so keepChanged saves it first.
+	latestChange = `max((SELECT max(changed) FROM pawl_journals WHERE namespace = $1), (SELECT changed FROM pawl_store))`
+
+	// markChanged moves a journal to the front, and writes nothing if it is there.
+	markChanged = `UPDATE pawl_journals SET changed = 1 + ` + latestChange + ` WHERE id = $2 AND changed < ` + latestChange
 	keepChanged = `UPDATE pawl_store SET changed = max(pawl_store.changed, j.changed) FROM pawl_journals AS j WHERE j.id = $1`
 
 	deleteJournal = `DELETE FROM pawl_journals WHERE id = $1`

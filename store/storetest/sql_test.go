@@ -124,7 +124,7 @@ func TestManyMayCreateAStoreAtOnce(t *testing.T) {
 func changedSince(t *testing.T, s teststore.Store, db *sql.DB, position int64) (names []string, next int64) {
 	horizon := `SELECT txid_snapshot_xmin(txid_current_snapshot())`
 	if s.Kind == "sqlite" {
-		horizon = `SELECT 1 + coalesce(max(changed), 0) FROM pawl_journals WHERE namespace = x''`
+		horizon = `SELECT max(changed) FROM (SELECT changed FROM pawl_journals WHERE namespace = x'' UNION SELECT changed FROM pawl_store)`
 	}
 	check(db.QueryRowContext(t.Context(), horizon).Scan(&next))
 	const query = `SELECT name FROM pawl_journals WHERE namespace = $1 AND changed >= $2 ORDER BY name`
@@ -145,20 +145,20 @@ func TestTheTablesTellWhichJournalsChanged(t *testing.T) {
 		lease := func(name string) store.Lease {
 			return must(b.Acquire(ctx, store.AcquireRequest{Ref: store.Ref{Name: name}}))
 		}
-		// Any transaction in a PostgreSQL server holds the position back while it lasts.
-		var position int64
-		catchUp := func() {
-			for names := []string{""}; len(names) > 0; {
-				names, position = changedSince(t, s, db, position)
-			}
-		}
-		gone, kept := lease("gone"), lease("kept")
-		check(appendTurn(ctx, b, gone, 1))
-		catchUp()
-		check(b.Delete(ctx, gone))
+		kept, gone := lease("kept"), lease("gone")
 		check(appendTurn(ctx, b, kept, 1))
-		if names, _ := changedSince(t, s, db, position); !slices.Equal(names, []string{"kept"}) {
-			t.Errorf("after the latest journal was deleted, %q have changed", names)
+		check(appendTurn(ctx, b, gone, 1))
+		// Any transaction in a PostgreSQL server holds the position back while it lasts.
+		names, position := changedSince(t, s, db, 0)
+		for slices.Contains(names, "chat") || slices.Contains(names, "kept") {
+			names, position = changedSince(t, s, db, position)
+		}
+		check(b.Delete(ctx, gone))
+		for seq := int64(2); seq <= 3; seq++ {
+			check(appendTurn(ctx, b, kept, seq))
+			if names, position = changedSince(t, s, db, position); !slices.Equal(names, []string{"kept"}) {
+				t.Errorf("after commit %d of kept, %q have changed", seq, names)
+			}
 		}
 
 		// A reader that goes on while others write misses nobody's last commit.
@@ -175,7 +175,6 @@ func TestTheTablesTellWhichJournalsChanged(t *testing.T) {
 		go func() { group.Wait(); done.Store(true) }()
 		seen := map[string]int64{}
 		for last := false; !last; {
-			var names []string
 			last = done.Load()
 			names, position = changedSince(t, s, db, position)
 			for _, name := range names {
