@@ -2,118 +2,117 @@ package mcp
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/pawl/pawl/tool"
 )
 
-// A delivery travels in a call's context, so that the wire can record what
-// became of the request. The SDK's errors do not say whether it was sent.
-type delivery struct {
-	sent     atomic.Bool // the server may have acted on it
-	declined atomic.Bool // the server turned it away, and would on a new connection too
+// A call is one request to run a tool. It has a goroutine of its own, since it
+// stays open at the server while a person thinks about a question.
+type call struct {
+	token string // names it in progress notices, and while it is parked
+	owner string // the session that made it
+
+	life    context.Context // ends once nobody wants the result
+	abandon context.CancelFunc
+
+	progress  chan string
+	questions chan *question
+	asking    atomic.Pointer[question] // the one that awaits its answer
+
+	running context.Context // ends once result and err are set
+	result  json.RawMessage
+	err     error
 }
 
-type deliveryKey struct{}
-
-func deliveryOf(ctx context.Context) *delivery {
-	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok {
-		return d
-	}
-	return new(delivery)
+// start begins a call. It keeps the values of ctx, but ends only when it is
+// abandoned or the link is closed.
+func (o offer) start(ctx context.Context, params *sdk.CallToolParams) *call {
+	req := tool.Request(ctx)
+	c := &call{token: rand.Text(), owner: req.Namespace + "\x00" + req.Caller.Session, progress: make(chan string, 64), questions: make(chan *question)}
+	c.life, c.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	var finish context.CancelFunc
+	c.running, finish = context.WithCancel(context.Background())
+	go func() {
+		defer finish()
+		c.result, c.err = o.send(c, params)
+	}()
+	return c
 }
 
-// errTransport is how the SDK marks a failure of HTTP, as opposed to an answer.
-var errTransport = &jsonrpc.Error{Code: -32005}
-
-// call calls a tool. If the connection turns out to be lost, it tries once
+// send calls the tool. If the connection turns out to be lost, it tries once
 // more on a new one, unless that could repeat the tool's work.
-func (l *link) call(caller context.Context, name string, arguments json.RawMessage, idempotent bool) (*sdk.CallToolResult, error) {
-	ctx, cancel := context.WithCancelCause(caller)
+func (o offer) send(c *call, params *sdk.CallToolParams) (json.RawMessage, error) {
+	l := o.link
+	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
 	defer context.AfterFunc(l.life, func() { cancel(errClosed) })()
-
-	token, stop := l.progress.listen(tool.Request(ctx).Progress)
-	defer stop()
+	_, idempotent := o.harm()
 
 	for retried := false; ; retried = true {
 		conn, err := l.connection(ctx)
 		if err != nil {
 			return nil, err
 		}
-		var d delivery
-		params := &sdk.CallToolParams{Meta: sdk.Meta{"progressToken": token}, Name: name, Arguments: arguments}
-		reply, err := conn.session.CallTool(context.WithValue(ctx, deliveryKey{}, &d), params)
-		_, answered := errors.AsType[*jsonrpc.Error](err)
-		switch {
-		case err == nil:
-			return reply, nil
-		case caller.Err() != nil: // whoever cancelled knows what that means
-			return nil, caller.Err()
-		case answered && !errors.Is(err, errTransport):
+		if err := o.stillOffered(); err != nil {
 			return nil, err
+		}
+		continued := params.InputResponses != nil || params.RequestState != ""
+		if continued && !idempotent && conn.session.InitializeResult().ProtocolVersion < newProtocol {
+			return nil, errQuestionLost // this server would begin again
+		}
+		x := &exchange{call: c}
+		params.Meta = sdk.Meta{"progressToken": c.token}
+		_, err = conn.session.CallTool(context.WithValue(ctx, exchangeKey{}, x), params)
+		switch answer := x.answer.Load(); {
+		case answer != nil:
+			if x.gone.Load() {
+				l.retire(conn)
+			}
+			return answer.Result, answer.Error
+		case c.life.Err() != nil:
+			return nil, c.life.Err()
 		case ctx.Err() != nil:
 			err = errClosed
+		case x.declined.Load():
+			return nil, conn.wire.explain(err)
 		default:
 			l.retire(conn)
 			err = conn.wire.explain(err)
 		}
-		if d.sent.Load() && !idempotent {
+		if x.sent.Load() && !idempotent {
 			return nil, fmt.Errorf("%w, because the call got no answer: %w", tool.ErrOutcomeUnknown, err)
 		}
-		if retried || d.declined.Load() {
+		if retried || errors.Is(err, errClosed) {
 			return nil, err
 		}
 	}
 }
 
-// progress routes a server's progress notifications to the calls in progress.
-type progress struct {
-	mu        sync.RWMutex
-	last      uint64
-	listeners map[string]func(string)
-}
-
-// listen returns a call's progress token. Once stop returns, report is not called.
-func (p *progress) listen(report func(string)) (token string, stop func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.listeners == nil {
-		p.listeners = map[string]func(string){}
-	}
-	p.last++
-	token = "p" + strconv.FormatUint(p.last, 10)
-	p.listeners[token] = report
-	return token, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.listeners, token)
-	}
-}
-
-func (p *progress) deliver(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
-	if req.Params == nil {
+// progress passes a notice to the call that it names. If the call is slow to
+// take them, notices are dropped, so that the other calls are not held up.
+func (c *connection) progress(params json.RawMessage) {
+	var notice sdk.ProgressNotificationParams
+	if json.Unmarshal(params, &notice) != nil {
 		return
 	}
-	text := strconv.FormatFloat(req.Params.Progress, 'f', -1, 64)
-	if total := req.Params.Total; total > 0 {
-		text += "/" + strconv.FormatFloat(total, 'f', -1, 64)
+	text := strconv.FormatFloat(notice.Progress, 'f', -1, 64)
+	if notice.Total > 0 {
+		text += "/" + strconv.FormatFloat(notice.Total, 'f', -1, 64)
 	}
-	if req.Params.Message != "" {
-		text += " " + req.Params.Message
+	if notice.Message != "" {
+		text += " " + notice.Message
 	}
-	token, _ := req.Params.ProgressToken.(string)
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	if report := p.listeners[token]; report != nil {
-		report(text)
+	for _, call := range c.calls() {
+		if notice.ProgressToken == call.token {
+			offerTo(call.progress, text)
+		}
 	}
 }

@@ -7,148 +7,189 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
-	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"github.com/pawl/pawl/internal/textfile"
 )
 
-// A Server says how to reach one MCP server. It has a Command or a URL.
-type Server struct {
-	// Command starts a server that speaks on its standard input and output.
-	// It inherits the environment without secrets such as API keys, plus Env.
-	Command string            `json:"command,omitzero"`
-	Args    []string          `json:"args,omitzero"`
-	Env     map[string]string `json:"env,omitzero"`
-	Dir     string            `json:"cwd,omitzero"`
+const (
+	fileShape   = `{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}`
+	maxBrackets = 100_000 // the parser recurses at each
+)
 
-	// URL is the endpoint of a streamable-HTTP server. Headers go with each
-	// request to its host. HTTPClient, if set, makes the requests.
-	URL        string            `json:"url,omitzero"`
-	Headers    map[string]string `json:"headers,omitzero"`
-	HTTPClient *http.Client      `json:"-"`
-
-	// Trust lets the server's hints set the class of its tools and say that
-	// they are idempotent. Without it, each is of class act and is not.
-	Trust bool `json:"trust,omitzero"`
-}
-
-func (s *Server) check() error {
-	switch {
-	case s.Command == "" && s.URL == "":
-		return errors.New(`give it a "command" or a "url"`)
-	case s.Command != "" && s.URL != "":
-		return errors.New(`give it a "command" or a "url", not both`)
-	case s.Command != "":
-		return nil
-	}
-	if u, err := url.Parse(s.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return errors.New(`its "url" must be an address that starts with http:// or https://`)
-	}
-	return nil
-}
-
-const fileShape = `{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}`
-
-// ReadFile reads the servers of a file in the form that most MCP clients share:
+// ReadFile reads the servers of a file as Claude Desktop, Claude Code, Cursor
+// or VS Code writes it:
 //
 //	{"mcpServers": {
 //		"files": {"command": "files-server", "args": ["/srv"], "trust": true},
 //		"crm":   {"url": "https://crm.example.com/mcp", "headers": {"Authorization": "Bearer ${CRM_TOKEN}"}}
 //	}}
 //
-// ${NAME} and ${NAME:-default} stand for environment variables. An entry with
-// "disabled": true is left out, and keys meant for other clients are ignored.
-func ReadFile(path string) (map[string]Server, error) {
+// ${NAME}, ${NAME:-default} and ${env:NAME} stand for environment variables, and
+// ${workspaceFolder} for the project that the file is in. An entry that is
+// switched off is left out, and keys meant for other clients are ignored.
+func ReadFile(path string) (map[string]Server, error) { return Defaults{}.ReadFile(path) }
+
+// Defaults are what a program brings to the servers of a file.
+type Defaults struct {
+	// Workspace, if set, is the folder that ${workspaceFolder} stands for, and
+	// the root of each server whose entry has no "roots".
+	Workspace string
+
+	// Elicit is [Server.Elicit] for each server whose entry has no "elicit".
+	Elicit bool
+}
+
+// ReadFile is like the function [ReadFile], with these defaults.
+func (d Defaults) ReadFile(path string) (map[string]Server, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("MCP file: %w", err)
 	}
-	var file struct {
-		Servers map[string]json.RawMessage `json:"mcpServers"`
+	entries, vsCode, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("MCP file %s: %w", path, err)
 	}
-	err = json.Unmarshal(text, &file)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && len(bytes.TrimSpace(text)) > 0 {
-		line := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
-		return nil, fmt.Errorf("MCP file %s: line %d is not valid JSON: %w", path, line, err)
-	}
-	if err != nil || file.Servers == nil {
-		return nil, fmt.Errorf("MCP file %s: it must have the form %s", path, fileShape)
+	folder, err := workspaceFolder(d.Workspace, path)
+	if err != nil {
+		return nil, fmt.Errorf("MCP file %s: %w", path, err)
 	}
 	servers := map[string]Server{}
-	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
-		var e entry
-		if err := e.read(file.Servers[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		e := entry{Server: Server{Elicit: d.Elicit}, Enabled: true, Required: true, folder: folder, vsCode: vsCode}
+		if err := e.read(entries[name]); err != nil {
 			return nil, fmt.Errorf("MCP file %s: server %q: %w", path, name, err)
 		}
-		if !e.Disabled {
+		if e.Roots == nil && d.Workspace != "" {
+			e.Roots = []string{folder}
+		}
+		if !e.off() {
 			servers[name] = e.Server
 		}
 	}
 	return servers, nil
 }
 
-type entry struct {
-	Server
-	Type     string `json:"type"`
-	Disabled bool   `json:"disabled"`
+var syntaxError = regexp.MustCompile(`^hujson: (line \d+), column \d+: `)
+
+// parse returns a file's entries, and whether it has one of VS Code's forms.
+func parse(text []byte) (entries map[string]json.RawMessage, vsCode bool, err error) {
+	errShape := errors.New("it must have the form " + fileShape)
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, false, errShape
+	}
+	if !json.Valid(text) {
+		if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxBrackets {
+			return nil, false, fmt.Errorf("it is not plain JSON, and has more than the limit of %d lists and objects", maxBrackets)
+		}
+		if text, err = hujson.Standardize(append(text, '\n')); err != nil { // a last comment needs its line end
+			return nil, false, errors.New(syntaxError.ReplaceAllString(err.Error(), "$1 is not valid JSON: "))
+		}
+	}
+	var file struct {
+		MCPServers, Servers map[string]json.RawMessage
+		MCP                 struct{ Servers map[string]json.RawMessage } // in settings.json
+	}
+	_ = json.Unmarshal(text, &file) // a key of another shape is not meant for us, and stays nil
+	for i, entries := range []map[string]json.RawMessage{file.MCPServers, file.Servers, file.MCP.Servers} {
+		if len(entries) > 0 {
+			return entries, i > 0, nil
+		} else if entries != nil {
+			errShape = nil
+		}
+	}
+	return nil, false, errShape
 }
 
+// An entry is one server in a file.
+type entry struct {
+	Server
+	Variables map[string]any `json:"env"`
+	EnvFile   string         `json:"envFile"`
+	ServerURL string         `json:"serverUrl"`
+	HTTPURL   string         `json:"httpUrl"`
+	Type      string         `json:"type"`
+	Disabled  bool           `json:"disabled"`
+	Enabled   bool           `json:"enabled"`
+	Required  bool           `json:"required"`
+
+	folder string // what ${workspaceFolder} stands for
+	vsCode bool
+}
+
+func (e *entry) off() bool { return e.Disabled || !e.Enabled }
+
 func (e *entry) read(text []byte) error {
-	err := json.Unmarshal(text, e)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return explain(mismatch)
-	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	err := decoder.Decode(e)
+	mismatch, mismatched := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
-	case err != nil || e.Disabled:
+	case e.off():
+		return nil
+	case mismatched:
+		return mustBe(lastKey.FindString(mismatch.Field))
+	case err != nil:
 		return err
-	case e.Type == "sse" || e.Type == "ws":
+	case e.Type == "ws":
 		return fmt.Errorf("the type %q is not supported; use the server's streamable-HTTP address, which often ends in /mcp", e.Type)
 	}
-	return cmp.Or(e.expand(), e.check())
+	e.URL, e.SSE, e.Optional = cmp.Or(e.URL, e.ServerURL, e.HTTPURL), strings.EqualFold(e.Type, "sse"), !e.Required
+	if err := cmp.Or(e.readVariables(), e.expand(), e.check()); err != nil || e.Command == "" {
+		return err
+	}
+	if e.vsCode { // it starts a server in the workspace
+		e.Dir = e.inFolder(e.Dir)
+	}
+	return e.readEnvFile()
+}
+
+func (e *entry) readVariables() error {
+	if e.Variables != nil {
+		e.Env = map[string]string{}
+	}
+	for name, value := range e.Variables {
+		switch value := value.(type) {
+		case nil:
+			e.Env[name] = ""
+		case string:
+			e.Env[name] = value
+		case json.Number:
+			if e.Env[name] = value.String(); !e.vsCode {
+				return mustBe("env")
+			}
+		default:
+			return mustBe("env")
+		}
+	}
+	return nil
+}
+
+func (e *entry) inFolder(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(e.folder, path)
 }
 
 var lastKey = regexp.MustCompile(`\w*$`)
 
-func explain(mismatch *json.UnmarshalTypeError) error {
-	key, want := lastKey.FindString(mismatch.Field), "a string"
+func mustBe(key string) error {
+	want := "a string"
 	switch key {
 	case "":
 		return errors.New(`it must be an object with a "command" or a "url"`)
-	case "args":
+	case "args", "disabledTools", "roots":
 		want = "a list of strings"
 	case "env", "headers":
 		want = "an object whose values are strings"
-	case "trust", "disabled":
+	case "trust", "disabled", "enabled", "required", "elicit", "legacy":
 		want = "true or false"
 	}
 	return fmt.Errorf("%q must be %s", key, want)
-}
-
-var reference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-([^}]*))?\}`)
-
-func (s *Server) expand() (err error) {
-	expand := func(text string) string {
-		return reference.ReplaceAllStringFunc(text, func(match string) string {
-			parts := reference.FindStringSubmatch(match)
-			value, set := os.LookupEnv(parts[1])
-			if !set && parts[2] == "" && err == nil {
-				err = fmt.Errorf("set the environment variable %s, which it uses", parts[1])
-			}
-			return cmp.Or(value, parts[3])
-		})
-	}
-	s.Command, s.Dir, s.URL = expand(s.Command), expand(s.Dir), expand(s.URL)
-	for i, arg := range s.Args {
-		s.Args[i] = expand(arg)
-	}
-	for _, values := range []map[string]string{s.Env, s.Headers} {
-		for key, value := range values {
-			values[key] = expand(value)
-		}
-	}
-	return err
 }

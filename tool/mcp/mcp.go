@@ -1,5 +1,5 @@
 // Package mcp brings tools from Model Context Protocol servers, over standard
-// input and output or streamable HTTP.
+// input and output, streamable HTTP or the older SSE transport.
 //
 //	servers, err := mcp.ReadFile("mcp.json")
 //	...
@@ -15,45 +15,43 @@ package mcp
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/tool"
 )
 
+const maxInstructionBytes = 16 << 10
+
 // A Client holds the connections to a set of servers. It is safe for concurrent use.
 type Client struct {
-	links  []*link
-	offers []offer
-}
-
-// An offer is one tool of one server.
-type offer struct {
-	link *link
-	tool *sdk.Tool
+	links   []*link
+	skipped []error
+	changed chan struct{}
 }
 
 // Connect starts or dials the servers, which are keyed by name, and lists
-// their tools. Each has a minute to answer. If one fails, none is left running.
-// The connections outlive ctx: end them with [Client.Close].
+// their tools. Each has a minute to answer. If one fails that is not optional,
+// none is left running. The connections outlive ctx: end them with [Client.Close].
 func Connect(ctx context.Context, servers map[string]Server) (*Client, error) {
-	c := &Client{}
+	c := &Client{changed: make(chan struct{}, 1)}
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		c.links = append(c.links, newLink(name, servers[name]))
+		c.links = append(c.links, newLink(name, servers[name], c.changed))
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	lists := make([][]*sdk.Tool, len(c.links))
+	errs := make([]error, len(c.links))
 	var wg sync.WaitGroup
 	for i, l := range c.links {
 		wg.Go(func() {
-			if conn, err := l.connection(ctx); err != nil {
-				fail(l.blame(err))
-			} else {
-				lists[i] = conn.tools
+			if _, err := l.connection(ctx); err == nil {
+				l.workers.Go(l.followTools)
+			} else if errs[i] = l.blame(err); !l.server.Optional {
+				fail(errs[i])
 			}
 		})
 	}
@@ -62,24 +60,49 @@ func Connect(ctx context.Context, servers map[string]Server) (*Client, error) {
 		c.Close()
 		return nil, err
 	}
-	for i, list := range lists {
-		for _, t := range list {
-			c.offers = append(c.offers, offer{c.links[i], t})
-		}
-	}
+	c.skipped = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	return c, nil
 }
 
-// Tools returns the tools that the servers had at [Connect], ordered by server
-// and name. Each keeps its name, with _ for any character that a provider would
+// Skipped returns the error of each optional server that did not start.
+func (c *Client) Skipped() []error { return slices.Clone(c.skipped) }
+
+// Tools returns the tools that the servers last listed, ordered by server and
+// name. Each keeps its name, with _ for any character that a provider would
 // refuse. Where two collide, or one collides with a tool in beside (the agent's
 // other tools, which are not returned), it is called SERVER_NAME.
+//
+// A tool that was returned earlier refuses its calls once its server has
+// removed it, or has changed its schema or class.
 func (c *Client) Tools(beside ...tool.Tool) []tool.Tool {
-	tools := make([]tool.Tool, len(c.offers))
-	for i, name := range chooseNames(c.offers, beside) {
-		tools[i] = c.offers[i].as(name)
+	var offers []offer
+	for _, l := range c.links {
+		for _, t := range l.listing().tools {
+			offers = append(offers, offer{l, t})
+		}
+	}
+	tools := make([]tool.Tool, len(offers))
+	for i, name := range chooseNames(offers, beside) {
+		tools[i] = offers[i].as(name)
 	}
 	return tools
+}
+
+// Changed returns a channel that receives when [Client.Tools] or
+// [Client.Instructions] has something new to return. Changes that come before
+// the next receive count as one. The channel is never closed. See [Server.Watch].
+func (c *Client) Changed() <-chan struct{} { return c.changed }
+
+// Instructions returns what the servers want a model to know about their
+// tools, as text for a system prompt. It is empty if they say nothing.
+func (c *Client) Instructions() string {
+	var sections []string
+	for _, l := range c.links {
+		if text := strings.TrimSpace(l.listing().instructions); text != "" {
+			sections = append(sections, fmt.Sprintf("The MCP server %q says this about its tools:\n\n%s", l.name, clip.Middle(text, maxInstructionBytes)))
+		}
+	}
+	return strings.Join(sections, "\n\n")
 }
 
 // Close cancels the calls in progress, ends the connections, and stops the

@@ -28,6 +28,8 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, "Error:\n  SHOP_TOKEN is not set")
 		os.Exit(2)
+	case "unruly":
+		beUnruly()
 	default:
 		fmt.Println("[info] Starting up")
 		s := testServer()
@@ -81,6 +83,7 @@ func testServer() *sdk.Server {
 		<-cancelled
 		return "cancelled"
 	})
+	addConversation(s)
 	sdk.AddTool(s, &sdk.Tool{Name: "fail"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
 		return nil, nil, os.ErrPermission
 	})

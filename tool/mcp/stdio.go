@@ -1,8 +1,6 @@
 package mcp
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -28,28 +26,67 @@ const (
 // A stdioWire runs a server. The SDK's own transport for commands would leave
 // behind the children of a launcher such as npx.
 type stdioWire struct {
-	server        Server
+	conn          *connection
 	process       *process.Process // nil if it did not start
 	stdin, stdout *os.File
+	turn          chan struct{} // a lock on writing to stdin
 	log           *process.Output
 }
 
-func (w *stdioWire) Connect(ctx context.Context) (sdk.Connection, error) {
-	if _, err := os.Stat(cmp.Or(w.server.Dir, ".")); err != nil { // exec would blame the command
-		return nil, fmt.Errorf(`%w; check its "cwd"`, err)
+func (w *stdioWire) open(context.Context) error {
+	server := &w.conn.link.server
+	if _, err := os.Stat(cmp.Or(server.Dir, ".")); err != nil { // exec would blame the command
+		return fmt.Errorf(`%w; check its "cwd"`, err)
 	}
-	if err := w.start(); err != nil {
-		return nil, fmt.Errorf(`%w; check its "command"`, err)
+	if err := w.start(); err != nil && strings.Contains(server.Command, " ") {
+		return fmt.Errorf(`%w; check its "command", and put any arguments in "args"`, err)
+	} else if err != nil {
+		return fmt.Errorf(`%w; check its "command"`, err)
 	}
-	messages := &messageReader{lines: bufio.NewReader(w.stdout), log: w.log}
-	conn, err := (&sdk.IOTransport{Reader: io.NopCloser(messages), Writer: w.stdin}).Connect(ctx)
-	return stdioConn{conn, w}, err
+	go func() {
+		defer w.conn.end(io.EOF)
+		for line := range lines(w.stdout) {
+			if !w.conn.receiveFrame(line) {
+				_, _ = w.log.Write(append(line.text, '\n')) // it cannot fail
+			}
+		}
+	}()
+	return nil
+}
+
+// send gives up when ctx ends, since a server that is busy or stuck may not be
+// reading. A write that has begun goes on, as half a message would spoil the next.
+func (w *stdioWire) send(ctx context.Context, msg jsonrpc.Message, x *exchange) error {
+	text, err := jsonrpc.EncodeMessage(msg)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	select {
+	case w.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	x.sent.Store(true)
+	written := make(chan error, 1)
+	go func() {
+		n, err := w.stdin.Write(append(text, '\n'))
+		x.sent.Store(n >= len(text))
+		written <- err
+		<-w.turn
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (w *stdioWire) start() error {
-	cmd := exec.Command(w.server.Command, w.server.Args...)
-	cmd.Dir, cmd.Env = w.server.Dir, process.Environ()
-	for name, value := range w.server.Env {
+	server := &w.conn.link.server
+	cmd := exec.Command(server.Command, server.Args...)
+	cmd.Dir, cmd.Env = server.Dir, process.Environ()
+	for name, value := range server.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	stdin, toStdin, err := os.Pipe()
@@ -93,60 +130,4 @@ func (w *stdioWire) explain(err error) error {
 		return fmt.Errorf("%w; it wrote: %s", err, log)
 	}
 	return err
-}
-
-// stdioConn records that a call has been sent.
-type stdioConn struct {
-	sdk.Connection
-	wire *stdioWire
-}
-
-func (c stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
-	// A server that has stopped reading would block this write for ever. Half
-	// a message spoils the stream, so giving up means ending the connection.
-	written := make(chan struct{})
-	defer close(written)
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-written:
-		case <-time.After(exitGrace):
-			c.wire.stdin.Close()
-		}
-	})()
-	err := c.Connection.Write(ctx, msg)
-	if err == nil {
-		deliveryOf(ctx).sent.Store(true)
-	}
-	return err
-}
-
-// A messageReader passes on the lines that can be messages, and logs the rest.
-// Many servers print a banner where only JSON belongs.
-type messageReader struct {
-	lines   *bufio.Reader
-	log     io.Writer
-	pending []byte
-	midLine bool
-	message bool // whether the current line is one
-}
-
-func (r *messageReader) Read(p []byte) (int, error) {
-	for len(r.pending) == 0 {
-		piece, err := r.lines.ReadSlice('\n')
-		if len(piece) == 0 {
-			return 0, err
-		}
-		if !r.midLine {
-			start := bytes.TrimSpace(piece)
-			r.message = bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[{"))
-		}
-		if r.midLine = err != nil; r.message {
-			r.pending = piece
-		} else {
-			_, _ = r.log.Write(piece) // it cannot fail
-		}
-	}
-	n := copy(p, r.pending)
-	r.pending = r.pending[n:]
-	return n, nil
 }

@@ -4,17 +4,28 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
-	"strings"
-	"unicode/utf8"
+	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/internal/schema"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
+
+var (
+	errRemoved = errors.New("the server no longer offers this tool")
+	errChanged = errors.New("the server has changed this tool since it was described")
+)
+
+// An offer is one tool of one server.
+type offer struct {
+	link *link
+	tool *sdk.Tool
+}
 
 // remote is a tool whose description is the server's, even where the schema
 // that is checked here is a looser one.
@@ -35,21 +46,49 @@ func (r remote) Repair(input string) (repaired string, ok bool) {
 	return "", false
 }
 
+func (r remote) Run(ctx context.Context, req dispatch.Request) (dispatch.Response, error) {
+	res, err := r.Tool.Run(ctx, req)
+	if question, ok := errors.AsType[held](err); ok {
+		return question.Response, nil
+	}
+	return res, err
+}
+
 func (o offer) as(name string) tool.Tool {
-	spec := snapshot.Tool{Name: name, Description: cmp.Or(o.tool.Description, o.tool.Title), Schema: o.schema()}
+	spec := snapshot.Tool{Name: name, Description: cmp.Or(o.tool.Description, o.tool.Title), Schema: o.schema(), Timeout: o.link.server.Timeout}
 	spec.Class, spec.Idempotent = o.harm()
 	checked := spec.Schema
 	if _, err := schema.Parse(checked); err != nil {
 		checked = `{"type":"object"}` // such as a pattern with look-ahead; the server will check it
 	}
 	run := func(ctx context.Context, arguments json.RawMessage) (snapshot.Result, error) {
-		reply, err := o.link.call(ctx, o.tool.Name, arguments, spec.Idempotent)
-		if err != nil {
-			return snapshot.Result{}, o.link.blame(err)
+		result, err := (&conversation{offer: o, arguments: arguments}).run(ctx)
+		switch {
+		case errors.Is(err, errRemoved), errors.Is(err, errChanged):
+			return snapshot.Result{Outcome: snapshot.OutcomeNotRun, Text: "Not run: " + err.Error() + "."}, nil
+		case err != nil:
+			return result, o.link.blame(err)
 		}
-		return resultOf(reply), nil
+		return result, nil
 	}
 	return remote{tool.New(name, spec.Description, run, tool.Schema(checked)), spec}
+}
+
+// stillOffered checks that the tool is the one that the model, and whoever
+// approved the call, were shown.
+func (o offer) stillOffered() error {
+	tools := o.link.listing().tools
+	i := slices.IndexFunc(tools, func(t *sdk.Tool) bool { return t.Name == o.tool.Name })
+	if i < 0 {
+		return errRemoved
+	}
+	now := offer{o.link, tools[i]}
+	class, idempotent := o.harm()
+	classNow, idempotentNow := now.harm()
+	if now.tool != o.tool && now.schema() != o.schema() || classNow != class || idempotent && !idempotentNow {
+		return errChanged
+	}
+	return nil
 }
 
 // schema returns the tool's schema with the keywords that providers insist on.
@@ -76,52 +115,5 @@ func (o offer) harm() (class snapshot.Class, idempotent bool) {
 		return snapshot.ClassEdit, hints.IdempotentHint
 	default:
 		return snapshot.ClassAct, hints.IdempotentHint
-	}
-}
-
-func resultOf(reply *sdk.CallToolResult) snapshot.Result {
-	var parts resultParts
-	for _, content := range reply.Content {
-		parts.add(content)
-	}
-	// A server should repeat structured content as text, but need not.
-	if len(parts.lines) == 0 && reply.StructuredContent != nil {
-		text, _ := json.Marshal(reply.StructuredContent) // it was decoded from JSON
-		parts.lines = append(parts.lines, string(text))
-	}
-	result := snapshot.Result{Outcome: snapshot.OutcomeSuccess, Text: strings.Join(parts.lines, "\n"), Files: snapshot.ListOf(parts.files...)}
-	if reply.IsError {
-		result.Outcome = snapshot.OutcomeError
-	}
-	return result
-}
-
-type resultParts struct {
-	lines []string
-	files []snapshot.Block
-}
-
-func (p *resultParts) add(content sdk.Content) {
-	switch c := content.(type) {
-	case *sdk.TextContent:
-		p.lines = append(p.lines, c.Text)
-	case *sdk.ImageContent:
-		p.files = append(p.files, snapshot.File(c.MIMEType, c.Data))
-	case *sdk.AudioContent:
-		p.files = append(p.files, snapshot.File(c.MIMEType, c.Data))
-	case *sdk.ResourceLink:
-		p.lines = append(p.lines, strings.TrimSpace(fmt.Sprintf("[%s](%s) %s", c.Name, c.URI, c.Description)))
-	case *sdk.EmbeddedResource:
-		switch r := c.Resource; {
-		case r == nil:
-		case len(r.Blob) == 0:
-			p.lines = append(p.lines, r.Text)
-		case strings.HasPrefix(r.MIMEType, "text/") && utf8.Valid(r.Blob):
-			p.lines = append(p.lines, string(r.Blob))
-		default:
-			file := snapshot.File(cmp.Or(r.MIMEType, "application/octet-stream"), r.Blob)
-			file.Name = r.URI
-			p.files = append(p.files, file)
-		}
 	}
 }

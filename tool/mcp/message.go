@@ -1,0 +1,141 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+const (
+	maxMessageBytes = 64 << 20
+	edgeBytes       = 256 // at each end of a message, in which to look for its id
+)
+
+// These are answers, though of no use. A model must not take them for a failure
+// of the work, and repeat it.
+var (
+	errTooLarge   = fmt.Errorf("it answered, and may have done the work, but its answer is larger than the limit of %d MiB", maxMessageBytes>>20)
+	errUnreadable = errors.New("it answered, and may have done the work, but its answer cannot be decoded")
+)
+
+// A frame is the text of one message. Past the limit it keeps only its two ends.
+type frame struct {
+	text     []byte
+	tooLarge bool
+}
+
+func (f *frame) add(piece []byte) {
+	f.text = append(f.text, piece...)
+	if f.tooLarge = f.tooLarge || len(f.text) > maxMessageBytes; f.tooLarge && len(f.text) > 2*edgeBytes {
+		f.text = slices.Concat(f.text[:edgeBytes], f.text[len(f.text)-edgeBytes:])
+	}
+}
+
+// lines returns the lines of r, without their ends, until it fails.
+func lines(r io.Reader) iter.Seq[frame] {
+	return func(yield func(frame) bool) {
+		buffered := bufio.NewReaderSize(r, 64<<10)
+		var line frame
+		for {
+			piece, more, err := buffered.ReadLine()
+			if err != nil {
+				return
+			}
+			if line.add(piece); more {
+				continue
+			}
+			if !yield(line) {
+				return
+			}
+			line = frame{}
+		}
+	}
+}
+
+// events returns the name and data of each server-sent event of r that has data.
+func events(r io.Reader) iter.Seq2[string, frame] {
+	return func(yield func(string, frame) bool) {
+		name, data := "message", frame{}
+		for line := range lines(r) {
+			switch field, value, _ := bytes.Cut(line.text, []byte(":")); {
+			case string(field) == "event":
+				name = string(bytes.TrimSpace(value))
+			case string(field) == "data":
+				data.add(append(value, '\n'))
+				data.tooLarge = data.tooLarge || line.tooLarge
+			case len(line.text) == 0:
+				if len(data.text) > 0 && !yield(name, data) {
+					return
+				}
+				name, data = "message", frame{}
+			}
+		}
+	}
+}
+
+// receiveFrame passes on the messages in a frame, and reports whether it had
+// any. Many servers print a banner or a log where only messages belong.
+func (c *connection) receiveFrame(f frame) bool {
+	messages := f.decode()
+	for _, msg := range messages {
+		c.receive(msg, nil)
+	}
+	return len(messages) > 0
+}
+
+func (f *frame) decode() (messages []jsonrpc.Message) {
+	text := bytes.TrimSpace(f.text)
+	if f.tooLarge {
+		return failedAnswer(text, errTooLarge)
+	}
+	var batch []json.RawMessage
+	if !bytes.HasPrefix(text, []byte("[")) || json.Unmarshal(text, &batch) != nil {
+		batch = []json.RawMessage{text}
+	}
+	for _, each := range batch {
+		// An answer may follow something that was printed without a line end.
+		start := max(bytes.IndexByte(each, '{'), 0)
+		msg, err := jsonrpc.DecodeMessage(each[start:])
+		if _, isAnswer := msg.(*jsonrpc.Response); err != nil {
+			messages = append(messages, failedAnswer(each, errUnreadable)...)
+		} else if isAnswer || start == 0 {
+			messages = append(messages, msg)
+		}
+	}
+	return messages
+}
+
+// An answer's id and version come before or after its result, in either order.
+var (
+	leadingID  = regexp.MustCompile(`^\{(?:\s*"jsonrpc"\s*:\s*"2\.0"\s*,)?\s*"id"\s*:\s*(\d+)\s*,`)
+	trailingID = regexp.MustCompile(`,\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}$`)
+	answerKey  = regexp.MustCompile(`^\{(?:\s*"(?:jsonrpc|id)"\s*:[^,]*,)*\s*"(?:result|error)"`)
+)
+
+// failedAnswer returns err as the answer to a request, if the ends of a text
+// that cannot be decoded show that it was meant as one.
+func failedAnswer(text []byte, err error) []jsonrpc.Message {
+	head, tail := text[:min(len(text), edgeBytes)], text[max(len(text)-edgeBytes, 0):]
+	if !answerKey.Match(head) || !bytes.Contains(slices.Concat(head, tail), []byte(`"jsonrpc"`)) {
+		return nil
+	}
+	match := leadingID.FindSubmatch(head)
+	if match == nil {
+		match = trailingID.FindSubmatch(tail)
+	}
+	if match == nil {
+		return nil
+	}
+	number, _ := strconv.ParseFloat(string(match[1]), 64) // it is all digits
+	id, _ := jsonrpc.MakeID(number)
+	return []jsonrpc.Message{&jsonrpc.Response{ID: id, Error: err}}
+}
