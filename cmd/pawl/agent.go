@@ -66,6 +66,8 @@ type kit struct {
 	options []pawl.Option
 	tools   []tool.Tool // also among the options
 	closers []io.Closer
+
+	instructions string // of the MCP servers
 }
 
 // open checks the flags, and starts the MCP servers.
@@ -81,7 +83,7 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 	}
 	k.options = []pawl.Option{
 		pawl.Fallbacks(models[1:]...),
-		pawl.System(f.system),
+		pawl.System(k.systemPrompt(f.system)),
 		pawl.Tools(k.tools...),
 		pawl.Approval(snapshot.Approval{Mode: f.approve}),
 		pawl.Indeterminate(f.indeterminate),

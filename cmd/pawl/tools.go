@@ -1,17 +1,26 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/tool"
 	"github.com/pawl/pawl/tool/mcp"
 	"github.com/pawl/pawl/tool/workspace"
+)
+
+const (
+	defaultMCPTimeout = 10 * time.Minute
+	aYear             = 365 * 24 * time.Hour // the shell always has a limit
 )
 
 // toolFlags say which tools an agent has.
@@ -19,14 +28,29 @@ type toolFlags struct {
 	mcp       []string
 	workspace string
 	askUser   bool
+
+	mcpTimeout, shellTimeout time.Duration // zero is none for MCP, and the default for the shell
+
+	stderr func() io.Writer
 }
 
 func (f *toolFlags) register(cmd *cobra.Command) {
+	f.mcpTimeout, f.stderr = defaultMCPTimeout, cmd.ErrOrStderr
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.mcp, "mcp", nil, "take tools from the MCP servers in `FILE`; may be repeated")
 	flags.StringVar(&f.workspace, "workspace", "", "add file tools confined to `DIR`, and a shell that starts there")
+	flags.Func("tool-timeout", "end a call to an MCP tool or the shell after this `duration`; 0 waits for ever (default 10m, and 2m for the shell)", f.setTimeout)
 	flags.BoolVar(&f.askUser, "ask-user", false, "add the tool ask_user, by which the model asks you a question")
 	_ = cmd.MarkFlagDirname("workspace")
+}
+
+func (f *toolFlags) setTimeout(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return errors.New("give a duration such as 30s or 5m, or 0 for no limit")
+	}
+	f.mcpTimeout, f.shellTimeout = d, cmp.Or(d, aYear)
+	return nil
 }
 
 func (f *toolFlags) openTools(ctx context.Context, k *kit) error {
@@ -39,7 +63,7 @@ func (f *toolFlags) openTools(ctx context.Context, k *kit) error {
 			return usagef("--workspace: %v", err)
 		}
 		k.closers = append(k.closers, ws)
-		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(0))
+		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(f.shellTimeout))
 	}
 	servers, err := f.servers()
 	if err != nil || len(servers) == 0 {
@@ -47,11 +71,23 @@ func (f *toolFlags) openTools(ctx context.Context, k *kit) error {
 	}
 	client, err := mcp.Connect(ctx, servers)
 	if err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(f.mcp, ", "), err)
+		return fmt.Errorf("%s: %w", strings.Join(f.mcpFiles(), ", "), err)
+	}
+	for _, err := range client.Skipped() {
+		fmt.Fprintln(f.stderr(), plain.Line("going on without "+err.Error()))
 	}
 	k.closers = append(k.closers, client)
 	k.tools = append(k.tools, client.Tools(k.tools...)...)
+	k.instructions = client.Instructions()
 	return nil
+}
+
+// systemPrompt returns the user's prompt, and then what the MCP servers say.
+func (k *kit) systemPrompt(given string) string {
+	if given == "" || k.instructions == "" {
+		return given + k.instructions
+	}
+	return given + "\n\n" + k.instructions
 }
 
 // mcpFiles leaves out an empty --mcp, which a script's unset variable gives.
@@ -63,11 +99,14 @@ func (f *toolFlags) mcpFiles() []string {
 func (f *toolFlags) servers() (map[string]mcp.Server, error) {
 	servers := map[string]mcp.Server{}
 	for _, path := range f.mcpFiles() {
-		read, err := mcp.ReadFile(path)
+		read, err := mcp.Defaults{Workspace: f.workspace, Elicit: true}.ReadFile(path)
 		if err != nil {
 			return nil, usagef("--mcp: %v", err)
 		}
-		maps.Copy(servers, read)
+		for name, server := range read {
+			server.Timeout = f.mcpTimeout
+			servers[name] = server
+		}
 	}
 	return servers, nil
 }
