@@ -26,7 +26,7 @@ const (
 	channel = `'pawl_' || md5(current_schema())`
 
 	// quiet is how long a listener waits before it checks its connection.
-	quiet = 15 * time.Second
+	quiet = 5 * time.Second
 )
 
 func encodeNotice(ref store.Ref, payload []byte) []string {
@@ -91,22 +91,24 @@ func (b *backend) Listen(ctx context.Context, deliver func(store.Notice)) error 
 // listen delivers notices until its connection fails or ctx ends, and reports
 // whether it got as far as hearing.
 func (b *backend) listen(ctx context.Context, deliver func(store.Notice)) bool {
-	pooled, err := b.db.pool.Acquire(ctx)
-	if err != nil {
+	pooled, err := b.db.pool.acquire(ctx, firstTry)
+	if b.db.pool.judge(ctx, err) != nil {
 		return false
 	}
 	conn := pooled.Hijack() // so that it takes no place in the pool
 	defer conn.Close(ctx)
+	starting, cancel := context.WithTimeout(ctx, firstTry)
+	defer cancel()
 	var name string
-	if err := conn.QueryRow(ctx, `SELECT `+channel).Scan(&name); err != nil {
-		return false
+	if err = conn.QueryRow(starting, `SELECT `+channel).Scan(&name); err == nil {
+		_, err = conn.Exec(starting, `LISTEN `+name)
 	}
-	if _, err := conn.Exec(ctx, `LISTEN `+name); err != nil {
+	if !b.sound(ctx, err) {
 		return false
 	}
 	deliver(store.Notice{Missed: true})
 	for text := ""; ; {
-		n, ok := next(ctx, conn)
+		n, ok := b.next(ctx, conn)
 		switch {
 		case !ok:
 			return true
@@ -121,14 +123,29 @@ func (b *backend) listen(ctx context.Context, deliver func(store.Notice)) bool {
 }
 
 // next waits a while for a notification, and reports whether conn is still good.
-func next(ctx context.Context, conn *pgx.Conn) (*pgconn.Notification, bool) {
+func (b *backend) next(ctx context.Context, conn *pgx.Conn) (*pgconn.Notification, bool) {
 	waiting, cancel := context.WithTimeout(ctx, quiet)
 	defer cancel()
 	n, err := conn.WaitForNotification(waiting)
 	if err == nil || ctx.Err() != nil || conn.IsClosed() {
 		return n, err == nil && ctx.Err() == nil
 	}
-	pinging, cancel := context.WithTimeout(ctx, patience)
+	// A server that a failover has made read-only still answers, but has no news.
+	const probe = `SELECT current_setting('transaction_read_only') = 'on'`
+	probing, cancel := context.WithTimeout(ctx, firstTry)
 	defer cancel()
-	return n, conn.Ping(pinging) == nil
+	demoted := false
+	if err = conn.QueryRow(probing, probe).Scan(&demoted); demoted {
+		err = &pgconn.PgError{Code: readOnlyState}
+	}
+	return n, b.sound(ctx, err)
+}
+
+// sound reports whether a statement of the listener's succeeded. What is wrong
+// with its connection may be wrong with the pool's, so the pool is told.
+func (b *backend) sound(ctx context.Context, err error) bool {
+	if pgconn.Timeout(err) {
+		err = errSilent
+	}
+	return b.db.pool.judge(ctx, err) == nil
 }

@@ -2,52 +2,74 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/tables"
 )
 
+const (
+	// firstTry is how long a statement may go unanswered before its connection
+	// counts as silent. If a new connection is no quicker, the statement or the
+	// server is slow, so the second try has slowFactor times as long.
+	firstTry   = 5 * time.Second
+	slowFactor = 6
+
+	// bulkTime is allowed for work that grows with a whole journal or store.
+	bulkTime = 10 * time.Minute
+)
+
+// timeToSend is allowed for a statement's data, at a megabyte a second.
+func timeToSend(bytes int) time.Duration { return time.Duration(bytes) * time.Microsecond }
+
 // A database runs statements. Apart from migrations, every transaction is sent
 // all at once, so a process that stalls holds no lock in the server.
 type database struct {
-	pool  *pgxpool.Pool
+	pool  *pool
 	place string
 	life  context.Context // ends with the back end
+	extra time.Duration   // added to the deadline of each statement
 }
 
-// repeatable calls do, which must be safe to repeat, until it has had a
-// connection that was not lost. After a restart, all in the pool are.
-func (d *database) repeatable(ctx context.Context, do func(context.Context, *pgx.Conn) error) error {
-	for lost := int32(0); ; lost++ {
-		conn, err := d.pool.Acquire(ctx)
-		if err != nil {
+// allowing returns the same database, with more time for each statement.
+func (d database) allowing(extra time.Duration) *database {
+	d.extra = extra
+	return &d
+}
+
+// repeat makes tries until one has had a sound connection, or there is none to
+// be had. A failure that is expected to pass wraps [store.ErrUnavailable].
+func (d *database) repeat(ctx context.Context, do func(context.Context, *try) error) error {
+	for lost, factor := int32(0), time.Duration(1); ; {
+		t := &try{wait: factor * firstTry, limit: factor * (firstTry + d.extra)}
+		err := d.pool.attempt(ctx, t, do)
+		switch {
+		case err == nil || ctx.Err() != nil || t.final && !readOnly(err):
 			return err
-		}
-		err = do(ctx, conn.Conn())
-		dead := conn.Conn().IsClosed()
-		conn.Release()
-		if err == nil || !dead || ctx.Err() != nil {
+		case errors.Is(err, errLost) && lost <= d.pool.Stat().MaxConns():
+			lost++ // after a restart, every connection in the pool is lost
+		case stale(err) && factor == 1:
+			factor = slowFactor
+		default:
 			return err
-		}
-		if lost > d.pool.Stat().MaxConns() {
-			return fmt.Errorf("the connection keeps being lost: %w", err)
 		}
 	}
 }
 
-// run calls do as repeatable does, and gives up when the back end closes.
-func (d *database) run(ctx context.Context, verb string, do func(context.Context, *pgx.Conn) error) error {
+// call is repeat with errors that say what was being done. It gives up when the
+// back end closes.
+func (d *database) call(ctx context.Context, verb string, do func(context.Context, *try) error) error {
 	if d.life.Err() != nil {
 		return store.ErrClosed
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.life, cancel)()
-	switch err := d.repeatable(ctx, do); {
+	switch err := d.repeat(ctx, do); {
 	case tables.Named(err):
 		return err
 	case d.life.Err() != nil:
@@ -57,33 +79,48 @@ func (d *database) run(ctx context.Context, verb string, do func(context.Context
 	}
 }
 
+// run calls do, which must be safe to repeat.
+func (d *database) run(ctx context.Context, verb string, do func(context.Context, *pgx.Conn) error) error {
+	return d.call(ctx, verb, func(ctx context.Context, t *try) error { return do(ctx, t.conn) })
+}
+
 // once is run for what must not be repeated. It finds a live connection first.
 func (d *database) once(ctx context.Context, verb string, do func(context.Context, *pgx.Conn) error) error {
-	var failure error
-	return d.run(ctx, verb, func(ctx context.Context, conn *pgx.Conn) error {
-		if failure != nil {
-			return failure
-		}
-		if err := conn.Ping(ctx); err != nil {
+	return d.call(ctx, verb, func(ctx context.Context, t *try) error {
+		t.allow(t.wait)
+		if err := t.conn.Ping(ctx); err != nil {
 			return err
 		}
-		failure = do(ctx, conn)
-		return failure
+		t.final = true
+		t.allow(slowFactor * (firstTry + d.extra))
+		return do(ctx, t.conn)
 	})
 }
 
 func (d *database) Query(ctx context.Context, query string, args []any, read func(tables.Rows) error) error {
-	return d.run(ctx, "read", func(ctx context.Context, conn *pgx.Conn) error {
-		rows, err := conn.Query(ctx, query, args...)
+	return d.call(ctx, "read", func(ctx context.Context, t *try) error {
+		rows, err := t.conn.Query(ctx, query, args...)
 		if err != nil {
 			return err
 		}
-		err = read(rows)
+		err = read(timedRows{rows, t})
 		if rows.Close(); err != nil {
 			return err
 		}
 		return rows.Err()
 	})
+}
+
+// timedRows give each row the whole deadline, since the size of a result is not
+// known beforehand.
+type timedRows struct {
+	pgx.Rows
+	try *try
+}
+
+func (r timedRows) Next() bool {
+	r.try.allow(r.try.limit)
+	return r.Rows.Next()
 }
 
 func (d *database) Version(ctx context.Context) (format int, id string, err error) {

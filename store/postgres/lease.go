@@ -25,6 +25,25 @@ const (
 	allLeased = `(namespace, name, epoch) IN (SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]))`
 )
 
+const (
+	// longestOutage is as long as an owner waits for the database. A lease that
+	// expired longer ago than this has no owner left to wait for.
+	longestOutage = 15 * time.Minute
+
+	// lookInterval is how often Acquire looks whether an expired lease was renewed.
+	lookInterval = 200 * time.Millisecond
+)
+
+// A grant is a lease that this back end gave out.
+type grant struct {
+	ref     store.Ref
+	dropped time.Time // when Release failed, which stops its renewal until it is used again
+}
+
+// Acquire takes an expired lease in two steps: it sees that the lease has expired,
+// and takes it unless it has been renewed since. So a statement that an outage
+// holds up cannot take a lease that expires meanwhile. Between the two steps it
+// waits for as long as [contact] says.
 func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.Lease, error) {
 	if err := contract.CheckRef(req.Ref); err != nil {
 		return store.Lease{}, err
@@ -32,46 +51,78 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 	if err := b.create(ctx); err != nil {
 		return store.Lease{}, err
 	}
+	for abandoned := (*time.Time)(nil); ; {
+		lease, expired, err := b.take(ctx, req, abandoned)
+		if err != nil {
+			return store.Lease{}, err
+		}
+		switch doubt := b.reached(); {
+		case lease.Epoch != 0:
+			b.mu.Lock()
+			b.leases[lease.Epoch] = grant{ref: lease.Ref}
+			b.mu.Unlock()
+			return lease, nil
+		case expired == nil:
+			return store.Lease{}, store.ErrLeased
+		case doubt <= 0:
+			abandoned = expired
+		default:
+			select {
+			case <-time.After(min(doubt, lookInterval)):
+			case <-ctx.Done():
+				return store.Lease{}, ctx.Err()
+			}
+		}
+	}
+}
+
+// take leases a journal that is free, or whose lease still has the expiry
+// abandoned. Otherwise it returns no epoch, and when the lease expired if it has.
+func (b *backend) take(ctx context.Context, req store.AcquireRequest, abandoned *time.Time) (lease store.Lease, expired *time.Time, err error) {
 	const query = `WITH taken AS (
 			INSERT INTO pawl_journals AS j (namespace, name, epoch, expires)
 			SELECT $1, $2, nextval('pawl_epochs'), ` + expiry + ` FROM pawl_store WHERE format <= $5
 			ON CONFLICT (namespace, name) DO UPDATE SET epoch = nextval('pawl_epochs'), expires = ` + expiry + `
-			WHERE $3 OR j.epoch IS NULL OR j.expires < clock_timestamp()
+			WHERE $3 OR j.epoch IS NULL OR j.expires = $6 OR j.expires < clock_timestamp() - make_interval(secs => $7)
 			RETURNING epoch, seq, commit_id)
-		SELECT format, coalesce(epoch, 0), coalesce(seq, 0), coalesce(commit_id, '') FROM pawl_store LEFT JOIN taken ON true`
+		SELECT format, coalesce(epoch, 0), coalesce(seq, 0), coalesce(commit_id, ''),
+			(SELECT expires FROM pawl_journals WHERE namespace = $1 AND name = $2 AND expires < clock_timestamp())
+		FROM pawl_store LEFT JOIN taken ON true`
 	lease, format := store.Lease{Ref: req.Ref}, 0
-	err := b.db.run(ctx, "lease a session in", func(ctx context.Context, conn *pgx.Conn) error {
-		// Giving up now could leave a lease that nobody knows of, until it expires.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	err = b.db.run(ctx, "lease a session in", func(ctx context.Context, conn *pgx.Conn) error {
+		// Giving up at once could leave a lease that nobody knows of, until it expires.
+		lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		args := tables.Args(req.Ref, req.Steal, b.ttl.Seconds(), store.Format)
-		return conn.QueryRow(ctx, query, args...).Scan(&format, &lease.Epoch, &lease.Seq, &lease.CommitID)
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(firstTry, cancel) })()
+		args := tables.Args(req.Ref, req.Steal, b.ttl.Seconds(), store.Format, abandoned, longestOutage.Seconds())
+		return conn.QueryRow(lingering, query, args...).Scan(&format, &lease.Epoch, &lease.Seq, &lease.CommitID, &expired)
 	})
-	switch {
-	case err != nil:
-		return store.Lease{}, err
-	case format > store.Format:
-		return store.Lease{}, &store.FormatError{Place: b.db.place, Format: format}
-	case lease.Epoch == 0:
-		return store.Lease{}, store.ErrLeased
+	if err == nil && format > store.Format {
+		err = &store.FormatError{Place: b.db.place, Format: format}
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.leases[lease.Epoch] = lease.Ref
-	return lease, nil
+	return lease, expired, err
 }
 
 // check refuses a lease that this back end did not grant, or knows to be over.
+// Any other is in use, and so is renewed from now on.
 func (b *backend) check(lease store.Lease) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.Closed() {
 		return store.ErrClosed
 	}
-	if ref, ok := b.leases[lease.Epoch]; !ok || ref != lease.Ref {
+	if g, ok := b.leases[lease.Epoch]; !ok || g.ref != lease.Ref {
 		return store.ErrFenced
 	}
+	b.leases[lease.Epoch] = grant{ref: lease.Ref}
 	return nil
+}
+
+// drop lets a lease expire, unless its holder tries again.
+func (b *backend) drop(lease store.Lease) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.leases[lease.Epoch] = grant{ref: lease.Ref, dropped: time.Now()}
 }
 
 func (b *backend) forget(lease store.Lease) {
@@ -113,56 +164,37 @@ func (b *backend) Release(ctx context.Context, req store.ReleaseRequest) error {
 	// If a crash of the server undoes this, the lease expires: it needs no sync.
 	batch.Queue(`SELECT set_config('synchronous_commit', 'off', true)`)
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	err := b.db.run(ctx, "release a session in", send(batch))
-	if errors.Is(err, store.ErrClosed) {
+	switch err := b.db.run(context.WithoutCancel(ctx), "release a session in", send(batch)); {
+	case errors.Is(err, store.ErrClosed):
 		return nil
-	} else if err == nil && held {
+	case err != nil:
+		b.drop(req.Lease)
+		return err
+	case held:
 		return store.ErrMail
 	}
-	b.forget(req.Lease) // after a failure too, so that it expires
-	return err
+	b.forget(req.Lease)
+	return nil
 }
 
-// held returns the arguments of allLeased, or nil if there are no leases.
+// held returns the arguments of allLeased for the leases that are in use, or nil
+// if there are none.
 func (b *backend) held() []any {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.leases) == 0 {
-		return nil
-	}
 	var namespaces, names [][]byte
 	var epochs []int64
-	for epoch, ref := range b.leases {
-		namespaces, names, epochs = append(namespaces, []byte(ref.Namespace)), append(names, []byte(ref.Name)), append(epochs, epoch)
+	for epoch, g := range b.leases {
+		if g.dropped.IsZero() {
+			namespaces, names, epochs = append(namespaces, []byte(g.ref.Namespace)), append(names, []byte(g.ref.Name)), append(epochs, epoch)
+		} else if time.Since(g.dropped) > longestOutage {
+			delete(b.leases, epoch)
+		}
+	}
+	if epochs == nil {
+		return nil
 	}
 	return []any{namespaces, names, epochs}
-}
-
-// heartbeat renews all leases with one statement. A row that is locked is being
-// written, which renews it too.
-func (b *backend) heartbeat() {
-	const query = `UPDATE pawl_journals SET expires = ` + expiry + `
-		WHERE id IN (SELECT id FROM pawl_journals WHERE ` + allLeased + ` FOR UPDATE SKIP LOCKED)`
-	ticker := time.NewTicker(b.ttl / 3)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-b.db.life.Done():
-			return
-		case <-ticker.C:
-		}
-		if args := b.held(); args != nil {
-			// A failure is tried again, and a lost lease shows at its next append.
-			ctx, cancel := context.WithTimeout(b.db.life, max(b.ttl/3, time.Second))
-			_ = b.db.repeatable(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-				_, err := conn.Exec(ctx, query, append(args, b.ttl.Seconds())...)
-				return err
-			})
-			cancel()
-		}
-	}
 }
 
 func (b *backend) releaseAll(ctx context.Context) error {
@@ -173,5 +205,5 @@ func (b *backend) releaseAll(ctx context.Context) error {
 	batch := &pgx.Batch{}
 	batch.Queue(`DELETE FROM pawl_journals WHERE seq = 0 AND `+allLeased, args...)
 	batch.Queue(`UPDATE pawl_journals SET epoch = NULL, expires = NULL WHERE `+allLeased, args...)
-	return b.db.repeatable(ctx, send(batch))
+	return b.db.repeat(ctx, func(ctx context.Context, t *try) error { return send(batch)(ctx, t.conn) })
 }

@@ -70,7 +70,7 @@ func (b *backend) create(ctx context.Context) error {
 	if current, err := b.Current(ctx); current || err != nil {
 		return err
 	}
-	err := b.db.run(ctx, "create or migrate the tables in", func(ctx context.Context, conn *pgx.Conn) error {
+	err := b.db.allowing(bulkTime).run(ctx, "create or migrate the tables in", func(ctx context.Context, conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return b.migrate(ctx, conn) })
 	})
 	if err == nil {

@@ -44,7 +44,8 @@ const (
 type Option func(*backend)
 
 // LeaseTTL sets how long a lease outlasts a process that has died or stalled.
-// The default is 15 seconds. Leases are renewed three times as often.
+// The default is 15 seconds. Leases are renewed three times as often. After an
+// outage of the database, owners get as long again to renew theirs.
 func LeaseTTL(ttl time.Duration) Option { return func(b *backend) { b.ttl = ttl } }
 
 // Open connects to the database at url, which may be anything that
@@ -84,11 +85,16 @@ func parse(url string) (*pgxpool.Config, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = max(config.MaxConns, minPool)
 	}
+	// A statement finds out for itself that its connection is dead, and frees its
+	// place in the pool sooner than the pool's own ping would.
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	return config, nil
 }
 
-// New returns the store in the database of the host's own pool. Leases are
-// renewed through the pool, so it must not stay exhausted. Close leaves it open.
+// New returns the store in the database of the host's own pool. Close leaves it
+// open. When a connection goes silent or read-only, the back end has the pool
+// replace them all, with [pgxpool.Pool.Reset]. Give the pool a connect timeout,
+// or an attempt to connect during an outage can hold a place in it for minutes.
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (store.Backend, error) {
 	if pool == nil {
 		return nil, errors.New("postgres: no pool was given")
@@ -96,11 +102,11 @@ func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (store.Back
 	return start(ctx, pool, false, options)
 }
 
-func start(ctx context.Context, pool *pgxpool.Pool, owned bool, options []Option) (store.Backend, error) {
-	config := pool.Config().ConnConfig
+func start(ctx context.Context, conns *pgxpool.Pool, owned bool, options []Option) (store.Backend, error) {
+	config := conns.Config().ConnConfig
 	place := fmt.Sprintf("database %q at %s", config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))
-	db := &database{pool: pool, place: place}
-	b := &backend{Reader: tables.NewReader(db, place), db: db, owned: owned, ttl: defaultTTL, leases: map[int64]store.Ref{}}
+	db := &database{pool: &pool{Pool: conns}, place: place}
+	b := &backend{Reader: tables.NewReader(db, place), db: db, owned: owned, ttl: defaultTTL, leases: map[int64]grant{}}
 	for _, option := range options {
 		option(b)
 	}
@@ -124,8 +130,10 @@ type backend struct {
 	end   context.CancelFunc // ends db.life
 	heart sync.WaitGroup
 
+	contact contact
+
 	mu     sync.Mutex
-	leases map[int64]store.Ref // those to renew, by epoch
+	leases map[int64]grant // by epoch
 }
 
 func (b *backend) Info() store.Info {

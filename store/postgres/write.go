@@ -53,7 +53,7 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 	consumed := slices.DeleteFunc(slices.Clone(req.Consumes), func(id string) bool { return !contract.ValidMailID(id) })
 	args := tables.Args(req.Lease.Ref, req.Lease.Epoch, b.ttl.Seconds(), commit.Seq, commit.ID, text, keys, values, listed, sums, deleted, consumed)
 	done := false
-	err = b.db.run(ctx, "append to", func(ctx context.Context, conn *pgx.Conn) error {
+	err = b.db.allowing(timeToSend(2*len(text))).run(ctx, "append to", func(ctx context.Context, conn *pgx.Conn) error {
 		tag, err := conn.Exec(ctx, appendCommit, args...)
 		done = tag.RowsAffected() > 0
 		return err
@@ -94,7 +94,7 @@ func (b *backend) Post(ctx context.Context, ref store.Ref, mail store.Mail) erro
 	batch := guardInbox(ref)
 	batch.Queue(`INSERT INTO pawl_mail (namespace, name, id, line) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, tables.Args(ref, mail.ID, text)...)
 	// Posting again could bring back mail that was consumed in between.
-	return b.db.once(ctx, "post to", send(batch))
+	return b.db.allowing(timeToSend(len(text))).once(ctx, "post to", send(batch))
 }
 
 func (b *backend) Trim(ctx context.Context, req store.TrimRequest) error {
@@ -113,7 +113,7 @@ func (b *backend) Trim(ctx context.Context, req store.TrimRequest) error {
 		dropped AS (DELETE FROM pawl_commits WHERE journal = (SELECT id FROM j) AND seq < $5)
 		SELECT EXISTS (SELECT FROM j)`
 	held := false
-	err = b.db.run(ctx, "trim a session in", func(ctx context.Context, conn *pgx.Conn) error {
+	err = b.db.allowing(bulkTime).run(ctx, "trim a session in", func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, query, tables.Args(req.Lease.Ref, req.Lease.Epoch, b.ttl.Seconds(), req.Floor)...).Scan(&held)
 	})
 	if err == nil && !held {
@@ -136,7 +136,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 	batch := guardInbox(lease.Ref)
 	batch.Queue(`SELECT FROM pawl_journals WHERE `+leased+` FOR UPDATE`, args...) // waits for an append in flight
 	batch.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&held) })
-	if err := b.db.once(ctx, "delete a session in", send(batch)); err != nil {
+	if err := b.db.allowing(bulkTime).once(ctx, "delete a session in", send(batch)); err != nil {
 		return err
 	}
 	if b.forget(lease); !held {

@@ -119,7 +119,7 @@ func whileBusy(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("something else has been writing to it for %v: %w", patience, err)
+			return fmt.Errorf("%w: something else has been writing to it for %v: %w", store.ErrUnavailable, patience, err)
 		}
 		select {
 		case <-ctx.Done():
