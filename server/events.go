@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/pawl/pawl/internal/journal"
@@ -15,6 +16,9 @@ import (
 // heartbeat is how often a stream shows proxies that it is alive, and asks
 // again whether its caller may read.
 const heartbeat = 15 * time.Second
+
+// reconnect tells a client how many milliseconds to wait after a stream ends.
+const reconnect = "retry: 1000\n"
 
 func (x *exchange) events() error {
 	after, err := x.number("after", 0, 0, math.MaxInt32)
@@ -30,10 +34,10 @@ func (x *exchange) events() error {
 		_, err = x.session.Snapshot(x.ctx)
 	}
 	if err != nil {
-		return err
+		return x.cannotStream(err)
 	}
 	s := x.stream()
-	s.write([]byte("retry: 1000\n\n"))
+	s.write([]byte(reconnect + "\n"))
 	err = s.follow(at, func() bool { return false }, func(e feed.Event) {
 		head := e.Cursor.Append(append(s.buffer, "id: "...))
 		s.send(append(append(append(head, "\nevent: "...), e.Name...), '\n'), e.Data)
@@ -41,6 +45,20 @@ func (x *exchange) events() error {
 	if err != nil {
 		_ = x.problemOf(err) // for the log; the client will resume
 	}
+	return nil
+}
+
+// cannotStream answers a request for events that has failed. An EventSource gives
+// up for good on any status but 200, and reconnects when a stream ends. So in
+// place of a 503, a client that asks as an EventSource does gets an empty stream.
+func (x *exchange) cannotStream(err error) error {
+	p := x.problemOf(err)
+	if p.status != http.StatusServiceUnavailable || !strings.Contains(x.r.Header.Get("Accept"), "text/event-stream") {
+		return p
+	}
+	x.w.Header().Set("Retry-After", retryAfter)
+	// No blank line follows, since that makes some clients forget the last event's id.
+	x.stream().write([]byte(reconnect + ": " + p.Message + "\n"))
 	return nil
 }
 

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -150,4 +151,44 @@ func TestStreamEndsWithItsPermission(t *testing.T) {
 			t.Errorf("want two heartbeats at the end of:\n%s", resp.Body)
 		}
 	})
+}
+
+func TestWhileTheStoreIsDown(t *testing.T) {
+	direct := teststore.New(t, "postgres")
+	proxied, network := direct.Proxied(t)
+	s, other := siteOn(t, proxied.Open(t)), siteOn(t, direct.Open(t))
+	run := other.submit("s", "one")
+	other.wait("s", run)
+	es := s.events("/v1/sessions/s/events")
+	es.until("run")
+	es.body.Close()
+
+	network.Cut()
+	for route, body := range map[string]string{
+		"GET /v1/sessions":               "",
+		"GET /v1/pending":                "",
+		"GET /v1/sessions/s":             "",
+		"GET /v1/sessions/s/turns":       "",
+		"GET /v1/sessions/s/events":      "",
+		"GET /v1/sessions/s/runs/" + run: "",
+		"GET /v1/chat/s/stream":          "",
+		"POST /v1/sessions/s/runs":       `{"text":"refused"}`,
+	} {
+		resp := s.open(route, body)
+		text, _ := io.ReadAll(resp.Body)
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusServiceUnavailable || resp.Header.Get("Retry-After") != "1" || strings.Contains(string(text), "127.0.0.1") {
+			t.Errorf("%s: got %s with Retry-After %q: %s", route, resp.Status, resp.Header.Get("Retry-After"), text)
+		}
+	}
+	asBrowser := []string{"Accept", "text/event-stream", "Last-Event-ID", es.last}
+	if got := s.do(200, "GET /v1/sessions/s/events", "", asBrowser...); got != "retry: 1000\n: the store is unavailable; try again\n" {
+		t.Errorf("an EventSource got %q", got)
+	}
+	s.as("acme/ann/read").do(403, "GET /v1/sessions/s/events", "", asBrowser...)
+	other.say("s", "two")
+
+	network.Restore()
+	s.do(404, "GET /v1/sessions/none/events", "", asBrowser...)
+	wantStory(t, s.events("/v1/sessions/s/events", asBrowser...).until("run"), "turn user", "text: You said two", "turn assistant", "run settled")
 }

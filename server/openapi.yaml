@@ -86,7 +86,9 @@ paths:
           schema: {type: string}
       responses:
         "200":
-          description: Server-sent events. Each one's data has the schema that `Events` gives for its name.
+          description: |
+            Server-sent events. Each one's data has the schema that `Events` gives for its name. A request that
+            accepts `text/event-stream` by name gets an empty stream in place of a 503, so that `EventSource` reconnects.
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/runs:
@@ -276,7 +278,11 @@ components:
       description: |
         400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
         409 `busy`, `stale`, `conflict`, `decided` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
-        500 `internal`; 503 `unavailable`.
+        500 `internal`; 503 `unavailable`, during a shutdown or while the store is down.
+      headers:
+        Retry-After:
+          description: With a 503, the seconds to wait before trying again.
+          schema: {type: integer}
       content:
         application/json:
           schema:

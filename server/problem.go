@@ -12,6 +12,9 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
+// retryAfter is how many seconds a client should wait after a 503.
+const retryAfter = "1"
+
 // A problem is an error as the client sees it.
 type problem struct {
 	status  int
@@ -61,6 +64,9 @@ func (x *exchange) problemOf(err error) problem {
 		return refuse(http.StatusGone, "withdrawn", "%v", err)
 	case errors.Is(err, journal.ErrMoved):
 		return refuse(http.StatusConflict, string(effect.Stale), "%v", journal.ErrMoved)
+	case errors.Is(err, store.ErrUnavailable):
+		x.handler.opts.Logger.WarnContext(x.ctx, "pawl: the store is unavailable", "route", x.r.Pattern, "error", err)
+		return refuse(http.StatusServiceUnavailable, "unavailable", "the store is unavailable; try again")
 	case x.ctx.Err() != nil || errors.Is(err, driver.ErrClosed) || errors.Is(err, driver.ErrStopped) || errors.Is(err, store.ErrClosed):
 		return refuse(http.StatusServiceUnavailable, "unavailable", "this server cannot do that now; try again")
 	default:
@@ -76,7 +82,7 @@ func (x *exchange) log(err error) {
 func (x *exchange) fail(err error) {
 	p := x.problemOf(err)
 	if p.status == http.StatusServiceUnavailable {
-		x.w.Header().Set("Retry-After", "1")
+		x.w.Header().Set("Retry-After", retryAfter)
 	}
 	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 && p.status != http.StatusConflict {
 		x.w.Header().Set("Connection", "close") // or net/http would wait for the rest of the body first

@@ -8,12 +8,14 @@ package feed
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"slices"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
 )
 
 // An Event is a step from one cursor to the next. Data is a [view.Turn], a
@@ -247,7 +249,10 @@ func After(ctx context.Context, session *pawl.Session, depth int) (Cursor, error
 		at.depth, at.head = int64(depth), digest(turn.Parent)
 		if turn.Run != run.ID {
 			// A turn that was seeded or forked has no run here, and comes before all that do.
-			result, _ := session.Run(turn.Run).Result(ctx)
+			result, err := session.Run(turn.Run).Result(ctx)
+			if errors.Is(err, store.ErrUnavailable) {
+				return at, err
+			}
 			run = result.Run
 		}
 		break
