@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -29,7 +30,10 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 	}
 	views, response, last := []any{}, map[string]any{}, ""
 	for item, err := range items {
-		if err != nil {
+		if journal.Newer(err) && x.session == nil {
+			x.log(err) // it comes last in a list of many sessions, and hides none of the others
+			break
+		} else if err != nil {
 			return err
 		}
 		v, cursor := show(item)

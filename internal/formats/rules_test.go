@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -18,22 +17,6 @@ import (
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/store"
 )
-
-const newerRules = fsm.Rules + 1
-
-// stepUnderNewerRules adds a commit such as a later release might write, with a
-// signal that is unknown and records that do not decode.
-func stepUnderNewerRules(ctx context.Context, backend store.Backend, ref store.Ref) {
-	lease := must(backend.Acquire(ctx, store.AcquireRequest{Ref: ref}))
-	ok(backend.Append(ctx, store.AppendRequest{Lease: lease, Seq: lease.Seq + 1, ID: "newer", Content: store.Commit{
-		Body: fmt.Appendf(nil, `{"rules":%d,"steps":[{"signal":{"type":"teleport"}}]}`, newerRules),
-		Records: []store.Record{
-			{Key: journal.KeyHead, Value: fmt.Appendf(nil, `{"session":["another shape"],"rules":%d}`, newerRules)},
-			{Key: journal.KeyHeld + "0", Value: []byte(`["another shape"]`), Listed: true},
-		},
-	}}))
-	ok(backend.Release(ctx, store.ReleaseRequest{Lease: lease}))
-}
 
 func failure[T any](_ T, err error) error { return err }
 
@@ -53,7 +36,7 @@ func TestASessionOfNewerRulesIsLeftAlone(t *testing.T) {
 		agent, ref := newAgent(backend), store.Ref{Namespace: namespace, Name: "pruned"}
 		defer agent.Close(ctx)
 		sound := must(replay.Stored(backend, ref).Verify(ctx))
-		stepUnderNewerRules(ctx, backend, ref)
+		teststore.StepUnderNewerRules(t, backend, ref)
 		before, session := teststore.Dump(t, backend, ref), agent.Session(ref.Name)
 
 		sessions, listing := last(agent.Sessions(ctx, ""))
@@ -83,13 +66,13 @@ func TestASessionOfNewerRulesIsLeftAlone(t *testing.T) {
 			"import":     failure(replay.Import(ctx, &export, backend, "elsewhere")),
 			"sessions":   listing, "pending": pending, "consume": consuming,
 		} {
-			if newer, ok := errors.AsType[*store.FormatError](err); !ok || newer.Rules != newerRules || journal.Damaged(err) || !strings.Contains(err.Error(), `"pruned"`) {
+			if newer, ok := errors.AsType[*store.FormatError](err); !ok || newer.Rules != fsm.Rules+1 || journal.Damaged(err) || !strings.Contains(err.Error(), `"pruned"`) {
 				t.Errorf("%s: %v", what, err)
 			}
 		}
 		report, err := replay.Stored(backend, ref).Verify(ctx)
 		for _, err := range []error{err, replay.ExportRedacted(ctx, &export, backend, ref)} {
-			if newer, ok := errors.AsType[*replay.RulesError](err); !ok || newer.Rules != newerRules || report.Last.Number != sound.Last.Number {
+			if newer, ok := errors.AsType[*replay.RulesError](err); !ok || newer.Rules != fsm.Rules+1 || report.Last.Number != sound.Last.Number {
 				t.Errorf("replayed %d steps of %d: %v", report.Last.Number, sound.Last.Number, err)
 			}
 		}
@@ -108,7 +91,7 @@ func TestAChildOfNewerRulesIsNotDeletedWithItsParent(t *testing.T) {
 	defer agent.Close(ctx)
 	resume(t, backend)
 	child := all(journal.Journal{Backend: backend, Ref: store.Ref{Namespace: namespace, Name: "chat"}}.Children(ctx))[0].Ref
-	stepUnderNewerRules(ctx, backend, child)
+	teststore.StepUnderNewerRules(t, backend, child)
 	var runs []string
 	for _, run := range all(agent.Session("chat").Runs(ctx, 0)) {
 		runs = append(runs, run.ID)
