@@ -128,12 +128,6 @@ func (f *foreground) fits(input snapshot.Input) error {
 		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
 			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
 	}
-	for want := range input.Config.Fallbacks.All() {
-		if !slices.ContainsFunc(f.flags.fallbacks, func(spec string) bool { return modelName(spec) == want.Name }) {
-			return usagef("run %s may fall back on the model %s; pass it with --fallback, or end it with: %s",
-				input.Run, want.Name, f.hint("abort", f.session.ID()))
-		}
-	}
 	var missing []string
 	for want := range input.Config.Tools.All() {
 		if !slices.ContainsFunc(f.kit.tools, func(t tool.Tool) bool { return t.Describe().Name == want.Name }) {

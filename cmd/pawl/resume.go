@@ -120,7 +120,9 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		"max-output-tokens": int64(flags.maxOutputTokens) == config.Model.Settings.MaxOutputTokens,
 		"reasoning-effort":  flags.reasoningEffort == config.Model.Settings.ReasoningEffort,
 		"max-cost":          int64(flags.maxCost) == config.Limits.Cost,
-		"extra-body":        sameJSON(flags.extraBody, config.Model.Settings.ExtraBody),
+		"extra-body": slices.ContainsFunc(config.Fallbacks.Append(config.Model).Slice(), func(m snapshot.Model) bool {
+			return sameJSON(flags.extraBody, m.Settings.ExtraBody)
+		}),
 		"fallback": slices.EqualFunc(flags.fallbacks, config.Fallbacks.Slice(), func(spec string, m snapshot.Model) bool {
 			return modelName(spec) == m.Name
 		}),
