@@ -194,8 +194,8 @@ func TestImportSaysWhatIsWrong(t *testing.T) {
 		"":                  "not a Pawl export",
 		`{"hello":"world"}`: "not a Pawl export",
 		strings.Replace(text, `"format":`, `"format":9`, 1): "has format 9",
-		strings.Replace(text, "rain", "snow", 1):             "line 4 of the export: the checksum is wrong",
-		strings.Split(text, `{"type":"end"`)[0]:              "cut short",
+		strings.Replace(text, "rain", "snow", 1):            "line 4 of the export: the checksum is wrong",
+		strings.Split(text, `{"type":"end"`)[0]:             "cut short",
 	} {
 		if _, err := replay.Import(ctx, strings.NewReader(input), inmem.New(), ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
