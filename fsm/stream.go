@@ -41,7 +41,7 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	d.advanceRun(sig.At)
 	end := &sig.Completion
 	blocks := assistantBlocks(d.s.Reply().Blocks())
-	d.chargeReply(end.Usage, blocks)
+	d.chargeReply(end.Usage, end.Context, blocks)
 	if d.unusable(end, blocks) {
 		return
 	}

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"math/bits"
 
 	"github.com/pawl/pawl/snapshot"
@@ -10,14 +11,16 @@ import (
 const absurd = 1 << 53
 
 // chargeReply adds one model call to the run's usage. What the provider left
-// out of the input and output counts is estimated.
-func (d *draft) chargeReply(usage snapshot.Usage, blocks []snapshot.Block) {
+// out of the input and output counts is estimated. The input count is taken for
+// the size of the request, unless the driver gave that size apart.
+func (d *draft) chargeReply(usage snapshot.Usage, size snapshot.Figure, blocks []snapshot.Block) {
 	usage = sane(usage)
-	switch input := usage.Input; {
-	case !input.Known():
+	size = cmp.Or(sane(snapshot.Usage{Input: size}).Input, usage.Input)
+	if !usage.Input.Known() {
 		usage.Input = snapshot.Figure{Value: d.estimate(), Provenance: snapshot.Estimated}
-	case input.Value > 0 && input.Provenance != snapshot.Estimated:
-		d.session.Counters.Drift = input.Value - d.overhead() - d.contextTokens()
+	}
+	if size.Value > 0 && size.Provenance != snapshot.Estimated {
+		d.session.Counters.Drift = size.Value - d.overhead() - d.contextTokens()
 	}
 	if !usage.Output.Known() {
 		usage.Output.Provenance = snapshot.Estimated
@@ -32,7 +35,7 @@ func (d *draft) chargeReply(usage snapshot.Usage, blocks []snapshot.Block) {
 // no trace, such as a refused connection, cost nothing.
 func (d *draft) chargeAttempt(usage snapshot.Usage) {
 	if reply := d.s.Reply(); reply.Offset() > 0 || sane(usage) != (snapshot.Usage{}) {
-		d.chargeReply(usage, reply.Blocks())
+		d.chargeReply(usage, snapshot.Figure{}, reply.Blocks())
 	}
 }
 

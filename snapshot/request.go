@@ -49,6 +49,11 @@ type Completion struct {
 	Finish         Finish `json:"finish,omitzero"`
 	ProviderFinish string `json:"provider_finish,omitzero"` // the provider's own word
 	Usage          Usage  `json:"usage,omitzero"`
+
+	// Context is the size of the request in tokens. A driver sets it only where
+	// Usage.Input is not that size, as when the provider ran searches and added
+	// up the input of each pass. If it is Estimated, Step keeps its own estimate.
+	Context Figure `json:"context,omitzero"`
 }
 
 // FailureKind says what can be done about a failed model call.

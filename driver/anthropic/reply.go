@@ -23,10 +23,11 @@ var blockTypes = map[string]snapshot.BlockType{
 
 type reply struct {
 	*wire.Stream
-	open    map[int64]*content
-	calls   map[callKey]*content
-	plain   snapshot.Figure // input tokens that the cache had no part in
-	stopped bool
+	open        map[int64]*content
+	calls       map[callKey]*content
+	meter       meter
+	explanation string // of a refusal
+	stopped     bool
 }
 
 // A callKey is the same for each statement of one call.
@@ -57,6 +58,7 @@ type delta struct {
 	signature, content string
 	encrypted          string
 	stopReason         string
+	stopDetails        object
 }
 
 func (codec) Decoder(s *wire.Stream) wire.Decoder {
@@ -99,14 +101,10 @@ func (c *reply) Event() (bool, error) {
 	case "content_block_stop":
 		c.close(index)
 	case "message_start":
-		c.usage(body.Object("usage"))
-		for block := range body.Objects("content") { // a resumed reply may come whole
-			c.begin(noIndex, block)
-		}
-		c.close(noIndex)
-		c.ProviderFinish = body.String("stop_reason")
+		c.message(body)
 	case "message_delta":
-		c.usage(usage)
+		c.meter.read(c.Stream, usage)
+		c.explanation = cmp.Or(d.stopDetails.String("explanation"), c.explanation)
 		c.ProviderFinish = cmp.Or(d.stopReason, c.ProviderFinish)
 	case "message_stop":
 		c.stopped = true
@@ -116,6 +114,25 @@ func (c *reply) Event() (bool, error) {
 		}
 	}
 	return c.stopped, nil
+}
+
+func (c *reply) Whole() (bool, error) {
+	body := c.JSON.Object()
+	if c.stopped = body.Array("content") != nil; c.stopped {
+		c.message(body)
+	}
+	return c.stopped, nil
+}
+
+// message takes the message that starts a stream. It is usually empty, but a
+// resumed reply may come whole.
+func (c *reply) message(body object) {
+	for block := range body.Objects("content") {
+		c.begin(noIndex, block)
+	}
+	c.close(noIndex)
+	c.meter.read(c.Stream, body.Object("usage"))
+	c.ProviderFinish, c.explanation = body.String("stop_reason"), body.Object("stop_details").String("explanation")
 }
 
 func (d *delta) read(r *jsontree.Reader) {
@@ -135,6 +152,8 @@ func (d *delta) read(r *jsontree.Reader) {
 			d.citation = r.Object()
 		case "stop_reason":
 			d.stopReason = r.String()
+		case "stop_details":
+			d.stopDetails = r.Object()
 		}
 	}
 }
@@ -148,6 +167,7 @@ func (c *reply) begin(index int64, start object) *content {
 		b.index = c.NewBlock()
 	}
 	c.open[index] = b
+	c.meter.searched = c.meter.searched || b.kind == snapshot.BlockOpaque
 	c.Hold(len(jsontree.Text(start)))
 	switch b.kind {
 	case snapshot.BlockText, snapshot.BlockReasoning:
@@ -260,18 +280,6 @@ func (c *reply) close(index int64) {
 	}
 }
 
-// usage takes the counts that an event has, and keeps the earlier ones that it lacks.
-func (c *reply) usage(usage object) {
-	u := &c.Usage
-	c.plain = cmp.Or(wire.Reported(usage.Int("input_tokens")), c.plain)
-	u.CacheRead = cmp.Or(wire.Reported(usage.Int("cache_read_input_tokens")), u.CacheRead)
-	u.CacheWrite = cmp.Or(wire.Reported(usage.Int("cache_creation_input_tokens")), u.CacheWrite)
-	u.Output = cmp.Or(wire.Reported(usage.Int("output_tokens")), u.Output)
-	u.Reasoning = cmp.Or(wire.Reported(usage.Object("output_tokens_details").Int("thinking_tokens")), u.Reasoning)
-	u.Input = wire.Sum(c.plain, u.CacheRead, u.CacheWrite)
-	c.SetCost(usage)
-}
-
 func (c *reply) End(bool) error {
 	if !c.stopped {
 		return wire.ErrCut
@@ -282,5 +290,7 @@ func (c *reply) End(bool) error {
 	if c.SetFinish(c.ProviderFinish, finishes); c.ProviderFinish == "" {
 		c.Finish = snapshot.FinishStop
 	}
+	c.Explain(c.explanation)
+	c.meter.finish(c.Stream)
 	return nil
 }

@@ -15,7 +15,25 @@ var finishes = map[string]snapshot.Finish{
 	"BLOCKLIST": snapshot.FinishContentFilter, "PROHIBITED_CONTENT": snapshot.FinishContentFilter,
 	"IMAGE_SAFETY": snapshot.FinishContentFilter, "IMAGE_PROHIBITED_CONTENT": snapshot.FinishContentFilter,
 	"IMAGE_RECITATION": snapshot.FinishContentFilter, "MODEL_ARMOR": snapshot.FinishContentFilter,
+	"ESCALATION": snapshot.FinishContentFilter,
+
+	continuation: snapshot.FinishLength, // if it cannot be continued
 }
+
+// failures lists the finish reasons that are errors.
+var failures = map[string]snapshot.FailureKind{
+	"MALFORMED_FUNCTION_CALL": snapshot.FailureTransient, "UNEXPECTED_TOOL_CALL": snapshot.FailureTransient,
+	"MALFORMED_RESPONSE": snapshot.FailureTransient, "MISSING_THOUGHT_SIGNATURE": snapshot.FailureReasoning,
+	"PUP_LIMITED_DISABLED": snapshot.FailurePermanent,
+}
+
+const (
+	// continuation ends a response that holds only part of the reply. The same
+	// request, with the response's token, gets the next part.
+	continuation = "CONTINUATION"
+
+	maxContinuations = 32
+)
 
 // A reply has a block for each part, except that unsigned text is joined.
 //
@@ -29,6 +47,11 @@ type reply struct {
 	detail    string
 	calls     map[callKey]call
 	piecemeal bool // a call's arguments came in pieces, as Vertex AI sends them if asked to
+
+	token, used string // for a continuation: the latest, and the one that this response was asked with
+	continued   int
+	earlier     snapshot.Usage  // of the responses before this one
+	prompt      snapshot.Figure // the first count of the prompt, before any search added to it
 }
 
 // A callKey is the same for each statement of one call.
@@ -55,8 +78,9 @@ func (c *reply) Event() (bool, error) {
 		case "usageMetadata":
 			c.usage()
 		case "promptFeedback":
-			if reason := r.Object().String("blockReason"); reason != "" {
-				c.Finish, c.ProviderFinish = snapshot.FinishContentFilter, reason
+			feedback := r.Object()
+			if reason := feedback.String("blockReason"); reason != "" && reason != "BLOCKED_REASON_UNSPECIFIED" {
+				c.Finish, c.ProviderFinish, c.detail = snapshot.FinishContentFilter, reason, feedback.String("blockReasonMessage")
 			}
 		case "error":
 			failed = r.Present()
@@ -66,6 +90,26 @@ func (c *reply) Event() (bool, error) {
 		return false, c.Fail(c.Data)
 	}
 	return false, nil
+}
+
+// Whole reads one response, or the array of them that comes if "alt=sse" is lost.
+func (c *reply) Whole() (bool, error) {
+	if !c.JSON.IsArray() {
+		_, err := c.Event()
+		return c.Finish != "", err
+	}
+	var array jsontree.Reader
+	var err error
+	array.Reset(c.Data)
+	for range array.Elements {
+		if c.Data = array.Raw(); err == nil && c.Data != nil {
+			c.JSON.Reset(c.Data)
+			if _, err = c.Event(); c.JSON.Err() != nil {
+				err = wire.Malformed(c.JSON.Err())
+			}
+		}
+	}
+	return c.Finish != "", err
 }
 
 func (c *reply) candidate() {
@@ -85,6 +129,8 @@ func (c *reply) candidate() {
 			finish = r.String()
 		case "finishMessage":
 			c.detail = r.String()
+		case "continuationToken":
+			c.token = cmp.Or(r.String(), c.token)
 		case "groundingMetadata", "citationMetadata", "urlContextMetadata":
 			c.cite(r.Object())
 		}
@@ -190,7 +236,7 @@ func (c *reply) cite(metadata object) {
 	}
 }
 
-// usage reads running totals, which replace the last ones.
+// usage reads the running totals of one response, which replace its last ones.
 func (c *reply) usage() {
 	var prompt, tools, candidates, thoughts, cached snapshot.Figure
 	r := &c.JSON
@@ -208,9 +254,23 @@ func (c *reply) usage() {
 			cached = wire.Reported(r.Int())
 		}
 	}
+	total := func(sum *snapshot.Figure, earlier, now snapshot.Figure) {
+		if now.Known() {
+			*sum = wire.Sum(earlier, now)
+		}
+	}
 	u := &c.Usage
-	u.Input, u.Output = cmp.Or(wire.Sum(prompt, tools), u.Input), cmp.Or(wire.Sum(candidates, thoughts), u.Output)
-	u.Reasoning, u.CacheRead = cmp.Or(thoughts, u.Reasoning), cmp.Or(cached, u.CacheRead)
+	total(&u.Input, c.earlier.Input, wire.Sum(prompt, tools))
+	total(&u.Output, c.earlier.Output, wire.Sum(candidates, thoughts))
+	total(&u.Reasoning, c.earlier.Reasoning, thoughts)
+	total(&u.CacheRead, c.earlier.CacheRead, cached)
+
+	switch c.prompt = cmp.Or(c.prompt, prompt); {
+	case c.continued > 0:
+		c.Summed(c.prompt, snapshot.Figure{})
+	case tools.Value > 0:
+		c.Summed(c.prompt, prompt)
+	}
 }
 
 func (c *reply) End(bool) error {
@@ -220,11 +280,14 @@ func (c *reply) End(bool) error {
 	if c.Finish == "" || c.Finish == snapshot.FinishStop && c.running {
 		return wire.ErrCut
 	}
-	switch c.ProviderFinish {
-	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE":
-		return wire.GaveUp(strings.TrimSpace(c.ProviderFinish + " " + c.detail))
-	case "MISSING_THOUGHT_SIGNATURE":
-		return snapshot.Failure{Kind: snapshot.FailureReasoning, Message: "the model refused the history: " + c.ProviderFinish}
+	if kind, failed := failures[c.ProviderFinish]; failed {
+		return snapshot.Failure{Kind: kind, Message: strings.TrimSpace("the model could not finish its reply: " + c.ProviderFinish + " " + c.detail)}
 	}
+	if c.ProviderFinish == continuation && c.token != c.used && c.continued < maxContinuations {
+		c.Resume, c.used, c.earlier = object{"continuationToken", c.token}, c.token, c.Usage
+		c.Finish, c.ProviderFinish = "", ""
+		c.continued++
+	}
+	c.Explain(c.detail)
 	return nil
 }

@@ -17,6 +17,7 @@ type chatCalls struct {
 	byIndex map[int64]*chatCall
 	byID    map[callKey]*chatCall
 	late    bool // a fragment came after a finish reason
+	listed  bool // the calls are those of a whole message, where each element is one
 }
 
 type callKey struct {
@@ -41,7 +42,7 @@ type fragment struct {
 
 const noIndex = -1
 
-func (c *chatCalls) read() {
+func (c *chatCalls) read(position int64) {
 	f := fragment{callKey: callKey{index: noIndex}}
 	r := &c.JSON
 	for key := range r.Members {
@@ -57,6 +58,9 @@ func (c *chatCalls) read() {
 		case "function":
 			f.readFunction(r)
 		}
+	}
+	if c.listed {
+		f.index = position
 	}
 	c.add(&f)
 }
@@ -120,7 +124,7 @@ func (c *chatCalls) find(f *fragment) *chatCall {
 	if call := c.byIndex[f.index]; call != nil && f.index != noIndex {
 		return call
 	}
-	nameless := f.id == "" && f.name == ""
+	nameless := f.id == "" && f.name == "" && !c.listed
 	if f.index == noIndex || nameless && c.last != nil && !c.last.arguments.Complete() && !strings.HasPrefix(f.arguments, "{") {
 		return c.last
 	}

@@ -16,7 +16,13 @@ var chatFinishes = map[string]snapshot.Finish{
 	"end_turn": snapshot.FinishStop, "stop_sequence": snapshot.FinishStop,
 	"tool_calls": snapshot.FinishToolCalls, "function_call": snapshot.FinishToolCalls,
 	"length": snapshot.FinishLength, "model_length": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
+	"model_context_window_exceeded": snapshot.FinishLength, "context_length_exceeded": snapshot.FinishLength,
 	"content_filter": snapshot.FinishContentFilter, "sensitive": snapshot.FinishContentFilter,
+
+	// Gateways pass on the words of other protocols.
+	"refusal": snapshot.FinishContentFilter, "content_filtered": snapshot.FinishContentFilter,
+	"guardrail_intervened": snapshot.FinishContentFilter, "SAFETY": snapshot.FinishContentFilter,
+	"PROHIBITED_CONTENT": snapshot.FinishContentFilter,
 }
 
 // A chatReply has one block of reasoning and one of text, then calls, files and sources.
@@ -31,7 +37,10 @@ type chatReply struct {
 	answered bool // there was text
 	refused  bool
 	ollama   bool
-	err      error // reported inside a choice
+	searched bool   // the server ran tools of its own
+	whole    bool   // the reply is one completion, and no stream
+	message  []byte // of the current event, where a stream has a delta
+	err      error  // reported inside a choice
 }
 
 func (chat) Decoder(s *wire.Stream) wire.Decoder {
@@ -72,6 +81,10 @@ func (c *chatReply) Event() (bool, error) {
 			c.ollama = string(r.Bytes()) == "fp_ollama"
 		}
 	}
+	if err := r.End(); err != nil {
+		return false, err
+	}
+	c.readMessage()
 	if usage != nil {
 		c.usage(usage)
 	}
@@ -81,12 +94,35 @@ func (c *chatReply) Event() (bool, error) {
 	return false, c.err
 }
 
+func (c *chatReply) Whole() (bool, error) {
+	c.whole = true
+	_, err := c.Event()
+	return c.calls.listed || c.ProviderFinish != "", err
+}
+
+// readMessage reads a finished message, unless it repeats what has been streamed.
+func (c *chatReply) readMessage() {
+	if c.message != nil && (c.whole || c.ProviderFinish != "") && !c.answered && c.field == "" && c.calls.last == nil {
+		c.calls.listed = true
+		c.JSON.Reset(c.message)
+		c.delta()
+		c.calls.late = false
+	}
+	c.message = nil
+}
+
 func (c *chatReply) choice() {
 	r := &c.JSON
 	for key := range r.Members {
 		switch string(key) {
 		case "delta":
 			c.delta()
+		case "message":
+			c.message = r.Raw()
+		case "native_finish_reason": // OpenRouter's, which may call a refusal "stop"
+			if word := r.Bytes(); chatFinishes[string(word)] == snapshot.FinishContentFilter {
+				c.finish(string(word))
+			}
 		case "finish_reason":
 			if word := r.String(); word != "" {
 				c.finish(word)
@@ -138,13 +174,17 @@ func (c *chatReply) delta() {
 				detailed = append(detailed, c.details.add(c.Stream, r.Object())...)
 			}
 		case "tool_calls":
+			var position int64
 			for range r.Elements {
-				c.calls.read()
+				c.calls.read(position)
+				position++
 			}
 		case "function_call": // the form from before tool_calls, which a gateway may send as well
 			var f fragment
 			f.readFunction(r)
 			c.calls.add(&f)
+		case "executed_tools": // Groq's
+			c.searched = r.Present() || c.searched
 		case "images":
 			for range r.Elements {
 				url := r.Object().Object("image_url").String("url")
@@ -196,6 +236,9 @@ func (c *chatReply) usage(usage object) {
 		wire.Reported(usage.Int("cached_tokens")), wire.Reported(usage.Int("cache_read_input_tokens")), u.CacheRead)
 	u.CacheWrite = cmp.Or(wire.Reported(input.Int("cache_write_tokens")), wire.Reported(usage.Int("cache_creation_input_tokens")), u.CacheWrite)
 	c.SetCost(usage)
+	for _, key := range []string{"server_tool_use", "server_tool_use_details"} {
+		c.searched = c.searched || wire.AnyCount(usage.Object(key))
+	}
 
 	completion, ok := usage.Int("completion_tokens")
 	if !ok {
@@ -224,8 +267,11 @@ func (c *chatReply) End(marker bool) error {
 	if !marker && c.calls.cutAfterFinish() {
 		return wire.ErrCut
 	}
-	if c.refused && c.Finish == snapshot.FinishStop {
+	if c.refused {
 		c.Finish = snapshot.FinishContentFilter
+	}
+	if c.searched || c.Cited() {
+		c.Summed(snapshot.Figure{}, snapshot.Figure{})
 	}
 	if native := (object{}).Maybe("field", c.field).Maybe("reasoning_details", c.details.list()); len(native) > 0 {
 		c.Emit(c.reasoningBlock, snapshot.Block{Type: snapshot.BlockReasoning}, native)

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/wire"
@@ -11,6 +12,13 @@ import (
 var responsesFinishes = map[string]snapshot.Finish{
 	"completed": snapshot.FinishStop, "max_output_tokens": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
 	"content_filter": snapshot.FinishContentFilter,
+}
+
+func (c *responsesReply) Whole() (bool, error) {
+	if c.JSON.Object().Array("output") == nil {
+		return false, nil
+	}
+	return true, c.ended("completed", c.Data)
 }
 
 // ended handles the event that ends a reply.
@@ -39,17 +47,20 @@ func (c *responsesReply) ended(event string, raw []byte) error {
 	if failure := response.Object("error"); len(failure) > 0 {
 		return c.Fail(jsontree.Append(nil, failure))
 	}
-	if status == "failed" || status == "cancelled" {
+	if status == "failed" || status == "cancelled" || status == "queued" || status == "in_progress" {
 		return wire.GaveUp(status)
 	}
 	c.complete(response)
 	c.stop.flush()
+	if slices.ContainsFunc(c.items, func(it *item) bool { return it.kind == snapshot.BlockOpaque || it.kind == snapshot.BlockFile }) {
+		c.Summed(snapshot.Figure{}, snapshot.Figure{}) // the server ran tools of its own
+	}
 	c.SetFinish(cmp.Or(response.Object("incomplete_details").String("reason"), status), responsesFinishes)
 	switch limit := c.Request.Model.Settings.MaxOutputTokens; {
+	case c.refused:
+		c.Finish = snapshot.FinishContentFilter
 	case c.stop.stopped:
 		c.Finish, c.ProviderFinish = snapshot.FinishStop, "stop_sequence"
-	case c.refused && c.Finish == snapshot.FinishStop:
-		c.Finish = snapshot.FinishContentFilter
 	case limit > 0 && c.Usage.Output.Value == limit && c.Finish == snapshot.FinishStop:
 		c.Finish = snapshot.FinishLength // llama.cpp calls such a reply completed
 	}
@@ -66,7 +77,9 @@ func (c *responsesReply) complete(response object) {
 		return nil
 	}
 	listed, unlisted := map[*item]bool{}, map[snapshot.BlockType][]*item{}
+	var matches []*item // found first, so that no item of the list is taken for another
 	for body := range response.Objects("output") {
+		matches = append(matches, named(body))
 		listed[named(body)] = true
 	}
 	for _, it := range c.items {
@@ -75,7 +88,8 @@ func (c *responsesReply) complete(response object) {
 		}
 	}
 	for body := range response.Objects("output") {
-		it, kind := named(body), kindOf(body)
+		it, kind := matches[0], kindOf(body)
+		matches = matches[1:]
 		switch {
 		case c.Full():
 			return

@@ -22,6 +22,10 @@ import (
 
 func message(text string) string { return `{"error":{"message":"` + text + `"}}` }
 
+func coded(status int, text string) string {
+	return `{"error":{"code":` + strconv.Itoa(status) + `,"message":"` + text + `"}}`
+}
+
 func (s *peer) refuses(status int, body string, header ...string) *peer {
 	s.status, s.header = status, http.Header{}
 	for i := 0; i < len(header); i += 2 {
@@ -34,7 +38,8 @@ func TestStatuses(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		for kind, statuses := range map[snapshot.FailureKind][]int{
 			snapshot.FailureTransient: {408, 409, 429, 500, 502, 503, 504, 529},
-			snapshot.FailurePermanent: {400, 402, 403, 404, 413, 422},
+			snapshot.FailurePermanent: {400, 402, 403, 404, 422},
+			snapshot.FailureOverflow:  {413},
 		} {
 			for _, status := range statuses {
 				got := p.peer().refuses(status, message("No"), "X-Request-Id", "req_1").ask(t).failure
@@ -69,6 +74,35 @@ var refusals = []struct {
 	{400, message("The input (9000 tokens) is longer than the model's context length (8192 tokens)."), "overflow"},
 	{400, message("Input length 9000 exceeds the maximum allowed input length of 8192 tokens"), "overflow"},
 	{400, `{"error":{"message":"Provider returned error","code":400,"metadata":{"raw":"prompt is too long"}}}`, "overflow"},
+	{400, coded(400, "The input token count is 9000 but model only supports up to 8192."), "overflow"},
+	{400, coded(400, "Prompt has 5,958,968 tokens, but the configured context size is 256,000 tokens"), "overflow"},
+	{400, coded(400, "tokens in request more than max tokens allowed"), "overflow"},
+	{400, coded(400, "The conversation does not fit in the context window"), "overflow"},
+	{422, coded(422, "Got 9000 tokens; the model takes 8192"), "overflow"},
+	{500, coded(500, "n_keep: 9000 >= n_ctx: 8192"), "overflow"},
+	{400, coded(400, "Prompt 超长"), "overflow"},
+	{400, coded(400, "Request payload size exceeds the limit: 20971520 bytes."), "overflow"},
+	{400, coded(400, "Invalid 'messages': array too long. Expected at most 2048."), "overflow"},
+	{413, `{"error":{"type":"request_too_large","message":"No"}}`, "overflow"},
+	{429, coded(429, "Request too large on tokens per min (TPM): Limit 30000, Requested 45000."), "overflow"},
+	{429, coded(429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 4500."), "transient"},
+	{429, coded(429, "This request would exceed the rate limit of 30,000 input tokens per minute."), "transient"},
+	{500, coded(500, "context deadline exceeded after 60000 ms on port 8080"), "transient"},
+	{500, coded(500, "Unexpected token < at position 1000 of 2000"), "transient"},
+	{400, coded(400, "max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens"), "permanent"},
+	{400, coded(400, "max_tokens is too large: 64000. This model supports at most 4096 completion tokens"), "permanent"},
+	{400, coded(400, "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`"), "permanent"},
+	{400, coded(400, "Invalid 'tools': array too long. Expected at most 128, got 200."), "permanent"},
+	{402, coded(402, "You requested up to 32000 tokens, but can only afford 1000"), "permanent"},
+	{400, coded(400, "Invalid schema for function 'report': 'required' is missing 'flagged'."), "permanent"},
+	{400, coded(400, "tools.0.custom.input_schema: the property content_filter is flagged as invalid"), "permanent"},
+	{400, coded(400, "tools[0].function_declarations[0].parameters.properties[image].items: missing field"), "permanent"},
+	{400, coded(400, "Invalid schema: unknown type of 'thought_signature' and 'context_length_exceeded'"), "permanent"},
+	{400, coded(400, "The property 'flagged' has no type"), "permanent"},
+	{400, coded(400, "The body does not match the schema: messages[2].reasoning_content is unknown"), "reasoning"},
+	{400, coded(400, "Invalid prompt: your prompt was flagged."), "content"},
+	{400, `{"error":{"type":"invalid_request_error","code":"tool_use_failed","message":"Parameters did not match schema: missing 'image'"}}`, "transient"},
+	{400, `{"error":{"type":"invalid_request_error","message":"Failed to call a function.","failed_generation":"<function"}}`, "transient"},
 	{429, `{"error":{"message":"Too many tokens, please wait before trying again.","type":"rate_limit_error"}}`, "transient"},
 	{429, `{"error":{"message":"You exceeded your current quota","type":"insufficient_quota"}}`, "permanent"},
 	{429, `{"error":{"code":429,"message":"You exceeded your current quota","details":[{"violations":[{"quotaId":"RequestsPerDayPerProject"}]}]}}`, "permanent"},

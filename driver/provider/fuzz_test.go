@@ -28,6 +28,9 @@ func fuzz(f *testing.F, p protocol) {
 			f.Add([]byte(d.stream))
 		}
 	}
+	f.Add([]byte(p.completion("a")))
+	f.Add([]byte(p.state(0, "a", `{"x":`, `1}`) + p.state(0, "a", `{"x":1}`) + p.end("")))
+	f.Add([]byte(claudeUsage(`"input_tokens":1`, `"iterations":[{"type":"compaction","input_tokens":2}]`) + p.end("")))
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		server := p.peer(provider.Stop("END")).says(string(reply))
 		s := newSession(server, "Hello")
@@ -36,6 +39,7 @@ func fuzz(f *testing.F, p protocol) {
 		if (whole.Finish == "") == (whole.failure.Kind == "") {
 			t.Fatalf("finish %q with error %v", whole.Finish, whole.err)
 		}
+		server = p.peer(provider.Stop("END")) // the first may have learnt from the reply
 		server.reply = iotest.OneByteReader(bytes.NewReader(reply))
 		if trickled := trickle.call(t.Context(), server); trickled.String() != whole.String() {
 			t.Fatalf("whole: %v\na byte at a time: %v", whole, trickled)

@@ -22,26 +22,30 @@ func escape(text string) string {
 // state returns the events that state one call to f, with its arguments in the
 // given pieces. Gemini has no pieces, and no index.
 func (p protocol) state(index int, id string, pieces ...string) string {
+	return p.stateCall(index, id, "f", pieces...)
+}
+
+func (p protocol) stateCall(index int, id, name string, pieces ...string) string {
 	var all []string
 	at := strconv.Itoa(index)
 	switch p.name {
 	case chat.name:
-		all = append(all, piece(`"index":`+at+`,"id":"`+id+`",`, "f", escape(pieces[0])))
+		all = append(all, piece(`"index":`+at+`,"id":"`+id+`",`, name, escape(pieces[0])))
 		for _, text := range pieces[1:] {
 			all = append(all, piece(`"index":`+at+`,`, "", escape(text)))
 		}
 	case responses.name:
-		all = append(all, item("added", at, `"type":"function_call","call_id":"`+id+`","name":"f"`))
+		all = append(all, item("added", at, `"type":"function_call","call_id":"`+id+`","name":"`+name+`"`))
 		for _, text := range pieces {
 			all = append(all, `{"type":"response.function_call_arguments.delta","output_index":`+at+`,"delta":"`+escape(text)+`"}`)
 		}
 	case claude.name:
-		all = append(all, `{"type":"content_block_start","index":`+at+`,"content_block":{"type":"tool_use","id":"`+id+`","name":"f","input":{}}}`)
+		all = append(all, `{"type":"content_block_start","index":`+at+`,"content_block":{"type":"tool_use","id":"`+id+`","name":"`+name+`","input":{}}}`)
 		for _, text := range pieces {
 			all = append(all, `{"type":"content_block_delta","index":`+at+`,"delta":{"type":"input_json_delta","partial_json":"`+escape(text)+`"}}`)
 		}
 	default:
-		all = append(all, parts(`{"functionCall":{"id":"`+id+`","name":"f","args":`+strings.Join(pieces, "")+`}}`, ""))
+		all = append(all, parts(`{"functionCall":{"id":"`+id+`","name":"`+name+`","args":`+strings.Join(pieces, "")+`}}`, ""))
 	}
 	return events(all...)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/go-faster/jx"
@@ -81,6 +82,9 @@ func (r *Reader) at(t jx.Type) bool {
 	r.check(r.d.Skip())
 	return false
 }
+
+// IsArray reports whether the next value is an array.
+func (r *Reader) IsArray() bool { return r.d.Next() == jx.Array }
 
 // IsString reports whether the next value is a string.
 func (r *Reader) IsString() bool { return r.d.Next() == jx.String }
@@ -284,6 +288,12 @@ func Parse(data []byte) (any, error) {
 
 // Valid reports whether data holds exactly one value.
 func Valid(data []byte) bool { return jx.Valid(data) }
+
+// Unfinished reports whether data ends before the value that it begins.
+func Unfinished(data []byte) bool {
+	err := jx.DecodeBytes(data).Skip()
+	return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
+}
 
 // ParseObject returns the object that text holds, or nil if it holds anything else.
 func ParseObject(text string) Object {

@@ -16,13 +16,12 @@ import (
 	"io"
 )
 
-// ErrTooLong reports an event or a line beyond the reader's limit.
+// ErrTooLong reports an event, a line or stray text beyond the reader's limit.
 var ErrTooLong = errors.New("event too long")
 
 const (
 	firstBuffer = 2 << 10  // all that a slow stream needs
 	busyBuffer  = 64 << 10 // what a stream grows to while its reads fill the buffer
-	maxStray    = 64 << 10
 )
 
 // An Event is valid until the next call of Next.
@@ -64,7 +63,7 @@ func (r *Reader) Next() (Event, error) {
 		case err != nil && (len(r.data) == 0 || !errors.Is(err, io.EOF)):
 			return Event{}, err
 		case len(line) > 0:
-			if r.field(line); len(r.data) > r.limit {
+			if r.field(line); len(r.data) > r.limit || len(r.stray) > r.limit {
 				return Event{}, ErrTooLong
 			}
 		case len(r.data) > 0:
@@ -75,7 +74,7 @@ func (r *Reader) Next() (Event, error) {
 	}
 }
 
-// Stray returns the first lines that were not part of the format, which is all
+// Stray returns the lines that were not part of the format, joined. That is all
 // of the input if a server answered with plain JSON or a web page.
 func (r *Reader) Stray() []byte { return r.stray }
 
@@ -98,7 +97,7 @@ func (r *Reader) field(line []byte) {
 		r.name = append(r.name[:0], value...)
 	case "", "id", "retry":
 	default:
-		r.stray = append(r.stray, line[:min(len(line), maxStray-len(r.stray))]...)
+		r.stray = append(r.stray, line...)
 	}
 }
 

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -30,14 +29,11 @@ func (m *Model) reprice(s *Stream) {
 	if !listed || u.Cost.Known() || !u.Input.Known() || !u.Output.Known() {
 		return
 	}
-	p := m.facts.Prices(time.Now(), u.Input.Value)
+	p := m.facts.Prices(time.Now(), cmp.Or(s.Context, u.Input).Value) // a rate goes by the input of one pass
 	if p == pinned && !m.facts.Hourly {
 		return
 	}
-	cost := func(tokens, perMillion int64) float64 { return float64(max(tokens, 0)) * float64(perMillion) / 1e6 }
-	total := cost(u.Input.Value-u.CacheRead.Value-u.CacheWrite.Value, p.Input) + cost(u.Output.Value, p.Output) +
-		cost(u.CacheRead.Value, cmp.Or(p.CacheRead, p.Input)) + cost(u.CacheWrite.Value, cmp.Or(p.CacheWrite, p.Input))
-	u.Cost, u.Currency = snapshot.Figure{Value: int64(math.Round(min(total, 1<<53))), Provenance: snapshot.Computed}, p.Currency
+	u.Cost, u.Currency = costOf(u, p), p.Currency
 	if m.facts.Hourly || u.Input.Provenance == snapshot.Estimated || u.Output.Provenance == snapshot.Estimated {
 		u.Cost.Provenance = snapshot.Estimated
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -30,64 +29,11 @@ func GaveUp(reason string) error {
 	return transient("the model could not finish its reply: %s", reason)
 }
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("(?i)" + strings.Join(patterns, "|"))
-}
-
-// Vendors agree on no codes, so errors are known by their wording.
-var (
-	overflowWords = anyOf(
-		`context_length_exceeded`, `exceed_context_size`, `context_window_exceeded`,
-		`(prompt|input)( is)? too long`, `maximum (context|prompt) length`, `reduce the length of the (messages|prompt)`,
-		`exceed(s|ed)? .{0,40}context (window|size|length|limit)`, `context (window|size|length) .{0,20}exceed`,
-		`(greater|longer|larger) than .{0,30}(context (length|size|window)|model length)`,
-		`(input|prompt) (tokens?|length).{0,40}exceed`, `exceeded model token limit`, `too many (input )?tokens`,
-		`(content|text|output)': string too long`, `context length of only`, `prompt exceeds max length`, `range of input length`, "`inputs` tokens \\+",
-	)
-	reasoningWords = anyOf(
-		`thought.?signature`, `(invalid|missing|corrupted) .?signature`, `thinking\.signature`,
-		`thinking.? (or .redacted_thinking. )?block`, `expected .thinking.`, `encrypted.content`,
-		`type 'reasoning'`, `'reasoning' item`, `reasoning_(content|details)`,
-		`property 'reasoning'`, `assistant\.reasoning`,
-		// The provider's own blocks are stripped with the reasoning.
-		`(server|mcp)_tool_use`, `\w_tool_result`, `\.citations\b`, `encrypted_index`,
-		`unknown parameter: 'input\[`, `item with id .{0,80} not found`, `duplicate item`,
-	)
-	fileWords = anyOf(
-		`\bimages?\b`, `image_(url|parse|too|file)`, `(invalid|input)_(image|file|audio)`, `\bpdf\b`, `(media|mime).?type`,
-		`file_data`, `inline_?data`, `document has no pages`, `\.document\.`, `(fetch|download).{0,40}(url|file)`, `multimodal`,
-	)
-	contentWords = anyOf(
-		`content.?filter`, `content.(management.)?policy`, `ResponsibleAIPolicy`, `usage polic`, `flagged`,
-		`data_inspection_failed`, `content exists risk`,
-	)
-	exhaustedWords = anyOf(
-		`insufficient.(quota|balance|credits|funds)`, `billing_(hard_limit|not_active|error)`, `credit balance`,
-		`exceeded_current_quota`, `spend(ing)?.(limit|cap)`, `PerDay`, `limit: 0\b`,
-	)
-)
-
-// impliedStatus gives an error inside a stream the status that the same error
-// has as a response. The first match counts.
-var impliedStatus = []struct {
-	words  *regexp.Regexp
-	status int
-}{
-	{anyOf(`rate_limit`, `too_many_requests`, `resource_exhausted`, `quota`), http.StatusTooManyRequests},
-	{anyOf(`overloaded`), 529},
-	{anyOf(`authentication`, `unauthenticated`, `invalid_api_key`), http.StatusUnauthorized},
-	{anyOf(`billing`), http.StatusPaymentRequired},
-	{anyOf(`permission`), http.StatusForbidden},
-	{anyOf(`not_found`), http.StatusNotFound},
-	{anyOf(`request_too_large`), http.StatusRequestEntityTooLarge},
-	{anyOf(`invalid`, `bad_?request`, `unsupported`, `failed_precondition`, `context`, `image`, `content_filter`, `policy`), http.StatusBadRequest},
-}
-
 // A report is what an error's body says, in whichever vendor's layout.
 type report struct {
-	message, codes, requestID string
-	status                    int
-	delay                     time.Duration
+	message, codes, param, requestID string
+	status                           int
+	delay                            time.Duration
 }
 
 // reportBody returns the object that an error's body holds, or nil.
@@ -112,7 +58,11 @@ func readReport(body []byte) report {
 	r := report{
 		message:   cmp.Or(inner.String("message"), outer.String("error"), outer.String("detail"), strings.TrimSpace(string(body))),
 		codes:     inner.String("type") + " " + inner.String("code") + " " + inner.String("status"),
+		param:     inner.String("param"),
 		requestID: outer.String("request_id"),
+	}
+	if inner.Get("failed_generation") != nil { // Groq's, whatever the code
+		r.codes += " tool_use_failed"
 	}
 	if cause := inner.Object("metadata").String("raw"); cause != "" { // a gateway's upstream error
 		r.message += ": " + cause
@@ -149,8 +99,10 @@ func (s *Stream) classify(status int, body []byte) snapshot.Failure {
 			status = implied.status
 		}
 	}
+	gist := r.message[:min(len(r.message), 2*maxMessage)]
+	malformed := malformedWords.MatchString(r.codes + " " + gist)
 	f := snapshot.Failure{
-		Kind:    kindOf(status, r.codes+" "+r.message[:min(len(r.message), 2*maxMessage)]),
+		Kind:    s.kindOf(status, r.codes+" "+r.param, gist),
 		Message: cmp.Or(r.message, http.StatusText(status), "the provider reported an error"),
 		Status:  status, RequestID: r.requestID,
 	}
@@ -158,20 +110,21 @@ func (s *Stream) classify(status int, body []byte) snapshot.Failure {
 		f.Message = "the server redirects elsewhere: give its final address as the base URL"
 	}
 	switch advice := s.header.Get("X-Should-Retry"); {
-	case f.Kind == snapshot.FailurePermanent && status == http.StatusRequestEntityTooLarge && s.Request.HasFiles:
-		f.Kind = snapshot.FailureFile // or the session could never go on
+	case malformed: // whatever else it says, since it quotes the model
+		f.Kind = snapshot.FailureTransient
 	case f.Kind == snapshot.FailurePermanent && advice == "true":
 		f.Kind = snapshot.FailureTransient
 	case f.Kind == snapshot.FailureTransient && advice == "false":
 		f.Kind = snapshot.FailurePermanent
 	}
 	if f.Kind == snapshot.FailureTransient {
-		f.RetryAfter = cmp.Or(retryAfter(s.header), r.delay)
+		f.RetryAfter = cmp.Or(retryAfter(s.header), r.delay, delayIn(gist))
 	}
 	return f
 }
 
-func kindOf(status int, words string) snapshot.FailureKind {
+func (s *Stream) kindOf(status int, codes, message string) snapshot.FailureKind {
+	words := codes + " " + message
 	// Local servers and gateways report bad input as a 500, or with no status.
 	vague := status == 0 || status == http.StatusInternalServerError
 	refused := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusRequestEntityTooLarge ||
@@ -179,7 +132,11 @@ func kindOf(status int, words string) snapshot.FailureKind {
 	switch {
 	case exhaustedWords.MatchString(words), strings.Contains(words, "model_not_found"):
 		return snapshot.FailurePermanent
-	case (refused || vague) && overflowWords.MatchString(words):
+	case refused && aboutSchema(words):
+		return snapshot.FailurePermanent
+	case vague && aboutSchema(words):
+		return snapshot.FailureTransient
+	case (refused || vague) && overflowWords.MatchString(words), neverFits(message):
 		return snapshot.FailureOverflow
 	case (refused || status == 0) && reasoningWords.MatchString(words):
 		return snapshot.FailureReasoning
@@ -187,6 +144,14 @@ func kindOf(status int, words string) snapshot.FailureKind {
 		return snapshot.FailureContent
 	case refused && fileWords.MatchString(words), vague && strings.Contains(words, "input is not supported"):
 		return snapshot.FailureFile
+	case (refused || vague) && tooManyTokens(message):
+		return snapshot.FailureOverflow
+	case status == http.StatusRequestEntityTooLarge, (refused || vague) && tooLargeWords.MatchString(words):
+		// The same bytes would be refused for ever. Files are most of them, if there are any.
+		if s.Request.HasFiles {
+			return snapshot.FailureFile
+		}
+		return snapshot.FailureOverflow
 	case vague, status >= 500, status == http.StatusRequestTimeout, status == http.StatusConflict, status == http.StatusTooManyRequests:
 		return snapshot.FailureTransient
 	default:

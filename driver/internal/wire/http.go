@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -113,6 +114,19 @@ func secrets(fields map[string][]string) (found []string) {
 		}
 	}
 	return found
+}
+
+// exchange sends a request, and then sends it again for as long as d asks to
+// resume the reply.
+func (e *endpoint) exchange(ctx context.Context, body net.Buffers, s *Stream, d Decoder) error {
+	for next := body; ; {
+		if err := e.post(ctx, next, s, d); err != nil || s.Resume == nil {
+			return err
+		}
+		added := jsontree.Append(nil, s.Resume)
+		added[len(added)-1] = ','
+		next, s.Resume = append(net.Buffers{added, body[0][len("{"):]}, body[1:]...), nil
+	}
 }
 
 // post sends a request and feeds the reply to d.

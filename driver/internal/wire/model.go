@@ -105,6 +105,7 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	err = m.negotiate(ctx, body, s)
 	if err == nil {
 		m.reprice(s)
+		m.billApart(s)
 		return s.completion(), nil
 	}
 	if ctx.Err() != nil {
@@ -112,5 +113,5 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	} else if f, ok := errors.AsType[snapshot.Failure](err); ok {
 		err = m.endpoint.publish(f, s)
 	}
-	return snapshot.Completion{Usage: s.Usage}, err
+	return snapshot.Completion{Usage: s.failedUsage()}, err
 }

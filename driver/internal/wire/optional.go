@@ -101,7 +101,7 @@ func (m *Model) negotiate(ctx context.Context, body net.Buffers, s *Stream) erro
 	)
 	for {
 		flush := s.restoreNames()
-		err := m.endpoint.post(ctx, body, s, m.codec.Decoder(s))
+		err := m.endpoint.exchange(ctx, body, s, m.codec.Decoder(s))
 		if err == nil {
 			flush()
 		}

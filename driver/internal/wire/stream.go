@@ -32,9 +32,13 @@ type Decoder interface {
 	// whether the reply is over.
 	Event() (over bool, err error)
 
-	// End is called once, unless there was an error: after the event that ended
-	// the reply, at a "[DONE]" marker, or at the end of the body. It returns
-	// [ErrCut] if the reply is incomplete.
+	// Whole handles a body that is one JSON text and no stream, as some gateways
+	// send. The JSON reader is on it. It reports whether the text was a reply.
+	Whole() (isReply bool, err error)
+
+	// End is called once for each response, unless there was an error: after the
+	// event that ended the reply, at a "[DONE]" marker, or at the end of the body.
+	// It returns [ErrCut] if the reply is incomplete.
 	End(marker bool) error
 }
 
@@ -46,6 +50,10 @@ type Stream struct {
 
 	snapshot.Completion
 
+	// Resume is set by a decoder whose reply goes on in another response. The
+	// request is sent again with these members added.
+	Resume Object
+
 	origin   string
 	emit     func(snapshot.Delta)
 	header   http.Header
@@ -53,8 +61,12 @@ type Stream struct {
 	size     int
 	blocks   int
 	calls    bool
+	said     bool // there was text
 	sources  map[[2]string]bool
 	preamble []byte // the start of an earlier event; see Preamble
+
+	opaque int64 // the estimated tokens of the provider's own blocks
+	apart  []pass
 
 	arguments []*Arguments
 	revises   *atomic.Bool // the model's server has replaced arguments that were emitted
@@ -83,6 +95,7 @@ func (s *Stream) Hold(n int) { s.size += n }
 func (s *Stream) Text(index int, kind snapshot.BlockType, text string) {
 	if text != "" {
 		s.size += len(text)
+		s.said = s.said || kind == snapshot.BlockText
 		s.emit(snapshot.Delta{Index: index, Block: snapshot.Block{Type: kind, Text: text}})
 	}
 }
@@ -98,6 +111,9 @@ func (s *Stream) Emit(index int, b snapshot.Block, data Object) {
 	}
 	if b.Type == snapshot.BlockToolCall {
 		s.calls, b.Name = true, s.Request.hostName(b.Name)
+	}
+	if b.Type == snapshot.BlockOpaque {
+		s.opaque += b.Tokens()
 	}
 	s.size += len(b.Text) + len(b.Name) + len(b.ProviderID) + len(b.Data) + len(b.URL) + len(b.Provider.Data)
 	s.emit(snapshot.Delta{Index: index, Block: b})
@@ -129,13 +145,31 @@ func (s *Stream) Source(url, title string) {
 	s.Emit(s.NewBlock(), snapshot.Block{Type: snapshot.BlockSource, URL: url, Name: title}, nil)
 }
 
-// SetFinish records the provider's finish reason and what known says that it means.
+// SetFinish records the provider's finish reason and what known says that it
+// means. A refusal stands, whatever reason follows it.
 func (s *Stream) SetFinish(word string, known map[string]snapshot.Finish) {
+	if s.Finish == snapshot.FinishContentFilter {
+		return
+	}
 	s.ProviderFinish, s.Finish = word, snapshot.FinishOther
 	if finish, ok := known[word]; ok {
 		s.Finish = finish
 	}
 }
+
+// Explain ends a refused reply with the provider's explanation, if it gave one.
+func (s *Stream) Explain(explanation string) {
+	if s.Finish != snapshot.FinishContentFilter || explanation == "" {
+		return
+	}
+	if s.said {
+		explanation = "\n\n" + explanation
+	}
+	s.Text(s.NewBlock(), snapshot.BlockText, explanation)
+}
+
+// Cited reports whether the reply has a source.
+func (s *Stream) Cited() bool { return len(s.sources) > 0 }
 
 func (s *Stream) completion() snapshot.Completion {
 	if s.calls && s.Finish == snapshot.FinishStop {
@@ -146,6 +180,7 @@ func (s *Stream) completion() snapshot.Completion {
 
 func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
 	events := sse.NewReader(body, MaxEvent)
+	s.Data = nil
 	for cancelled := ctx.Done(); ; {
 		select {
 		case <-cancelled:
@@ -162,7 +197,7 @@ func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
 		case isReport(events.Stray()): // Gemini drops the framing to report an error
 			return s.Fail(events.Stray())
 		case s.Data == nil:
-			return noEvents(events.Stray())
+			return s.whole(bytes.TrimSpace(events.Stray()), d)
 		default:
 			return s.end(d, false)
 		}
@@ -231,7 +266,7 @@ func (s *Stream) end(d Decoder, marker bool) error {
 	if err := d.End(marker); err != nil {
 		return err
 	}
-	if err := s.checkLimits(); err != nil {
+	if err := s.checkLimits(); err != nil || s.Resume != nil {
 		return err
 	}
 	for _, a := range s.arguments {
@@ -259,10 +294,22 @@ func isReport(text []byte) bool {
 	return body.Object("error") != nil || body.String("error") != "" || body.String("object") == "error"
 }
 
-// noEvents explains a 200 whose body held no event.
-func noEvents(body []byte) error {
-	if body = bytes.TrimSpace(body); len(body) == 0 || bytes.IndexByte([]byte("{[<"), body[0]) < 0 {
+// whole handles a 200 whose body held no event.
+func (s *Stream) whole(body []byte, d Decoder) error {
+	if len(body) == 0 || bytes.IndexByte([]byte("{[<"), body[0]) < 0 || jsontree.Unfinished(body) {
 		return ErrCut
 	}
-	return permanent("the server did not answer with an event stream: check the base URL and the protocol; it sent %s", body)
+	if jsontree.Valid(body) {
+		s.Data = body
+		s.JSON.Reset(body)
+		switch isReply, err := d.Whole(); {
+		case s.JSON.Err() != nil:
+			return Malformed(s.JSON.Err())
+		case err != nil:
+			return err
+		case isReply:
+			return s.end(d, true)
+		}
+	}
+	return permanent("the server did not answer with an event stream or a reply: check the base URL and the protocol; it sent %s", body)
 }
