@@ -23,6 +23,9 @@ func transient(format string, args ...any) snapshot.Failure {
 // ErrCut is the failure of a stream that ends before its terminal event.
 var ErrCut error = transient("the reply was cut off before its end")
 
+// ErrLongEvent is the failure of an event that is longer than [MaxEvent].
+var ErrLongEvent error = permanent("an event of the reply is longer than the limit of %d MiB", MaxEvent>>20)
+
 // GaveUp returns the failure of a reply that the provider ended with a finish
 // reason that means an error on its side.
 func GaveUp(reason string) error {

@@ -108,6 +108,9 @@ func newEndpoint(o Options, p Protocol) (endpoint, error) {
 
 func secrets(fields map[string][]string) (found []string) {
 	for name, values := range fields {
+		if len(values) == 0 {
+			continue
+		}
 		// The last word leaves out a scheme such as "Bearer".
 		if secret := values[0][strings.LastIndexByte(values[0], ' ')+1:]; len(secret) >= minSecret && secretName.MatchString(name) {
 			found = append(found, secret)
@@ -145,8 +148,7 @@ func (e *endpoint) post(ctx context.Context, body net.Buffers, s *Stream, d Deco
 	watched.body, s.header = resp.Body, resp.Header
 
 	if resp.StatusCode/100 != 2 {
-		text, _ := io.ReadAll(io.LimitReader(watched, maxErrorBody)) // the status says enough if this fails
-		return s.classify(resp.StatusCode, text)
+		return s.classify(resp.StatusCode, ErrorBody(watched))
 	}
 	if err := s.read(ctx, watched, d); err != nil {
 		return e.broken(ctx, "lost the connection to", err)
@@ -154,6 +156,12 @@ func (e *endpoint) post(ctx context.Context, body net.Buffers, s *Stream, d Deco
 	watched.timer.Reset(drainTime)
 	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBody)
 	return nil
+}
+
+// ErrorBody reads as much of an error's body as is of use.
+func ErrorBody(body io.Reader) []byte {
+	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status says enough if this fails
+	return text
 }
 
 // send moves to another connection if a used one fails at once: the server had
@@ -192,13 +200,18 @@ func (e *endpoint) broken(ctx context.Context, what string, err error) error {
 	if errors.Is(context.Cause(ctx), errIdle) {
 		return transient("%s sent nothing for %v: raise the idle timeout if the model is that slow", e.url.Host, e.idle)
 	}
+	return ConnectionFailure(what+" "+e.url.Host, err)
+}
+
+// ConnectionFailure classifies an error of a connection, and says what it meant.
+func ConnectionFailure(what string, err error) snapshot.Failure {
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		err = u.Err // without the URL, which may hold a key
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
-		return permanent("%s %s: %v: check the base URL", what, e.url.Host, err)
+		return permanent("%s: %v: check the base URL", what, err)
 	}
-	return transient("%s %s: %v: check the base URL and that the server is up", what, e.url.Host, err)
+	return transient("%s: %v: check the base URL and that the server is up", what, err)
 }
 
 // publish makes a failure fit to be stored and shown: one short line, with the
@@ -214,9 +227,28 @@ func (e *endpoint) publish(f snapshot.Failure, s *Stream) snapshot.Failure {
 		*text = strings.Join(strings.Fields(clip.Head(*text, maxMessage)), " ")
 	}
 	if f.Status == http.StatusUnauthorized {
-		f.Message += "; check " + e.keyVariable + " or the key that was given"
+		f.Message += "; check " + strings.TrimPrefix(e.keyVariable+" or the key that was given", " or ")
 	}
 	return f
+}
+
+// Classify returns the failure that body reports, for a request that was sent by
+// another package's driver.
+func Classify(req snapshot.Request, resp *http.Response, body []byte) snapshot.Failure {
+	s := &Stream{header: resp.Header}
+	for turn := range req.Turns.All() {
+		for b := range turn.Blocks.All() {
+			s.Request.HasFiles = s.Request.HasFiles || b.Type == snapshot.BlockFile || b.Files.Len() > 0
+		}
+	}
+	var e endpoint
+	if sent := resp.Request; sent != nil && sent.URL != nil {
+		e.secrets = slices.Concat(secrets(sent.Header), secrets(sent.URL.Query()))
+	}
+	if resp.StatusCode/100 == 2 {
+		return e.publish(s.classify(0, body), s)
+	}
+	return e.publish(s.classify(resp.StatusCode, body), s)
 }
 
 // A watchedBody runs its timer only while it waits for the server, so that a

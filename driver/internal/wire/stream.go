@@ -191,7 +191,7 @@ func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
 		switch {
 		case err == nil:
 		case errors.Is(err, sse.ErrTooLong):
-			return permanent("an event of the reply is longer than the limit of %d MiB", MaxEvent>>20)
+			return ErrLongEvent
 		case !errors.Is(err, io.EOF):
 			return err
 		case isReport(events.Stray()): // Gemini drops the framing to report an error
