@@ -75,7 +75,7 @@ func (d *draft) remarkOnRepeat(results []snapshot.Block) {
 		if !isCall(call) || n == len(results) {
 			continue
 		}
-		if result := &results[n]; hadExchange(recent[2], recent[1], call.Text, result) && hadExchange(recent[4], recent[3], call.Text, result) {
+		if result := &results[n]; d.hadExchange(recent[2], recent[1], call.Text, result) && d.hadExchange(recent[4], recent[3], call.Text, result) {
 			result.Text += repeatRemark
 			return
 		}
@@ -84,18 +84,34 @@ func (d *draft) remarkOnRepeat(results []snapshot.Block) {
 }
 
 // hadExchange reports whether a round had a call with these arguments and this result.
-func hadExchange(reply, results snapshot.List[snapshot.Block], arguments string, want *snapshot.Block) bool {
+func (d *draft) hadExchange(reply, results snapshot.List[snapshot.Block], input string, want *snapshot.Block) bool {
 	n := 0
 	for call := range reply.All() {
 		if !isCall(call) || n == results.Len() {
 			continue
 		}
-		if call.Text == arguments && call.Name == want.Name {
-			if got := results.At(n); got.Outcome == want.Outcome && got.Text == want.Text && got.Files.Equal(want.Files) {
+		if call.Text == input && call.Name == want.Name {
+			if got := results.At(n); d.sameResult(input, &got, want) {
 				return true
 			}
 		}
 		n++
 	}
 	return false
+}
+
+// sameResult reports whether two calls with the same input had the same result.
+// Words that Step wrote are compared by their length alone, because that is all
+// that a redacted export keeps of them in the turns before a prune.
+func (d *draft) sameResult(input string, a, b *snapshot.Block) bool {
+	switch {
+	case a.Outcome != b.Outcome || len(a.Text) != len(b.Text) || !a.Files.Equal(b.Files):
+		return false
+	case a.Text == b.Text || a.Outcome != snapshot.OutcomeSuccess && a.Outcome != snapshot.OutcomeError:
+		return true
+	default:
+		_, known := d.tool(a.Name)
+		_, valid := arguments(input)
+		return !known || !valid
+	}
 }

@@ -171,7 +171,7 @@ func (s *step) withoutRemark(text string, call *snapshot.Call) string {
 	for turn := range s.before.Context().Backward() {
 		if turn.Role == snapshot.RoleTool && turn.Run == call.Run && rounds < 2 {
 			rounds++
-			same += count(slices.ContainsFunc(turn.Blocks.Slice(), func(b snapshot.Block) bool { return b.Name == call.Name && b.Text == call.Result.Text }))
+			same += count(slices.ContainsFunc(turn.Blocks.Slice(), func(b snapshot.Block) bool { return b.Name == call.Name && len(b.Text) == len(call.Result.Text) }))
 		}
 	}
 	s.require(same == 2, "calls", "only the third like result in a row is called a repeat")
