@@ -17,6 +17,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/temporal"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/postgres"
 )
 
 // clusterFlags say where Temporal is, for serve and worker.
@@ -93,7 +94,7 @@ func (a *app) work(ctx context.Context, f *workerFlags) error {
 		return err
 	}
 	defer k.close()
-	backend, err := a.openStore(ctx)
+	backend, err := a.openStore(ctx, postgres.LeaseTTL(f.heartbeat)) // a silent worker loses its leases as soon as its activities
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func (o outpost) agent(opts ...pawl.Option) *pawl.Agent {
 }
 
 // patience only turns a hang into a failure.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 func check(err error) {
 	if err != nil {

@@ -3,10 +3,7 @@
 package temporal_test
 
 import (
-	"context"
 	"errors"
-	"io"
-	"net"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,18 +70,39 @@ func TestPausedWorkerCommitsNothing(t *testing.T) {
 	})
 }
 
-// Temporal cannot tell this worker that it was replaced, so only the lease stops it.
-func TestWorkerCutOffFromTemporalCommitsNothing(t *testing.T) {
+// Nobody can tell this worker that it was replaced, so only the lease stops it.
+func TestWorkerCutOffFromEverythingCommitsNothing(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, brisk)
-	direct := f.Temporal
-	var cut func()
-	f.Temporal, cut = link(t, direct)
+	direct, toTemporal := f.setup, teststore.NewProxy(t, f.Temporal)
+	proxied, toStore := teststore.Store{Location: f.Store}.Proxied(t)
+	f.Temporal, f.Store = toTemporal.Address, proxied.Location
 	stale := f.hire(1)[0]
-	f.Temporal = direct
-	f.replace(cut, func() {
+	f.setup = direct
+	f.replace(func() {
+		toTemporal.Cut()
+		toStore.Cut()
+	}, func() {
+		toStore.Restore()
 		f.eventually("the worker to be fenced", func() bool { return strings.Contains(stale.log(), store.ErrFenced.Error()) })
 	})
+}
+
+func TestWorkerCutOffFromTemporalKeepsItsSession(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, brisk)
+	direct, network := f.Temporal, teststore.NewProxy(t, f.Temporal)
+	f.Temporal, f.TTL = network.Address, steady
+	f.hire(1)
+	f.Temporal = direct
+	run := f.submit(f.server().Session("chat"), "use charge")
+	charge := f.expect("charge")
+	network.Cut()
+	f.hire(1)
+	f.awaitRetry("chat")
+	charge.answer <- "paid"
+	f.finish(run, "paid done")
+	f.awaitWorkflows()
 }
 
 // replace stalls the one worker in mid-tool and has another take over. Then it
@@ -109,25 +127,6 @@ func (f *fleet) replace(stall, await func()) {
 	fresh.answer <- "fresh"
 	f.expect("charge").answer <- "paid"
 	f.finish(run, "fresh paid done")
-}
-
-// link returns an address that leads to another, until it is cut.
-func link(t *testing.T, to string) (address string, cut func()) {
-	ctx, cut := context.WithCancel(t.Context())
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	context.AfterFunc(ctx, func() { listener.Close() })
-	pass := func(dst, src net.Conn) {
-		context.AfterFunc(ctx, func() { dst.Close() })
-		_, _ = io.Copy(dst, src)
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far := must(net.Dial("tcp", to))
-			go pass(near, far)
-			go pass(far, near)
-		}
-	}()
-	return listener.Addr().String(), cut
 }
 
 func TestSubAgentSurvivesATakeover(t *testing.T) {
@@ -189,9 +188,8 @@ func TestGracefulStopFinishesTheToolAndMovesTheRun(t *testing.T) {
 
 func TestPostgreSQLRestart(t *testing.T) {
 	t.Parallel()
-	testenv.Need(t, "PAWL_TEST_TEMPORAL")
-	db := teststore.NewServer(t)
-	f := fleetOn(t, db.URL(), steady)
+	address, db := testenv.Need(t, "PAWL_TEST_TEMPORAL"), teststore.NewServer(t)
+	f := fleetOn(t, setup{Temporal: address, Store: db.URL(), Heartbeat: steady, TTL: steady})
 	f.hire(2)
 	a, b := f.server(), f.server()
 	w := f.watch(b.Session("chat"))

@@ -3,6 +3,8 @@
 package temporal_test
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,16 +27,19 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/server"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/postgres"
 )
 
-// The test binary is a worker if this variable holds a setup.
+// The test binary is a worker, or without Temporal a server, if this variable holds a setup.
 const workerVariable = "PAWL_TEST_WORKER"
 
 type setup struct {
 	Temporal, Store string
 	Outpost         outpost
-	Heartbeat       time.Duration
+	Heartbeat, TTL  time.Duration
+	Sessions        int
 }
 
 // Tests that wait for a takeover use brisk, and the rest are safe from one.
@@ -57,12 +62,21 @@ func (s setup) work() {
 	}()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	backend, c := must(teststore.Connect(ctx, s.Store)), dial(s.Temporal)
+	backend := must(teststore.Connect(ctx, s.Store, postgres.LeaseTTL(s.TTL)))
 	defer backend.Close()
+	agent := s.Outpost.agent(pawl.Store(backend))
+	if s.Temporal == "" {
+		fmt.Println(httptest.NewServer(server.New(agent, server.Options{
+			Identify: func(*http.Request) (server.Caller, error) { return server.Caller{}, nil },
+			Allow:    func(context.Context, server.Caller, server.Action, string) bool { return true },
+		})).URL)
+		check(agent.Serve(ctx))
+	}
+	c := dial(s.Temporal)
 	defer c.Close()
 	cluster := must(temporal.New(ctx, c, backend))
 	fmt.Println()
-	check(cluster.Work(ctx, s.Outpost.agent(pawl.Store(backend)), temporal.HeartbeatTimeout(s.Heartbeat), temporal.Grace(patience)))
+	check(cluster.Work(ctx, agent, temporal.HeartbeatTimeout(s.Heartbeat), temporal.MaxSessions(cmp.Or(s.Sessions, 200)), temporal.Grace(patience)))
 }
 
 func dial(address string) client.Client {
@@ -83,6 +97,7 @@ type fleet struct {
 type worker struct {
 	*exec.Cmd
 	stderr *os.File
+	url    string // of a server
 }
 
 func (w *worker) log() string { return string(must(os.ReadFile(w.stderr.Name()))) }
@@ -96,24 +111,25 @@ type visit struct {
 }
 
 func newFleet(t testing.TB, heartbeat time.Duration) *fleet {
-	testenv.Need(t, "PAWL_TEST_TEMPORAL")
-	return fleetOn(t, teststore.New(t, "postgres").Location, heartbeat)
+	address := testenv.Need(t, "PAWL_TEST_TEMPORAL")
+	return fleetOn(t, setup{Temporal: address, Store: teststore.New(t, "postgres").Location, Heartbeat: heartbeat, TTL: heartbeat})
 }
 
-func fleetOn(t testing.TB, location string, heartbeat time.Duration) *fleet {
+func fleetOn(t testing.TB, s setup) *fleet {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
-	f := &fleet{TB: t, ctx: ctx, visits: make(chan *visit, 64)}
-	f.setup = setup{Temporal: testenv.Need(t, "PAWL_TEST_TEMPORAL"), Store: location, Heartbeat: heartbeat}
-	f.client = dial(f.Temporal)
-	t.Cleanup(f.client.Close)
+	f := &fleet{TB: t, setup: s, ctx: ctx, visits: make(chan *visit, 64)}
+	if s.Temporal != "" {
+		f.client = dial(s.Temporal)
+		t.Cleanup(f.client.Close)
+	}
 	return f
 }
 
 // hire starts n workers.
 func (f *fleet) hire(n int) (workers []*worker) {
 	for range n {
-		w := &worker{exec.Command(must(os.Executable())), must(os.CreateTemp(f.TempDir(), "log"))}
+		w := &worker{Cmd: exec.Command(must(os.Executable())), stderr: must(os.CreateTemp(f.TempDir(), "log"))}
 		f.Cleanup(func() {
 			if log := w.log(); f.Failed() || strings.Contains(log, "DATA RACE") {
 				f.Errorf("a worker logged:\n%s", log)
@@ -137,7 +153,7 @@ func (f *fleet) hire(n int) (workers []*worker) {
 		ready := must(w.StdoutPipe())
 		check(w.Start())
 		f.Cleanup(w.kill)
-		must(ready.Read(make([]byte, 1)))
+		w.url = strings.TrimSpace(must(bufio.NewReader(ready).ReadString('\n')))
 		workers = append(workers, w)
 	}
 	return workers

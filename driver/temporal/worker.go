@@ -16,6 +16,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/store"
 )
 
 const (
@@ -25,6 +26,10 @@ const (
 	// workflow, which may be gone, before it goes to any other.
 	stickyTimeout = time.Second
 
+	// leasePause is the time between two tries for a session that another
+	// process has.
+	leasePause = 500 * time.Millisecond
+
 	// farewell is how long a closed agent's activities have to tell Temporal so.
 	farewell = 5 * time.Second
 )
@@ -32,9 +37,10 @@ const (
 // An Option configures a worker.
 type Option struct{ apply func(*worker) }
 
-// HeartbeatTimeout sets how long a worker may be silent before its sessions
-// move to another. The default is 10 seconds, and the least is one. A shorter
-// one speeds up a takeover, but lets a brief stall cut a running tool short.
+// HeartbeatTimeout sets how long a worker may be silent before Temporal offers
+// its sessions to another. The default is 10 seconds, and the least is one. They
+// move once their leases in the store have expired too, so for a quicker
+// takeover shorten postgres.LeaseTTL as well.
 func HeartbeatTimeout(d time.Duration) Option { return Option{func(w *worker) { w.heartbeat = d }} }
 
 // MaxSessions sets how many sessions the worker drives at once. The default is
@@ -128,33 +134,66 @@ func (c *Cluster) Work(ctx context.Context, agent *pawl.Agent, opts ...Option) e
 }
 
 // drive is the activity. It returns when the session next needs driving.
+//
+// Temporal decides where a session is tried, and the store's lease decides who
+// has it. Temporal times an activity out when it misses heartbeats, as it does
+// through an outage of its own. So that is no reason to stop driving, and the
+// retry does not take the session from an owner whose lease is live.
 func (w *worker) drive(ctx context.Context, at address) (next time.Time, err error) {
-	namespace, session, err := at.decode()
+	namespace, id, err := at.decode()
 	if err != nil {
 		return next, refuse(err)
 	}
 	ctx, stop := context.WithCancelCause(ctx)
+	forgotten := make(chan struct{})
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer stop(nil)
-	beating.Go(func() { stop(w.beat(ctx)) })
+	beating.Go(func() {
+		if err := w.beat(ctx); temporal.IsCanceledError(err) {
+			stop(fmt.Errorf("temporal: the session's workflow was cancelled: %w", err))
+		} else if err != nil {
+			close(forgotten)
+		}
+	})
 
-	next, err = w.agent.In(namespace).Session(session).Drive(ctx)
+	session := w.agent.In(namespace).Session(id)
+	if err = take(ctx, session, forgotten); err == nil {
+		next, err = session.Drive(ctx)
+	}
 	if errors.Is(err, effect.Invalid) {
 		return next, refuse(err)
 	}
 	return next, err
 }
 
+// take sets a session going in this process, once no other has its lease. It
+// gives up if Temporal has forgotten the activity, since another then waits too.
+func take(ctx context.Context, session *pawl.Session, forgotten <-chan struct{}) error {
+	for {
+		_, err := session.Resume(ctx)
+		if errors.Is(err, pawl.ErrNotFound) {
+			return nil // it has no run to disturb, but may have mail
+		} else if !errors.Is(err, store.ErrLeased) {
+			return err
+		}
+		select {
+		case <-time.After(leasePause):
+		case <-forgotten:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
 func refuse(err error) error {
 	return temporal.NewNonRetryableApplicationError(err.Error(), "invalid", nil)
 }
 
-// beat sends heartbeats until ctx ends or Temporal has given up on the activity.
-//
-// The SDK's own heartbeats end an activity after one slow call, which would cut
-// every running tool short. Here a worker that cannot reach Temporal goes on,
-// which is safe because the store fences it as soon as another takes over.
+// beat sends heartbeats until ctx ends, or Temporal answers that the activity is
+// cancelled or unknown. The SDK's own heartbeats end an activity after one slow
+// call, which would cut every running tool short.
 func (w *worker) beat(ctx context.Context) error {
 	token := activity.GetInfo(ctx).TaskToken
 	ticker := time.NewTicker(w.heartbeat / beatsPerTimeout)
@@ -169,7 +208,7 @@ func (w *worker) beat(ctx context.Context) error {
 		err := w.client.RecordActivityHeartbeat(call, token)
 		cancel()
 		if _, gone := errors.AsType[*serviceerror.NotFound](err); gone || temporal.IsCanceledError(err) {
-			return fmt.Errorf("temporal: this worker no longer has the session: %w", err)
+			return err
 		}
 	}
 }

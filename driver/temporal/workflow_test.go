@@ -103,12 +103,12 @@ type heart struct {
 
 func (h heart) RecordActivityHeartbeat(context.Context, []byte, ...any) error { return h.answer() }
 
-func TestDriveOutlastsAnOutageAndStopsWhenReplaced(t *testing.T) {
+func TestDriveOutlastsAnOutageAndStopsWhenCancelled(t *testing.T) {
 	var beats, calls atomic.Int32
 	var beatsWhenStopped atomic.Int32
 	c := heart{answer: func() error {
 		if calls.Load() == 1 && beats.Add(1) == 4 {
-			return serviceerror.NewNotFound("the activity has timed out")
+			return temporal.NewCanceledError()
 		}
 		return serviceerror.NewUnavailable("Temporal is down")
 	}}
