@@ -44,16 +44,17 @@ func (d database) allowing(extra time.Duration) *database {
 // repeat makes tries until one has had a sound connection, or there is none to
 // be had. A failure that is expected to pass wraps [store.ErrUnavailable].
 func (d *database) repeat(ctx context.Context, do func(context.Context, *try) error) error {
-	for lost, factor := int32(0), time.Duration(1); ; {
-		t := &try{wait: factor * firstTry, limit: factor * (firstTry + d.extra)}
+	wait, limit := firstTry, firstTry+d.extra
+	for lost := int32(0); ; {
+		t := &try{wait: wait, limit: limit}
 		err := d.pool.attempt(ctx, t, do)
 		switch {
 		case err == nil || ctx.Err() != nil || t.final && !readOnly(err):
 			return err
 		case errors.Is(err, errLost) && lost <= d.pool.Stat().MaxConns():
 			lost++ // after a restart, every connection in the pool is lost
-		case stale(err) && factor == 1:
-			factor = slowFactor
+		case stale(err) && wait == firstTry:
+			wait, limit = slowFactor*wait, slowFactor*limit
 		default:
 			return err
 		}

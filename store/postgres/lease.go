@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -164,11 +165,15 @@ func (b *backend) Release(ctx context.Context, req store.ReleaseRequest) error {
 	// If a crash of the server undoes this, the lease expires: it needs no sync.
 	batch.Queue(`SELECT set_config('synchronous_commit', 'off', true)`)
 
-	switch err := b.db.run(context.WithoutCancel(ctx), "release a session in", send(batch)); {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	switch err := b.db.run(ctx, "release a session in", send(batch)); {
 	case errors.Is(err, store.ErrClosed):
 		return nil
 	case err != nil:
-		b.drop(req.Lease)
+		if b.drop(req.Lease); ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err) // the deadline was not the caller's
+		}
 		return err
 	case held:
 		return store.ErrMail

@@ -180,12 +180,16 @@ func TestSilentConnectionsAreReplaced(t *testing.T) {
 func TestASilentServerIsUnavailable(t *testing.T) {
 	t.Parallel()
 	proxied, network := teststore.New(t, "postgres").Proxied(t)
-	proxied.Location += "&connect_timeout=2"
 	b := proxied.Open(t)
+	lease := must(b.Acquire(t.Context(), store.AcquireRequest{Ref: chat}))
 	network.Silence()
+	released := make(chan error)
+	go func() { released <- b.Release(t.Context(), store.ReleaseRequest{Lease: lease}) }()
 	_, err := b.Inboxes(t.Context())
-	if !errors.Is(err, store.ErrUnavailable) {
-		t.Errorf("got %v", err)
+	for _, err := range []error{err, <-released} {
+		if !errors.Is(err, store.ErrUnavailable) {
+			t.Errorf("got %v", err)
+		}
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
