@@ -12,7 +12,7 @@ import (
 // responses is the codec of the Responses protocol.
 type responses struct{ server }
 
-// minOutputTokens is the lowest limit that the protocol takes.
+// minOutputTokens is the lowest limit that OpenAI takes.
 const minOutputTokens = 16
 
 // afterReasoning marks the stored item of a server-side call that OpenAI takes
@@ -27,9 +27,11 @@ func (c responses) Body(req *wire.Request) object {
 	if req.Allows("store", false) {
 		body = body.With("store", false)
 	}
-	if req.MaxTokens > 0 {
-		body = body.With("max_output_tokens", max(req.MaxTokens, minOutputTokens))
+	limit := req.MaxTokens
+	if limit > 0 && c.has(outputFloor) {
+		limit = max(limit, minOutputTokens)
 	}
+	body = body.Maybe("max_output_tokens", limit)
 	body = req.Add(body, "temperature", req.Temperature)
 	if !req.Facts.Has(catalogue.NoReasoning) {
 		body = req.Add(body, "include", []string{"reasoning.encrypted_content"})

@@ -12,6 +12,7 @@ type quirk int
 const (
 	completionTokens quirk = 1 << iota // the limit on output is "max_completion_tokens"
 	schemaWithTools                    // most others refuse a schema beside tools, or never call them
+	outputFloor                        // Responses takes no limit on output below minOutputTokens
 	noSchema                           // it takes no schema for the output
 	mistralRules                       // ids have nine characters, and no user message follows a result
 	usageUnasked                       // it refuses "stream_options"
@@ -26,7 +27,7 @@ var quirks = []struct {
 	quirk quirk
 }{
 	{regexp.MustCompile(`openai(\.azure)?\.com.* | (gpt-[5-9]|o\d)`), completionTokens},
-	{regexp.MustCompile(`openai(\.azure)?\.com.* | (ft:|openai[/.])?(gpt-|o)\d`), schemaWithTools},
+	{regexp.MustCompile(`openai(\.azure)?\.com.* | (ft:|openai[/.])?(gpt-|o)\d`), schemaWithTools | outputFloor},
 	{regexp.MustCompile(`(?i)(mi[sx]|code?s|devs|magis|minis|pix|vox)tral`), mistralRules},
 	{regexp.MustCompile(`mistral\.ai.* `), usageUnasked},
 	{regexp.MustCompile(`(?i)deepseek`), noSchema},

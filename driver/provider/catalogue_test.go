@@ -55,6 +55,12 @@ func TestASettingThatAModelTakesIsKept(t *testing.T) {
 	}
 }
 
+func TestOnlyOpenAIRaisesATinyLimit(t *testing.T) {
+	for model, want := range map[string]string{"gpt-4.1": "16", "llama3.2": "8"} {
+		expect(t, responses.named(model).peer(provider.MaxOutputTokens(8)).render(t, request(user("Hello"))), "max_output_tokens", want)
+	}
+}
+
 func TestACallThatCannotBeForcedIsAskedFor(t *testing.T) {
 	p := claude.named("claude-opus-5-5")
 	server := p.peer(provider.ToolChoice("weather"))
