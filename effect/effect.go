@@ -54,7 +54,8 @@ type Check struct {
 }
 
 // Cancel says that the answers to Tickets are no longer wanted: stop that
-// work. Abort the runs of the Children, which are sub-agents' sessions.
+// work. Abort the runs of the Children, which are sub-agents' sessions. A host
+// that can crash finds them again in [snapshot.Snapshot.ChildrenToAbort].
 type Cancel struct {
 	Tickets  snapshot.List[snapshot.Ticket] `json:"tickets,omitzero"`
 	Children snapshot.List[string]          `json:"children,omitzero"`

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -11,6 +12,22 @@ import (
 // check asks the host's code about a subject, and waits in a phase.
 func (d *draft) check(phase snapshot.Phase, subject snapshot.Subject) {
 	d.run.Phase, d.run.Work.Ticket, d.run.Work.Check, d.checking = phase, d.ticket(), subject, true
+}
+
+// checks returns the checks that the host wants for the run.
+func (d *draft) checks() snapshot.Checks { return either(d.input.Config.Checks, d.run.Checks) }
+
+func either(a, b snapshot.Checks) snapshot.Checks {
+	return snapshot.Checks{Held: a.Held || b.Held, Calls: a.Calls || b.Calls, Stop: a.Stop || b.Stop}
+}
+
+func (d *draft) addChecks(sig signal.AddChecks) {
+	if !d.run.Phase.Active() || sig.Run != d.run.ID {
+		d.reject(effect.Unknown, "run %q is not under way", sig.Run)
+		return
+	}
+	d.advanceRun(sig.At)
+	d.run.Checks = either(d.run.Checks, sig.Checks)
 }
 
 func (d *draft) checked(sig signal.Checked) {
@@ -25,7 +42,7 @@ func (d *draft) checked(sig signal.Checked) {
 	case subject == snapshot.CheckCalls:
 		for _, call := range d.round() {
 			if call.Stage == snapshot.StageQueued {
-				d.judge(&call, verdictOn(call.ID, sig.Verdicts))
+				d.judge(&call, verdictOn(call.ID, sig.Verdicts), names(sig.Withheld, call.ID))
 			}
 		}
 		d.endRoundIfDone()
@@ -49,7 +66,7 @@ func verdictOn(call string, verdicts snapshot.List[signal.Verdict]) signal.Verdi
 	return signal.Verdict{}
 }
 
-func (d *draft) judge(call *snapshot.Call, v signal.Verdict) {
+func (d *draft) judge(call *snapshot.Call, v signal.Verdict, withheld bool) {
 	input, valid := arguments(cmp.Or(v.Input, call.Input))
 	switch {
 	case v.Action == signal.ActionFail:
@@ -63,7 +80,7 @@ func (d *draft) judge(call *snapshot.Call, v signal.Verdict) {
 		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval, Prompt: v.Reason, ByHook: true})
 	default:
 		call.Input = input
-		d.release(call)
+		d.release(call, withheld)
 	}
 }
 

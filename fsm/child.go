@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -11,6 +13,92 @@ import (
 // A sub-agent's held calls are decided on its parent. The decision is recorded
 // on the parent's call, which is then run again to carry it to the child. So a
 // crash at any point loses nothing, and no session has to wake another.
+
+// leftToParent rejects a command that a sub-agent's session takes only from the
+// call that runs it, and reports whether it did.
+func (d *draft) leftToParent() bool {
+	parent, id := d.session.Parent.Session, d.session.ID
+	if parent == "" || !d.rules.guardsChildren() || !strings.HasPrefix(id, childPrefix) || len(id) != len(childPrefix)+childDigits {
+		return false
+	}
+	d.reject(effect.Invalid, "session %q is a sub-agent's; use session %q instead, or fork this one", id, parent)
+	return true
+}
+
+func (d *draft) childProgress(sig *signal.ChildProgress) {
+	call, ok := d.s.Call(sig.Ticket)
+	if !ok || sig.Session == "" {
+		return
+	}
+	usage := snapshot.ListOf(sig.Usage)
+	if call.Child.Counted && call.Child.Session == sig.Session && call.Child.Usage.Equal(usage) {
+		return
+	}
+	d.advanceRun(sig.At)
+	d.run.Work.Recoveries = 0
+	if !call.Child.Counted {
+		call.Child.Counted, call.Child.Usage = true, snapshot.List[snapshot.Usage]{}
+	}
+	d.noteChild(&call.Child, sig.Session, usage)
+	d.putCall(&call)
+}
+
+// noteChild records a child's total. If the total is counted as it grows, the run
+// is charged what it has gained.
+func (d *draft) noteChild(child *snapshot.Child, session string, total snapshot.List[snapshot.Usage]) {
+	child.Session = session
+	switch {
+	case !child.Counted:
+		child.Usage = total
+	case total.Len() > 0:
+		var before snapshot.Usage
+		if child.Usage.Len() > 0 {
+			before = child.Usage.At(0)
+		}
+		gain, now := growth(before, sane(total.At(0)))
+		if now != before {
+			d.charge(gain, snapshot.Prices{})
+		}
+		child.Usage = snapshot.ListOf(now)
+	}
+}
+
+// growth returns what a total has gained since an earlier one, and the total
+// itself. No figure falls, so a report that comes out of order does no harm.
+func growth(before, reported snapshot.Usage) (gain, now snapshot.Usage) {
+	gain, now = reported, reported
+	was, gained := figures(&before), figures(&gain)
+	for i, f := range figures(&now) {
+		if f.Value < was[i].Value {
+			*f = *was[i]
+		}
+		gained[i].Value = f.Value - was[i].Value
+	}
+	now.Currency = cmp.Or(now.Currency, before.Currency)
+	return gain, now
+}
+
+func figures(u *snapshot.Usage) [6]*snapshot.Figure {
+	return [...]*snapshot.Figure{&u.Input, &u.Output, &u.Reasoning, &u.CacheRead, &u.CacheWrite, &u.Cost}
+}
+
+// abandonChild has the sub-agent of a finished call aborted.
+func (d *draft) abandonChild(call *snapshot.Call) {
+	d.addOrphans(snapshot.Call{ID: call.ID, Child: snapshot.Child{Session: call.Child.Session}})
+	d.do(effect.Cancel{Children: snapshot.ListOf(call.Child.Session)})
+}
+
+func (d *draft) childEnded(sig signal.ChildEnded) {
+	orphans := d.session.Counters.Orphans.Slice()
+	for i := range orphans {
+		if sig.Session != "" && orphans[i].Child.Session == sig.Session {
+			d.accept(sig.At)
+			orphans[i].Child.Session = ""
+		}
+	}
+	// An orphan that was not running has no late result to wait for either.
+	d.session.Counters.Orphans = own(slices.DeleteFunc(orphans, func(c snapshot.Call) bool { return c.Ticket == 0 && c.Child.Session == "" }))
+}
 
 // suspend holds a call while its child waits for a person.
 func (d *draft) suspend(call *snapshot.Call, held snapshot.List[snapshot.Call]) {
@@ -53,9 +141,7 @@ func (d *draft) decideNested(call *snapshot.Call, sig signal.Decide) {
 		d.putCall(call)
 		return
 	}
-	if sig.Choice == signal.Approve && looseness(sig.Mode) > looseness(d.mode()) {
-		d.loosen(sig) // first, so that the child inherits the new mode
-	}
+	d.loosen(sig) // first, so that the child inherits the new mode
 	call.Hold.State, call.Hold.DecidedBy, call.Hold.DecidedAt = snapshot.HoldAnswered, sig.By, d.session.Now
 	d.queue(call)
 }

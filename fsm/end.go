@@ -104,11 +104,18 @@ func (d *draft) closeRound(kind snapshot.ErrorKind, cancel *effect.Cancel) {
 		if call.Ticket != 0 {
 			tickets = append(tickets, call.Ticket)
 		}
+		orphan := snapshot.Call{ID: call.ID}
 		if call.Stage == snapshot.StageRunning {
-			orphans = append(orphans, snapshot.Call{ID: call.ID, Ticket: call.Ticket})
+			orphan.Ticket = call.Ticket
 		}
 		if call.Child.Session != "" {
 			cancel.Children = cancel.Children.Append(call.Child.Session)
+		}
+		if d.rules.remembersChildren() {
+			orphan.Child.Session = call.Child.Session
+		}
+		if orphan.Ticket != 0 || orphan.Child.Session != "" {
+			orphans = append(orphans, orphan)
 		}
 		if call.Hold.State == snapshot.HoldPending {
 			call.Hold.State, call.Hold.DecidedAt = state, d.session.Now
@@ -120,7 +127,12 @@ func (d *draft) closeRound(kind snapshot.ErrorKind, cancel *effect.Cancel) {
 		}
 	}
 	cancel.Tickets = snapshot.ListOf(tickets...)
+	d.addOrphans(orphans...)
+	d.recordResults()
+}
+
+// addOrphans remembers calls, and forgets the oldest if there are too many.
+func (d *draft) addOrphans(orphans ...snapshot.Call) {
 	all := append(d.session.Counters.Orphans.Slice(), orphans...)
 	d.session.Counters.Orphans = snapshot.ListOf(all[max(len(all)-max(maxOrphans, len(orphans)), 0):]...)
-	d.recordResults()
 }

@@ -11,35 +11,6 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// mode returns the mode in force: the session's or else the config's, unless
-// an approval has loosened it.
-func (d *draft) mode() snapshot.Mode {
-	mode := cmp.Or(d.session.Mode, d.input.Config.Approval.Mode, snapshot.ModeManual)
-	if looseness(d.run.Mode) > looseness(mode) {
-		return d.run.Mode
-	}
-	return mode
-}
-
-func looseness(m snapshot.Mode) int {
-	return slices.Index([]snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snapshot.ModeAuto}, m)
-}
-
-func (d *draft) needsApproval(name string) bool {
-	tool, _ := d.tool(name)
-	return tool.Class == snapshot.ClassAct && d.mode() != snapshot.ModeAuto ||
-		tool.Class == snapshot.ClassEdit && d.mode() == snapshot.ModeManual
-}
-
-// release queues a call that has passed its checks, or holds it for approval.
-func (d *draft) release(call *snapshot.Call) {
-	if d.needsApproval(call.Name) {
-		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval})
-		return
-	}
-	d.queue(call)
-}
-
 func (d *draft) hold(call *snapshot.Call, h snapshot.Hold) {
 	h.State, h.Prompt = snapshot.HoldPending, clip.Middle(h.Prompt, maxNoteBytes)
 	h.AskedBy, h.AskedAt = d.input.Principal, d.session.Now
@@ -64,7 +35,7 @@ func (d *draft) decide(sig signal.Decide) {
 	} else if call := &calls[i]; d.record(&call.Hold, sig) {
 		d.resolve(call)
 	}
-	if d.rejection.Code == "" && sig.Choice == signal.Approve && looseness(sig.Mode) > looseness(d.mode()) {
+	if d.rejection.Code == "" {
 		d.loosen(sig)
 	}
 	d.endRoundIfDone()
@@ -78,13 +49,17 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 		state = snapshot.HoldApproved
 	case sig.Choice == signal.Answer && h.Kind != snapshot.HoldApproval:
 		state = snapshot.HoldAnswered
+	case sig.Choice == signal.Expire && d.session.Parent.PassesExpiry && h.State == snapshot.HoldPending && Expired(*h, sig.At):
+		d.accept(sig.At)
+		h.State, h.DecidedAt = snapshot.HoldExpired, d.session.Now
+		return true
 	case sig.Choice != signal.Deny:
 		state = ""
 	}
 	switch {
 	case h.Kind == "" || h.Kind == snapshot.HoldChild:
 		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
-	case h.State == snapshot.HoldExpired || h.State == snapshot.HoldPending && cmp.Or(sig.At, d.session.Now) >= h.ExpiresAt:
+	case h.State == snapshot.HoldExpired || h.State == snapshot.HoldPending && Expired(*h, cmp.Or(sig.At, d.session.Now)):
 		d.reject(effect.Expired, "the wait for a decision on call %s has expired", sig.Call)
 	case h.State != snapshot.HoldPending:
 		d.reject(effect.Decided, "call %s was already %s", sig.Call, h.State)
@@ -132,23 +107,14 @@ func denied(text, reason string) snapshot.Result {
 	return result(snapshot.OutcomeDenied, text)
 }
 
-// loosen changes the run's mode, and approves what it would not have held.
-func (d *draft) loosen(sig signal.Decide) {
-	d.runChanged, d.run.Mode = true, sig.Mode
-	for _, call := range d.round() {
-		h := &call.Hold
-		if h.Kind == snapshot.HoldApproval && h.State == snapshot.HoldPending && !h.ByHook &&
-			cmp.Or(sig.At, d.session.Now) < h.ExpiresAt && !d.needsApproval(call.Name) {
-			h.State, h.DecidedBy, h.DecidedAt = snapshot.HoldApproved, sig.By, d.session.Now
-			d.queue(&call)
-		}
-	}
-}
+// Expired reports whether a hold has run out by a time. From then on no decision
+// applies to it, although it stays pending until the session's next tick.
+func Expired(h snapshot.Hold, at snapshot.Time) bool { return at >= h.ExpiresAt }
 
 // expire ends the holds that have run out.
 func (d *draft) expire() {
 	for _, call := range d.round() {
-		if call.Stage == snapshot.StageHeld && call.Hold.ExpiresAt <= d.session.Now {
+		if call.Stage == snapshot.StageHeld && Expired(call.Hold, d.session.Now) {
 			call.Hold.State, call.Hold.DecidedAt = snapshot.HoldExpired, d.session.Now
 			d.resolve(&call)
 		}

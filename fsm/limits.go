@@ -41,10 +41,21 @@ func or[T int | int64 | time.Duration](setting, otherwise T) T {
 
 // spent returns the name of the limit that the run has reached, if any.
 func (d *draft) spent() string {
-	limits, usage := &d.input.Config.Limits, &d.run.Usage
-	switch {
-	case d.run.Steps >= or(limits.Steps, defaultSteps):
+	if d.run.Steps >= or(d.input.Config.Limits.Steps, defaultSteps) {
 		return "max_steps"
+	}
+	return overBudget(&d.input.Config.Limits, &d.run.Usage)
+}
+
+// Spent returns "max_tokens" or "max_cost" if a run has reached that limit, and
+// otherwise "". Its sub-agents share those limits, so their host gives this as
+// the answer to their stop checks.
+func Spent(s snapshot.Snapshot) string {
+	return overBudget(new(s.Input().Config.Limits), new(s.Run().Usage))
+}
+
+func overBudget(limits *snapshot.Limits, usage *snapshot.Usage) string {
+	switch {
 	case limits.Tokens > 0 && usage.Input.Value+usage.Output.Value >= limits.Tokens:
 		return "max_tokens"
 	case limits.Cost > 0 && usage.Cost.Value >= limits.Cost:

@@ -12,6 +12,9 @@ import (
 )
 
 func (d *draft) rebase(sig *signal.Rebase) {
+	if d.leftToParent() {
+		return
+	}
 	revision := &sig.Revision
 	if revision.Turn == "" {
 		if d.run.Phase.Active() || len(d.waiting()) > 0 {
@@ -35,6 +38,9 @@ func (d *draft) rebase(sig *signal.Rebase) {
 	d.accept(sig.At)
 	d.invalidate(revision)
 	if d.branch(sig) {
+		if revision.Replacement.NotesRead {
+			d.takeNotes(&revision.Replacement)
+		}
 		d.enqueue(&input, false)
 	}
 }
@@ -74,7 +80,7 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 	if keeps {
 		c = d.s.Checkpoint()
 	} else {
-		d.session.Checkpoint = ""
+		d.session.Checkpoint, d.session.Counters.NotesRead = "", false
 	}
 	d.s = d.s.Apply(snapshot.Facts{Session: d.session})
 	var g graft

@@ -2,11 +2,34 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
+
+// Takeover returns the signals that a host steps before it performs any work of
+// a run. Stored is the session as the host found it, and s is the session after
+// the commands that were waiting, which go first so that an abort does not set the
+// run going. Checks are those that the host wants today.
+func Takeover(stored, s snapshot.Snapshot, checks snapshot.Checks, at snapshot.Time) (signals []signal.Signal) {
+	if !s.Phase().Active() {
+		return nil
+	}
+	run := s.Run()
+	if has := either(s.Input().Config.Checks, run.Checks); either(has, checks) != has {
+		signals = append(signals, signal.AddChecks{At: at, Run: run.ID, Checks: checks})
+	}
+	if stored.Session().Run != run.ID {
+		return signals // the run began under this host
+	}
+	inherited := stored.Tickets()
+	if slices.ContainsFunc(s.Tickets(), func(t snapshot.Ticket) bool { return slices.Contains(inherited, t) }) {
+		signals = append(signals, signal.Recover{At: at})
+	}
+	return append(signals, signal.Tick{At: at})
+}
 
 func (d *draft) recover(sig signal.Recover) {
 	if len(d.s.Tickets()) == 0 {
@@ -16,9 +39,11 @@ func (d *draft) recover(sig signal.Recover) {
 	d.advanceRun(sig.At)
 	d.session.WakeAt = 0 // the timer went with its owner
 
-	// Only work that had begun can have caused the crash.
+	// Only work that had begun can have caused the crash. A sub-agent that reports
+	// its progress counts its own recoveries.
 	work := &d.run.Work
-	if work.Ticket != 0 || d.s.Count(snapshot.StageRunning) > 0 {
+	suspect := func(c snapshot.Call) bool { return c.Stage == snapshot.StageRunning && !c.Child.Counted }
+	if work.Ticket != 0 || slices.ContainsFunc(d.round(), suspect) {
 		work.Recoveries++
 	}
 	switch deadline := d.deadline(); {

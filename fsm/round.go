@@ -24,7 +24,7 @@ func (d *draft) tool(name string) (snapshot.Tool, bool) {
 func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	d.run.Phase, d.run.Work.Round = snapshot.Dispatching, d.run.Reply
 	d.calls, d.open, d.effects = calls, len(calls), slices.Grow(d.effects, len(calls))
-	checks := d.input.Config.Checks
+	checks := d.checks()
 	check, allCut := checks.Calls, finish == snapshot.FinishLength
 	for i := range calls {
 		call := &calls[i]
@@ -32,7 +32,7 @@ func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 		allCut = allCut && call.Result.Outcome == snapshot.OutcomeNotRun
 		if call.Result.Outcome != "" {
 			d.finishCall(call, call.Result)
-		} else if checks.Held && d.needsApproval(call.Name) {
+		} else if checks.Held && d.mayNeedApproval(call.Name) {
 			check = true
 		}
 	}
@@ -47,7 +47,7 @@ func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	default:
 		for i := range calls {
 			if calls[i].Stage == snapshot.StageQueued {
-				d.release(&calls[i])
+				d.release(&calls[i], false)
 			}
 		}
 	}
@@ -67,8 +67,10 @@ func (d *draft) finishCall(call *snapshot.Call, r snapshot.Result) {
 	if call.Result.Files.Len() > 0 && d.fileBytes()+filesSize(call.Result.Files) > maxRoundFileBytes {
 		call.Result = result(r.Outcome, r.Text+"\n[The files were left out: this round has too many already.]").Cap(d.resultBytes())
 	}
-	for usage := range call.Child.Usage.All() {
-		d.charge(usage, snapshot.Prices{})
+	if !call.Child.Counted {
+		for usage := range call.Child.Usage.All() {
+			d.charge(usage, snapshot.Prices{})
+		}
 	}
 	d.open--
 	d.putCall(call)
@@ -107,7 +109,7 @@ func (d *draft) endRoundIfDone() {
 			return
 		}
 	}
-	d.proceed(d.input.Config.Checks.Stop)
+	d.proceed(d.checks().Stop)
 }
 
 // recordResults adds the turn that answers the reply's calls.

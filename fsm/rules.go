@@ -66,3 +66,19 @@ func (r rules) keepsRunningPrompt() bool { return r >= 2 }
 // that is worth a summary, and cuts nothing from a context that fits. After an
 // overflow it is repeated while it gains room, and then the next model is tried.
 func (r rules) compactsForRoom() bool { return r >= 2 }
+
+// vetsLoosening says that a loosened mode is on record with its author, and that
+// the host is asked about each call which runs only because of it.
+func (r rules) vetsLoosening() bool { return r >= 2 }
+
+// notesFollowSeeds says that a session's first input brings the notes even if
+// the session began with turns from elsewhere.
+func (r rules) notesFollowSeeds() bool { return r >= 2 }
+
+// remembersChildren says that a run which ends early keeps a list of its
+// sub-agents until each has been aborted.
+func (r rules) remembersChildren() bool { return r >= 2 }
+
+// guardsChildren says that a sub-agent's session takes input, a branch and a
+// mode from its parent only.
+func (r rules) guardsChildren() bool { return r >= 2 }

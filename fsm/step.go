@@ -68,6 +68,12 @@ func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot,
 		d.compacted(&sig)
 	case signal.Checked:
 		d.checked(sig)
+	case signal.AddChecks:
+		d.addChecks(sig)
+	case signal.ChildProgress:
+		d.childProgress(&sig)
+	case signal.ChildEnded:
+		d.childEnded(sig)
 	default:
 		d.reject(effect.Invalid, "not a signal")
 	}
@@ -110,6 +116,12 @@ func value(sig signal.Signal) signal.Signal {
 	case *signal.Compacted:
 		return deref(p)
 	case *signal.Checked:
+		return deref(p)
+	case *signal.AddChecks:
+		return deref(p)
+	case *signal.ChildProgress:
+		return deref(p)
+	case *signal.ChildEnded:
 		return deref(p)
 	default:
 		return sig

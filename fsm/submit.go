@@ -12,7 +12,7 @@ import (
 
 func (d *draft) submit(sig *signal.Submit) {
 	input, ok := d.admit(sig, "")
-	if !ok || !d.expected(sig.Expect) {
+	if !ok || !d.expected(sig.Expect) || d.session.Run != "" && d.leftToParent() {
 		return
 	}
 	active, waiting := d.run.Phase.Active(), len(d.waiting())
@@ -30,16 +30,14 @@ func (d *draft) submit(sig *signal.Submit) {
 	}
 
 	d.accept(sig.At)
-	if sig.Notes != "" && d.session.Depth == 0 && d.session.Checkpoint == "" {
-		d.setCheckpoint(snapshot.Checkpoint{Reason: snapshot.TriggerStart, Notes: sig.Notes}, 0)
-	}
+	d.takeNotes(sig)
 	switch {
 	case !active:
 	case sig.Busy == snapshot.BusyInterrupt:
 		d.fail(snapshot.Error{Kind: snapshot.Interrupted, Message: "interrupted by run " + sig.Run})
 	case sig.Busy == snapshot.BusySupersede:
 		d.fail(snapshot.Error{Kind: snapshot.Superseded, Message: "superseded by run " + sig.Run})
-	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && !sig.Compact:
+	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && sig.Config.Agent == d.input.Config.Agent && !sig.Compact:
 		input.Into = d.run.ID
 	}
 	d.enqueue(&input, first)
@@ -188,12 +186,13 @@ func (d *draft) configure(sig signal.Configure) {
 	if !validMode(sig.Mode) {
 		d.reject(effect.Invalid, "unknown mode %q; use manual, accept-edits or auto", sig.Mode)
 	}
-	if !d.named(sig.Session) {
+	setsMode := sig.ClearMode || sig.Mode != ""
+	if !d.named(sig.Session) || setsMode && sig.Parent.Session == "" && d.leftToParent() {
 		return
 	}
 	d.accept(sig.At)
 	d.session.Version++
-	if sig.ClearMode || sig.Mode != "" {
+	if setsMode {
 		d.session.Mode = sig.Mode
 	}
 	if sig.ClearMetadata || !sig.Metadata.IsZero() {

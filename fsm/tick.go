@@ -46,12 +46,18 @@ func (d *draft) nextWake() snapshot.Time {
 		return 0
 	}
 	at := earliest(d.deadline(), d.run.Work.RetryAt)
-	held := func(c snapshot.Call) bool { return c.Stage == snapshot.StageHeld }
-	if d.run.Work.Round != "" && (d.s.Count(snapshot.StageHeld) > 0 || slices.ContainsFunc(d.calls, held)) {
-		for _, call := range d.round() {
-			if held(call) {
-				at = earliest(at, call.Hold.ExpiresAt)
-			}
+	touchesHold := slices.ContainsFunc(d.calls, func(c snapshot.Call) bool { return c.Hold.Kind != "" })
+	switch {
+	case d.run.Work.Round == "" || d.session.Parent.PassesExpiry:
+		return at
+	case !touchesHold && d.s.Count(snapshot.StageHeld) == 0:
+		return at
+	case !touchesHold && !d.runChanged && len(d.calls) > 0:
+		return d.session.WakeAt // a call that was never held has moved on, which changes no timer
+	}
+	for _, call := range d.round() {
+		if call.Stage == snapshot.StageHeld {
+			at = earliest(at, call.Hold.ExpiresAt)
 		}
 	}
 	return at

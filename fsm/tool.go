@@ -46,7 +46,7 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 	}
 	call.Started = cmp.Or(call.Started, d.session.Now)
 	if sig.Child.Session != "" {
-		call.Child.Session, call.Child.Usage = sig.Child.Session, sig.Child.Usage
+		d.noteChild(&call.Child, sig.Child.Session, sig.Child.Usage)
 	}
 
 	tool, _ := d.tool(call.Name)
@@ -66,7 +66,24 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 	default:
 		d.finishCall(&call, r)
 	}
+	if call.Stage == snapshot.StageDone && call.Child.Counted && sig.Child.Session == "" {
+		d.abandonChild(&call) // the call ended without hearing from it
+	}
 	d.endRoundIfDone()
+}
+
+// ToolChange says why a call that was made of one tool must not run on today's
+// version of it, or returns "" if it may. Whoever approved the call was shown the
+// former. The host still has to check that the arguments fit today's schema.
+func ToolChange(was, today snapshot.Tool) string {
+	switch {
+	case today.Name == "":
+		return "the tool is no longer available"
+	case today.Schema != was.Schema && !today.KeepsApprovals, today.Class != was.Class, was.Idempotent && !today.Idempotent:
+		return "the tool has changed since the call was made"
+	default:
+		return ""
+	}
 }
 
 // outcomeOf returns r with an outcome that Pawl knows.
@@ -104,7 +121,7 @@ func unknown(why string) snapshot.Result {
 // snapshot stays as it is.
 func (d *draft) late(sig *signal.ToolSettled) {
 	for orphan := range d.session.Counters.Orphans.All() {
-		if orphan.Ticket == sig.Ticket {
+		if orphan.Ticket == sig.Ticket && sig.Ticket != 0 {
 			late := snapshot.LateResult{Call: orphan.ID, At: sig.At, Result: outcomeOf(sig.Result).Cap(defaultResultBytes)}
 			d.do(effect.Persist{Facts: snapshot.Facts{Late: snapshot.ListOf(late)}})
 		}

@@ -40,6 +40,9 @@ func checkSubmit(sig *signal.Submit, blocks snapshot.List[snapshot.Block]) strin
 }
 
 func checkConfig(c *snapshot.Config) string {
+	if len(c.Agent) > maxIDBytes {
+		return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)
+	}
 	if !validMode(c.Approval.Mode) {
 		return fmt.Sprintf("unknown mode %q; use manual, accept-edits or auto", c.Approval.Mode)
 	}

@@ -86,6 +86,8 @@ func (sc *scenario) show(what string) {
 			}
 		}
 		sc.print("waits only for a person: %t", sc.s.Held())
+	case "children":
+		sc.print("to abort: %v", sc.s.ChildrenToAbort())
 	case "runs":
 		for _, run := range sc.stored.runs {
 			sc.print("%s %s invalidated=%t", run.ID, run.Phase, run.Invalidated != 0)

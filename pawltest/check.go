@@ -42,6 +42,7 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkWake()
 		s.checkInputs()
 		s.checkCalls()
+		s.checkChildren()
 		s.checkContext()
 		s.checkUsage()
 		s.checkLimits()
@@ -100,6 +101,8 @@ func ticketOf(sig signal.Signal) (snapshot.Ticket, bool) {
 		return sig.Ticket, true
 	case signal.ToolSettled:
 		return sig.Ticket, true
+	case signal.ChildProgress:
+		return sig.Ticket, true
 	case signal.Compacted:
 		return sig.Ticket, true
 	case signal.Checked:
@@ -148,7 +151,8 @@ func (s *step) checkForm() bool {
 	} else {
 		s.require(s.after.Equal(s.before), "effects", "every change is persisted")
 	}
-	command := !answer && !is[signal.Tick](s.sig) && !is[signal.Recover](s.sig)
+	reminder := is[signal.Tick](s.sig) || is[signal.Recover](s.sig)
+	command := !answer && !reminder && !is[signal.ChildEnded](s.sig)
 	s.require(!command || len(s.effects) == 1, "effects", "a command that does not apply is rejected")
 	for _, e := range s.effects {
 		switch e := e.(type) {
@@ -157,7 +161,7 @@ func (s *step) checkForm() bool {
 		case effect.Persist:
 			s.require(is[signal.ToolSettled](s.sig) && !awaited && e.Facts.Late.Len() == 1, "effects", "only a late result is stored without a change")
 		case effect.Wake:
-			s.require(!command && !answer && e.At == s.after.Session().WakeAt, "wake", "it is asked for at the time on record")
+			s.require(reminder && e.At == s.after.Session().WakeAt, "wake", "it is asked for at the time on record")
 		case effect.Changed, effect.TextDelta, effect.ReasoningDelta, effect.ArgumentDelta, effect.ToolProgress:
 			s.require(awaited, "tickets", "a late or repeated answer publishes nothing")
 		default:
@@ -171,7 +175,7 @@ func (s *step) checkForm() bool {
 		due := s.before.Session().WakeAt
 		s.require(due == 0 || tick.At < due, "wake", "a tick that is due does something")
 	}
-	if !command && !answer {
+	if reminder {
 		s.require(len(s.effects) == count(s.before.Session().WakeAt != 0), "wake", "an early tick or a crash does not lose it")
 	}
 	return false
@@ -237,7 +241,7 @@ func (s *step) checkTickets() {
 		s.require(recovered || ticket == answered || slices.Contains(after, ticket) || slices.Contains(cancelled, ticket),
 			"tickets", "work that is no longer wanted is cancelled")
 	}
-	s.require(is[signal.ToolStarted](s.sig) || !slices.Contains(after, answered), "tickets", "an answer is taken once")
+	s.require(is[signal.ToolStarted](s.sig) || is[signal.ChildProgress](s.sig) || !slices.Contains(after, answered), "tickets", "an answer is taken once")
 	s.require(s.run.Phase.Active() || len(after) == 0, "tickets", "a run that is over waits for nothing")
 }
 
@@ -251,12 +255,13 @@ func (s *step) checkWake() {
 		s.require(due(session.Now) == (len(slices.Collect(s.after.Waiting())) > 0), "wake", "a waiting input is started at once")
 		return
 	}
-	s.require(session.WakeAt != 0 || len(s.after.Tickets()) > 0, "wake", "an active run always waits for something")
+	leftToParent := session.Parent.PassesExpiry && s.after.Held()
+	s.require(session.WakeAt != 0 || len(s.after.Tickets()) > 0 || leftToParent, "wake", "an active run always waits for something")
 	if timeout := s.config.Limits.Timeout; timeout > 0 {
 		s.require(due(s.run.Started.Add(timeout)), "wake", "a run wakes for its deadline")
 	}
 	for call := range s.after.Calls() {
-		s.require(call.Stage != snapshot.StageHeld || due(call.Hold.ExpiresAt), "wake", "a hold wakes for its expiry")
+		s.require(call.Stage != snapshot.StageHeld || session.Parent.PassesExpiry || due(call.Hold.ExpiresAt), "wake", "a hold wakes for its expiry")
 	}
 }
 

@@ -60,7 +60,8 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 	own := decide.Call == call.ID
 	switch hold.State {
 	case snapshot.HoldApproved:
-		loosened := !hold.ByHook && hold.Kind == snapshot.HoldApproval && !holds(decide.Mode, s.tool(call.Name).Class)
+		loosened := !hold.ByHook && hold.Kind == snapshot.HoldApproval && !holds(decide.Mode, s.tool(call.Name).Class) &&
+			!slices.Contains(decide.Withheld.Slice(), call.ID) && !s.config.Approval.FixedMode
 		needed := signal.Approve
 		if hold.Kind == snapshot.HoldIndeterminate {
 			needed = signal.Rerun
@@ -109,9 +110,14 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 		s.require(call.Child.Held.Len() > 0, "calls", "only a sub-agent is run again, to carry a decision")
 	default:
 		mode := cmp.Or(s.after.Session().Mode, s.config.Approval.Mode)
-		s.require(!holds(mode, tool.Class) || !holds(s.run.Mode, tool.Class), "calls", "a call that needs approval waits for it")
 		checked, ok := s.sig.(signal.Checked)
-		s.require(ok || !s.config.Checks.Calls, "calls", "the host's check comes first")
+		if holds(mode, tool.Class) {
+			loosened := cmp.Or(s.run.Mode, s.after.Session().Parent.Mode)
+			s.require(!holds(loosened, tool.Class) && !s.config.Approval.FixedMode, "calls", "a call that needs approval waits for it")
+			s.require(ok || !s.config.Checks.Held && !s.run.Checks.Held, "calls", "the host is asked about a call that only a loosened mode lets run")
+			s.require(!slices.Contains(checked.Withheld.Slice(), call.ID), "calls", "a loosened mode runs no call that the host withholds")
+		}
+		s.require(ok || !s.config.Checks.Calls && !s.run.Checks.Calls, "calls", "the host's check comes first")
 		for verdict := range checked.Verdicts.All() {
 			if verdict.Call == call.ID {
 				s.require(cmp.Or(verdict.Action, signal.ActionAllow) == signal.ActionAllow, "calls", "no call runs against the host's verdict")
@@ -150,7 +156,27 @@ func (s *step) checkResult(was, call *snapshot.Call) {
 }
 
 func orphaned(s snapshot.Snapshot, ticket snapshot.Ticket) bool {
-	return slices.ContainsFunc(s.Session().Counters.Orphans.Slice(), func(c snapshot.Call) bool { return c.Ticket == ticket })
+	return slices.ContainsFunc(s.Session().Counters.Orphans.Slice(), func(c snapshot.Call) bool { return c.Ticket == ticket && ticket != 0 })
+}
+
+// checkChildren checks that no sub-agent is forgotten while it may be under way.
+func (s *step) checkChildren() {
+	listed := s.after.ChildrenToAbort()
+	for _, cancel := range only[effect.Cancel](s.effects) {
+		for child := range cancel.Children.All() {
+			s.require(slices.Contains(listed, child), "sub-agents", "one that is to be aborted is on record")
+		}
+	}
+	ended, _ := s.sig.(signal.ChildEnded)
+	full := s.after.Session().Counters.Orphans.Len() >= 64
+	for _, child := range s.before.ChildrenToAbort() {
+		s.require(slices.Contains(listed, child) == (child != ended.Session) || full, "sub-agents", "one stays on record until it has ended")
+	}
+	if settled, ok := s.sig.(signal.ToolSettled); ok && settled.Child.Session == "" {
+		for _, e := range only[effect.ToolFinished](s.effects) {
+			s.require(!e.Call.Child.Counted || slices.Contains(listed, e.Call.Child.Session), "sub-agents", "one whose call ends without its result is aborted")
+		}
+	}
 }
 
 // checkRoundEnd checks the turn that answers a round's calls.

@@ -36,9 +36,9 @@ func (s *step) checkInputs() {
 		}
 		line = slices.Delete(line, i, i+1)
 		s.require(slices.ContainsFunc(s.facts.Inputs.Slice(), func(in snapshot.Input) bool {
-			joins := in.Into == s.run.ID && in.Principal == s.after.Input().Principal && in.Turn != ""
+			joins := in.Into == s.run.ID && in.Principal == s.after.Input().Principal && in.Config.Agent == s.config.Agent && in.Turn != ""
 			return in.Run == e.Run && in.State == e.State && (in.State == snapshot.InputWithdrawn || joins)
-		}), "inputs", "an ending is on record, and only the run's own principal joins it")
+		}), "inputs", "an ending is on record, and only the run's own principal and agent join it")
 	}
 	if s.run.Number != s.was.Number {
 		if s.require(len(line) > 0 && line[0] == s.run.ID && s.after.Input().Run == s.run.ID, "inputs", "they start in order"); len(line) > 0 {

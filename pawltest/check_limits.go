@@ -35,9 +35,16 @@ func (s *step) checkUsage() {
 	if len(parts) > 0 && parts[0] == (snapshot.Figure{}) && (is[signal.Compacted](s.sig) || s.before.Reply().Text() != "") {
 		s.require(added > 0 && s.run.Usage.Output.Provenance == snapshot.Estimated, "usage", "output that nobody reported is estimated")
 	}
-	for _, e := range only[effect.ToolFinished](s.effects) {
-		for usage := range e.Call.Child.Usage.All() {
-			parts = append(parts, usage.Output)
+	for call := range s.facts.Calls.All() {
+		for usage := range call.Child.Usage.All() {
+			if call.Child.Counted || call.Stage == snapshot.StageDone {
+				parts = append(parts, usage.Output)
+			}
+		}
+		for was := range s.before.Calls() {
+			if was.ID == call.ID && was.Child.Counted {
+				added += was.Child.Usage.At(0).Output.Value // which is in the total already
+			}
 		}
 	}
 	for _, part := range parts {
@@ -75,7 +82,9 @@ func (s *step) checkLimits() {
 		s.require(limits.Timeout <= 0 || now < s.run.Started.Add(limits.Timeout), "limits", "a run stops at its deadline")
 	}
 	if is[signal.Recover](s.sig) {
-		risky := s.was.Work.Ticket != 0 || s.before.Count(snapshot.StageRunning) > 0
+		risky := s.was.Work.Ticket != 0 || slices.ContainsFunc(slices.Collect(s.before.Calls()), func(c snapshot.Call) bool {
+			return c.Stage == snapshot.StageRunning && !c.Child.Counted
+		})
 		s.require(s.run.Work.Recoveries == s.was.Work.Recoveries+count(risky) && s.run.Work.Recoveries <= positive(limits.Recoveries, 5),
 			"limits", "a run that keeps crashing is abandoned")
 	}

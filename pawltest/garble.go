@@ -12,6 +12,7 @@ var everySignal = []signal.Signal{
 	signal.Submit{}, signal.Abort{}, signal.Withdraw{}, signal.Decide{}, signal.Configure{}, signal.Rebase{},
 	signal.Tick{}, signal.Recover{}, signal.Emission{}, signal.StreamEnd{}, signal.Fault{}, signal.ToolStarted{},
 	signal.ToolProgress{}, signal.ToolSettled{}, signal.Compacted{}, signal.Checked{},
+	signal.AddChecks{}, signal.ChildProgress{}, signal.ChildEnded{},
 }
 
 // meaningful has, by the name of a string type, values that the rules act on.
@@ -23,7 +24,7 @@ var meaningful = map[string][]string{
 	"Finish":      {"stop", "tool_calls", "length", "content_filter", "pause"},
 	"FailureKind": {"transient", "overflow", "reasoning", "file", "content"},
 	"BusyPolicy":  {"queue", "inject", "interrupt", "supersede", "reject"},
-	"Choice":      {"approve", "deny", "answer"},
+	"Choice":      {"approve", "deny", "answer", "expire"},
 	"Action":      {"allow", "deny", "hold", "fail"},
 	"Mode":        {"manual", "accept-edits", "auto"},
 	"HoldKind":    {"approval", "question", "indeterminate", "child"},

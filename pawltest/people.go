@@ -23,7 +23,9 @@ func (w *world) command() signal.Signal {
 		return signal.Withdraw{At: w.now, Run: run}
 	case n < 82:
 		return signal.Configure{At: w.now, Session: sessionID, Mode: sometimes(w.dice, 60, modes...), ClearMode: w.chance(40)}
-	case n < 92:
+	case n < 85:
+		return signal.AddChecks{At: w.now, Run: run, Checks: snapshot.Checks{Held: w.chance(50), Calls: w.chance(50), Stop: w.chance(30)}}
+	case n < 93:
 		return w.decide(pick(w.dice, append(slices.Collect(w.s.Calls()), snapshot.Call{ID: "c1"})...))
 	default:
 		return w.rebase()
@@ -38,7 +40,10 @@ func (w *world) submit() signal.Submit {
 		Busy: sometimes(w.dice, 80, snapshot.BusyQueue, snapshot.BusyInject, snapshot.BusyInject, snapshot.BusyInject,
 			snapshot.BusyInterrupt, snapshot.BusySupersede, snapshot.BusyReject),
 		Notes: sometimes(w.dice, 20, "Lives in Oslo."), Key: sometimes(w.dice, 10, "k"+strconv.Itoa(w.runs/3)),
-		Expect: w.expect(),
+		Expect: w.expect(), NotesRead: w.chance(20),
+	}
+	if w.chance(10) {
+		sig.Config.Agent = "other"
 	}
 	switch n := w.IntN(100); {
 	case n < 6:
@@ -57,7 +62,7 @@ func (w *world) expect() signal.Expect {
 }
 
 func (w *world) decide(call snapshot.Call) signal.Signal {
-	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...)}
+	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...), Withheld: w.someCalls()}
 	switch {
 	case w.chance(35):
 		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer, signal.Rerun), w.text()

@@ -88,8 +88,10 @@ func (w *world) plausible() signal.Signal {
 		return signal.Tick{At: w.now}
 	}
 
-	pending := slices.Collect(w.s.Pending())
+	pending, children := slices.Collect(w.s.Pending()), w.s.ChildrenToAbort()
 	switch {
+	case len(children) > 0 && w.chance(30):
+		return signal.ChildEnded{At: w.now, Session: pick(w.dice, children...)}
 	case w.wake != 0 && w.wake <= w.now && w.chance(70):
 	case len(pending) > 0 && (w.chance(25) || len(w.jobs) == 0 && w.chance(85)):
 		return w.decide(pick(w.dice, pending...))
@@ -154,6 +156,8 @@ func (w *world) work(j *job) (sig signal.Signal) {
 			sig, done = signal.ToolStarted{At: w.now, Ticket: e.Ticket}, false
 		case w.chance(10):
 			sig, done = signal.ToolProgress{Ticket: e.Ticket, Text: w.text()}, false
+		case w.chance(6):
+			sig, done = signal.ChildProgress{At: w.now, Ticket: e.Ticket, Session: sessionID + "-" + e.Call.ID, Usage: w.usage(20)}, false
 		default:
 			sig = w.settle(&e)
 		}
@@ -246,6 +250,16 @@ func (w *world) child(call *snapshot.Call) snapshot.Child {
 	return snapshot.Child{Session: sessionID + "-" + call.ID, Held: snapshot.ListOf(held...), Usage: snapshot.ListOf(w.usage(20))}
 }
 
+// someCalls returns the ids of some calls of the round.
+func (w *world) someCalls() (ids snapshot.List[string]) {
+	for call := range w.s.Calls() {
+		if w.chance(30) {
+			ids = ids.Append(call.ID)
+		}
+	}
+	return ids
+}
+
 func (w *world) check(e effect.Check) signal.Checked {
 	if w.hook != nil {
 		return w.hook(e)
@@ -259,5 +273,5 @@ func (w *world) check(e effect.Check) signal.Checked {
 			})
 		}
 	}
-	return signal.Checked{Verdicts: snapshot.ListOf(verdicts...), Stop: sometimes(w.dice, 30, "enough"), Problem: sometimes(w.dice, 60, "a field is missing")}
+	return signal.Checked{Verdicts: snapshot.ListOf(verdicts...), Withheld: w.someCalls(), Stop: sometimes(w.dice, 30, "enough"), Problem: sometimes(w.dice, 60, "a field is missing")}
 }

@@ -48,6 +48,24 @@ type ToolSettled struct {
 	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
 }
 
+// ChildProgress says which session a running call has as its sub-agent, and what
+// that has used so far. The usage counts towards the run's limits at once. A host
+// that can crash sends the first before it makes the session, so that an abort
+// can always find it.
+type ChildProgress struct {
+	At      snapshot.Time   `json:"at,omitzero"`
+	Ticket  snapshot.Ticket `json:"ticket,omitzero"`
+	Session string          `json:"session,omitzero"`
+	Usage   snapshot.Usage  `json:"usage,omitzero"`
+}
+
+// ChildEnded says that one of [snapshot.Snapshot.ChildrenToAbort] has no run
+// under way any more.
+type ChildEnded struct {
+	At      snapshot.Time `json:"at,omitzero"`
+	Session string        `json:"session,omitzero"`
+}
+
 // Compacted answers an effect.Compact.
 type Compacted struct {
 	At      snapshot.Time   `json:"at,omitzero"`
@@ -65,6 +83,10 @@ type Checked struct {
 	Verdicts snapshot.List[Verdict] `json:"verdicts,omitzero"` // on calls; one with none is allowed
 	Stop     string                 `json:"stop,omitzero"`     // the name of the policy that stops the run
 	Problem  string                 `json:"problem,omitzero"`  // what is wrong with the output
+
+	// Withheld names the calls that a loosened mode must not let run, because the
+	// principal who loosened it may not decide them. They wait for approval.
+	Withheld snapshot.List[string] `json:"withheld,omitzero"`
 }
 
 // Action is what a check does with a call.

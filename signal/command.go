@@ -22,6 +22,11 @@ type Submit struct {
 	// stay until a compaction brings newer ones.
 	Notes string `json:"notes,omitzero"`
 
+	// NotesRead says that the host has notes to give, even if they are empty now.
+	// With it, Notes also count in a later input if none were ever read for the
+	// session. fsm.WantsNotes says when that is.
+	NotesRead bool `json:"notes_read,omitzero"`
+
 	Expect Expect `json:"expect,omitzero"`
 
 	// Key makes the submit idempotent. A snapshot remembers only the current
@@ -65,7 +70,8 @@ const (
 	Approve Choice = "approve"
 	Deny    Choice = "deny"
 	Answer  Choice = "answer"
-	Rerun   Choice = "rerun" // apart from Approve, so that a repeated approval never runs a call twice
+	Rerun   Choice = "rerun"  // apart from Approve, so that a repeated approval never runs a call twice
+	Expire  Choice = "expire" // not a person's: a parent passes on that a sub-agent's hold has run out
 )
 
 // Decide settles a held call. It counts from At, so a decision that was stored
@@ -80,6 +86,18 @@ type Decide struct {
 	// Mode, on an approval, loosens the mode for the rest of the run, and
 	// approves the other calls that the new mode would not have held.
 	Mode snapshot.Mode `json:"mode,omitzero"`
+
+	// Withheld names the held calls that Mode must not approve, because By may
+	// not decide them. For later calls, see [Checked].
+	Withheld snapshot.List[string] `json:"withheld,omitzero"`
+}
+
+// AddChecks has the run under way ask for more checks than its config does. A
+// host sends it when it takes up a run that began before it had those hooks.
+type AddChecks struct {
+	At     snapshot.Time   `json:"at,omitzero"`
+	Run    string          `json:"run,omitzero"`
+	Checks snapshot.Checks `json:"checks,omitzero"`
 }
 
 // Configure sets the session's own properties. Zero fields stay as they are.

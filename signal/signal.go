@@ -1,10 +1,10 @@
 // Package signal lists everything that can happen to a run.
 //
 // There are two kinds of signal. A command comes from the host: [Submit],
-// [Abort], [Withdraw], [Decide], [Configure] and [Rebase]. One that does not
-// apply is answered with an effect.Reject. An answer reports on an effect and
-// echoes its ticket; a late or repeated one changes nothing. [Tick] and
-// [Recover] are always safe to send.
+// [Abort], [Withdraw], [Decide], [Configure], [AddChecks] and [Rebase]. One that
+// does not apply is answered with an effect.Reject. An answer reports on an effect
+// and echoes its ticket; a late or repeated one changes nothing. [Tick], [Recover]
+// and [ChildEnded] are always safe to send.
 //
 // Step has no clock, so a signal says when it happened in its At field. A time
 // earlier than one already seen counts as that one.
@@ -19,29 +19,33 @@ import (
 // A Signal is one of the structs in this package.
 type Signal interface{ signal() }
 
-func (Submit) signal()       {}
-func (Abort) signal()        {}
-func (Withdraw) signal()     {}
-func (Decide) signal()       {}
-func (Configure) signal()    {}
-func (Rebase) signal()       {}
-func (Tick) signal()         {}
-func (Recover) signal()      {}
-func (Emission) signal()     {}
-func (StreamEnd) signal()    {}
-func (Fault) signal()        {}
-func (ToolStarted) signal()  {}
-func (ToolProgress) signal() {}
-func (ToolSettled) signal()  {}
-func (Compacted) signal()    {}
-func (Checked) signal()      {}
+func (Submit) signal()        {}
+func (Abort) signal()         {}
+func (Withdraw) signal()      {}
+func (Decide) signal()        {}
+func (Configure) signal()     {}
+func (Rebase) signal()        {}
+func (Tick) signal()          {}
+func (Recover) signal()       {}
+func (Emission) signal()      {}
+func (StreamEnd) signal()     {}
+func (Fault) signal()         {}
+func (ToolStarted) signal()   {}
+func (ToolProgress) signal()  {}
+func (ToolSettled) signal()   {}
+func (Compacted) signal()     {}
+func (Checked) signal()       {}
+func (AddChecks) signal()     {}
+func (ChildProgress) signal() {}
+func (ChildEnded) signal()    {}
 
 var name = codec.Union(map[string]Signal{
 	"submit": Submit{}, "abort": Abort{}, "withdraw": Withdraw{}, "decide": Decide{},
 	"configure": Configure{}, "rebase": Rebase{}, "tick": Tick{}, "recover": Recover{},
 	"emission": Emission{}, "stream_end": StreamEnd{}, "fault": Fault{},
 	"tool_started": ToolStarted{}, "tool_progress": ToolProgress{}, "tool_settled": ToolSettled{},
-	"compacted": Compacted{}, "checked": Checked{},
+	"compacted": Compacted{}, "checked": Checked{}, "add_checks": AddChecks{},
+	"child_progress": ChildProgress{}, "child_ended": ChildEnded{},
 })
 
 // Name returns the signal's "type" in JSON, such as "stream_end".

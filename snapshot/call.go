@@ -85,9 +85,12 @@ type Child struct {
 	// which it is decided on the parent, such as "c1.c3".
 	Held List[Call] `json:"held,omitzero"`
 
-	// Usage is the child's total so far; it has one element or none. It is
-	// added to the parent's run once, when the call ends.
+	// Usage is the child's total so far; it has one element or none.
 	Usage List[Usage] `json:"usage,omitzero"`
+
+	// Counted says that Usage is in the total of the parent's run already, because
+	// the host reports the child's progress. Otherwise it is added when the call ends.
+	Counted bool `json:"counted,omitzero"`
 }
 
 // HoldKind says why a call is held.

@@ -6,6 +6,10 @@ import "time"
 // the same until the run ends. The zero Config is valid: it asks for no
 // retries, compaction or checks, and has the default limits.
 type Config struct {
+	// Agent names the agent that drives the run, and no other does. Without a
+	// name, any unnamed agent that has the run's model may.
+	Agent string `json:"agent,omitzero"`
+
 	Model     Model       `json:"model,omitzero"`
 	Fallbacks List[Model] `json:"fallbacks,omitzero"` // tried in order once Model has failed for good
 	System    string      `json:"system,omitzero"`
@@ -60,6 +64,10 @@ type Tool struct {
 	Idempotent bool          `json:"idempotent,omitzero"` // may be run again after a crash
 	Exclusive  bool          `json:"exclusive,omitzero"`  // runs alone
 	Timeout    time.Duration `json:"timeout,omitzero"`    // zero for none
+
+	// KeepsApprovals lets a call that was made under an earlier Schema run, if
+	// its arguments fit this one.
+	KeepsApprovals bool `json:"keeps_approvals,omitzero"`
 }
 
 // Output asks for a final reply that is JSON of a given shape.
@@ -114,11 +122,14 @@ const (
 type Approval struct {
 	Mode   Mode          `json:"mode,omitzero"`   // the session's own mode overrides it
 	Expiry time.Duration `json:"expiry,omitzero"` // default 7 days
+
+	// FixedMode forbids an approval to loosen the mode.
+	FixedMode bool `json:"fixed_mode,omitzero"`
 }
 
 // Checks says which questions the host wants to be asked.
 type Checks struct {
-	Held  bool `json:"held,omitzero"`  // check a reply's calls if any would be held
+	Held  bool `json:"held,omitzero"`  // check a reply's calls if any would be held, or would be but for a loosened mode
 	Calls bool `json:"calls,omitzero"` // check every reply's calls
 	Stop  bool `json:"stop,omitzero"`  // after each round, ask whether to stop
 }

@@ -74,6 +74,9 @@ type Run struct {
 	Usage  Usage  `json:"usage,omitzero"` // failed attempts, summaries and sub-agents included
 	Mode   Mode   `json:"mode,omitzero"`  // set if an approval loosened the mode
 
+	ModeBy string `json:"mode_by,omitzero"` // the principal who loosened it
+	Checks Checks `json:"checks,omitzero"`  // that were added to those of the config
+
 	Reason Reason `json:"reason,omitzero"`
 	Detail string `json:"detail,omitzero"`
 	Error  Error  `json:"error,omitzero"`

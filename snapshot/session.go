@@ -29,6 +29,14 @@ type Parent struct {
 	Session string `json:"session,omitzero"`
 	Call    string `json:"call,omitzero"`
 	Nesting int    `json:"nesting,omitzero"` // 1 for the child of an ordinary session
+
+	// Mode and ModeBy are those of the parent's [Run], if its mode was loosened.
+	Mode   Mode   `json:"mode,omitzero"`
+	ModeBy string `json:"mode_by,omitzero"`
+
+	// PassesExpiry says that the session's holds expire only when the parent says
+	// so, since a timely decision may still be on its way from there.
+	PassesExpiry bool `json:"passes_expiry,omitzero"`
 }
 
 // Counters is Step's notes on a session. Like [Work], hosts have no need to
@@ -38,10 +46,13 @@ type Counters struct {
 	Calls   int64  `json:"calls,omitzero"`
 	Rebound int    `json:"rebound,omitzero"` // see [Request]
 
+	NotesRead bool `json:"notes_read,omitzero"` // the host has been asked for the notes of this branch
+
 	// Drift is the last reported input count less the estimate of that request.
 	Drift int64 `json:"drift,omitzero"`
 
-	// Orphans are the latest calls that were running when their run ended.
-	// Only ID and Ticket are set.
+	// Orphans are the latest calls that were running, or had a sub-agent, when
+	// their run ended. Only ID and Ticket are set, and Child.Session until that
+	// sub-agent is known to have ended too.
 	Orphans List[Call] `json:"orphans,omitzero"`
 }

@@ -179,6 +179,18 @@ func (s Snapshot) Tickets() []Ticket {
 	return tickets
 }
 
+// ChildrenToAbort returns the sub-agents' sessions that an ended run has left
+// behind. Each stays on the list until a signal.ChildEnded names it.
+func (s Snapshot) ChildrenToAbort() (sessions []string) {
+	orphans := s.read().session.Counters.Orphans.values()
+	for i := range orphans {
+		if id := orphans[i].Child.Session; id != "" {
+			sessions = append(sessions, id)
+		}
+	}
+	return sessions
+}
+
 func values[T any](pointers []*T) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, p := range pointers {

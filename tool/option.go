@@ -26,6 +26,13 @@ func Exclusive() Option {
 	return Option{func(t *snapshot.Tool) { t.Exclusive = true }}
 }
 
+// KeepsApprovals says that a call which was made, and perhaps approved, under an
+// earlier schema of the tool may still run if its arguments fit today's. By
+// default it does not run, and the model is told that the tool has changed.
+func KeepsApprovals() Option {
+	return Option{func(t *snapshot.Tool) { t.KeepsApprovals = true }}
+}
+
 // Timeout limits how long a call may run. The default is no limit.
 func Timeout(d time.Duration) Option {
 	return Option{func(t *snapshot.Tool) { t.Timeout = d }}

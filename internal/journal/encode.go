@@ -197,7 +197,11 @@ func listingsOf(s snapshot.Snapshot) []entry {
 	}
 	if session.Parent.Session != "" {
 		// A child is woken, and its calls are decided, through its parent.
-		return append(list, entry{hashed(KeyChild, session.Parent.Session), true, true})
+		list = append(list, entry{hashed(KeyChild, session.Parent.Session), true, true})
+		if len(s.ChildrenToAbort()) > 0 {
+			list = append(list, entry{dueKey(s), true, true})
+		}
+		return list
 	}
 	for call := range s.Pending() {
 		list = append(list, entry{Key(numbered(KeyHeld, call.Hold.AskedAt)+"/"+string(call.Hold.Kind)+"/", call.ID), &call, true})
@@ -210,7 +214,7 @@ func listingsOf(s snapshot.Snapshot) []entry {
 
 func dueKey(s snapshot.Snapshot) string {
 	switch at := s.Session().WakeAt; {
-	case len(s.Tickets()) > 0:
+	case len(s.Tickets()) > 0 || len(s.ChildrenToAbort()) > 0:
 		return numbered(KeyDue, 0)
 	case at != 0:
 		return numbered(KeyDue, at)

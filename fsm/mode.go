@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// An approval can loosen the mode for the rest of its run, and for the run's
+// sub-agents. That stands for approving each later call, so it reaches only the
+// calls that its author could have approved one by one. The host knows which those
+// are, and names the others as withheld.
+
+// baseMode returns the mode that the host chose: the session's, or else the config's.
+func (d *draft) baseMode() snapshot.Mode {
+	return cmp.Or(d.session.Mode, d.input.Config.Approval.Mode, snapshot.ModeManual)
+}
+
+// loosened returns the mode that an approval asked for, here or on a parent, and
+// who asked. The mode is empty if nobody did.
+func (d *draft) loosened() (mode snapshot.Mode, by string) {
+	if d.run.Mode != "" || d.input.Config.Approval.FixedMode {
+		return d.run.Mode, d.run.ModeBy
+	}
+	return d.session.Parent.Mode, d.session.Parent.ModeBy
+}
+
+// mode returns the mode in force.
+func (d *draft) mode() snapshot.Mode {
+	base := d.baseMode()
+	if mode, _ := d.loosened(); looseness(mode) > looseness(base) {
+		return mode
+	}
+	return base
+}
+
+func looseness(m snapshot.Mode) int {
+	return slices.Index([]snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snapshot.ModeAuto}, m)
+}
+
+// holds reports whether a mode has the calls of a tool wait for approval.
+func (d *draft) holds(mode snapshot.Mode, name string) bool {
+	tool, _ := d.tool(name)
+	return tool.Class == snapshot.ClassAct && mode != snapshot.ModeAuto || tool.Class == snapshot.ClassEdit && mode == snapshot.ModeManual
+}
+
+// mayNeedApproval reports whether a call will be held, or could be if the host withholds it.
+func (d *draft) mayNeedApproval(name string) bool {
+	if d.rules.vetsLoosening() {
+		return d.holds(d.baseMode(), name)
+	}
+	return d.holds(d.mode(), name)
+}
+
+// Waiver reports whether a call of the round would run without approval only
+// because someone loosened the mode, and returns that decision's author and mode.
+// A host that limits who may decide asks this of each call that it checks.
+func Waiver(s snapshot.Snapshot, call snapshot.Call) (by string, mode snapshot.Mode, waived bool) {
+	var d draft
+	d.begin(Rules, s)
+	mode, by = d.loosened()
+	return by, mode, d.holds(d.baseMode(), call.Name) && !d.holds(d.mode(), call.Name)
+}
+
+// release queues a call that has passed its checks, or holds it for approval.
+func (d *draft) release(call *snapshot.Call, withheld bool) {
+	if d.holds(d.mode(), call.Name) || withheld && d.holds(d.baseMode(), call.Name) {
+		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval})
+		return
+	}
+	d.queue(call)
+}
+
+// loosen gives the run the mode of an approval, if that is looser, and approves
+// what the new mode would not have held.
+func (d *draft) loosen(sig signal.Decide) {
+	gain := looseness(sig.Mode) - looseness(d.mode())
+	// The same mode from someone else may reach calls that were withheld so far.
+	newAuthor := gain == 0 && d.rules.vetsLoosening() && sig.Mode == d.run.Mode
+	if sig.Choice != signal.Approve || gain <= 0 && !newAuthor {
+		return
+	}
+	if d.input.Config.Approval.FixedMode {
+		d.reject(effect.Forbidden, "the mode of this run cannot be loosened; approve the call without a mode")
+		return
+	}
+	d.runChanged, d.run.Mode = true, sig.Mode
+	if d.rules.vetsLoosening() {
+		d.run.ModeBy = sig.By
+	}
+	for _, call := range d.round() {
+		h := &call.Hold
+		if h.Kind == snapshot.HoldApproval && h.State == snapshot.HoldPending && !h.ByHook && !names(sig.Withheld, call.ID) &&
+			!Expired(*h, cmp.Or(sig.At, d.session.Now)) && !d.holds(d.mode(), call.Name) {
+			h.State, h.DecidedBy, h.DecidedAt = snapshot.HoldApproved, sig.By, d.session.Now
+			d.queue(&call)
+		}
+	}
+}
+
+func names(ids snapshot.List[string], id string) bool { return slices.Contains(ids.Slice(), id) }

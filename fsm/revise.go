@@ -1,0 +1,47 @@
+package fsm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A snapshot has only the live context, so a host reads from its store what a
+// signal.Rebase needs. These functions say what to make of that.
+
+// Consequences takes the turns that a revision drops, from the one that it
+// replaces. It returns the ids of the runs that the revision invalidates, and the
+// digest of the calls that they made or may be about to make, if there are any.
+func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
+	var calls []snapshot.Block
+	for _, turn := range dropped {
+		if turn.Run != "" && !slices.Contains(runs[max(len(runs)-1, 0):], turn.Run) {
+			runs = append(runs, turn.Run)
+		}
+		for block := range turn.Blocks.All() {
+			switch {
+			case isCall(block):
+				calls = append(calls, snapshot.Block{ID: block.ID, Name: block.Name, Text: block.Text})
+			case block.Outcome == snapshot.OutcomeDenied || block.Outcome == snapshot.OutcomeNotRun:
+				calls = slices.DeleteFunc(calls, func(call snapshot.Block) bool { return call.ID == block.ID })
+			}
+		}
+	}
+	if len(calls) > 0 {
+		effects = codec.Hash("effects", calls)[:16]
+	}
+	return runs, effects
+}
+
+// BranchCheckpoint takes the checkpoints whose Head is on a branch, and returns
+// the one that the branch goes on under: the last that was made on it.
+func BranchCheckpoint(onBranch []snapshot.Checkpoint) (last snapshot.Checkpoint) {
+	for _, c := range onBranch {
+		if order := cmp.Or(cmp.Compare(c.HeadDepth, last.HeadDepth), cmp.Compare(c.At, last.At)); order > 0 || order == 0 && c.Previous == last.ID {
+			last = c
+		}
+	}
+	return last
+}
