@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -104,7 +105,8 @@ func (s *Session) rebase(ctx context.Context, head journal.Head, id string, whol
 		return sig, err
 	}
 
-	for c, err := range journal.Scan[snapshot.Checkpoint](ctx, s.journal, journal.KeyCheckpoint) {
+	var onBranch []snapshot.Checkpoint
+	for c, err := range s.journal.Checkpoints(ctx) {
 		on := c.Head == "" || slices.ContainsFunc(turns, func(t snapshot.Turn) bool { return t.ID == c.Head })
 		if err == nil && !on && c.HeadDepth <= depth {
 			on, err = s.journal.OnPath(ctx, head, c.HeadDepth, c.Head)
@@ -112,11 +114,11 @@ func (s *Session) rebase(ctx context.Context, head journal.Head, id string, whol
 		if err != nil {
 			return sig, err
 		}
-		best := sig.Checkpoint
-		if order := cmp.Or(cmp.Compare(c.HeadDepth, best.HeadDepth), cmp.Compare(c.At, best.At)); on && (order > 0 || order == 0 && c.Previous == best.ID) {
-			sig.Checkpoint = c
+		if on {
+			onBranch = append(onBranch, c)
 		}
 	}
+	sig.Checkpoint = fsm.BranchCheckpoint(onBranch)
 
 	var err error
 	if whole || sig.Checkpoint.ID != head.Session.Checkpoint {

@@ -6,11 +6,9 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
-	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
-	"github.com/pawl/pawl/store"
 )
 
 // The choices of a [Decision].
@@ -28,13 +26,15 @@ type Decision struct {
 	Text   string // the answer, or the reason
 	By     string // the principal who decides
 
-	// Mode, on an approval, loosens the mode for the rest of the run.
+	// Mode, on an approval, loosens the mode for the rest of the run. It lets
+	// only those calls run that By may decide; see [MayDecide].
 	Mode snapshot.Mode
 }
 
 // Decide settles a held call, and returns its run once the decision is durable.
 // One that does not apply changes nothing, and fails as effect.Unknown,
-// effect.Decided, effect.Expired or effect.Forbidden.
+// effect.Decided, effect.Expired or effect.Forbidden. An agent with a model cannot
+// decide the calls of another agent's run, and fails with [ErrStranded].
 func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 	snap, err := s.Snapshot(ctx)
 	if err != nil {
@@ -53,38 +53,13 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 			return nil, s.explain(ctx, d.Call, r)
 		}
 	}
-	for call := range snap.Pending() {
-		if call.ID == d.Call {
-			if err := s.permit(ctx, Pending{Namespace: s.agent.namespace, Session: s.ID(), Call: call}, d); err != nil {
-				return nil, err
-			}
-		}
+	if err := s.agent.host.Permit(ctx, s.journal.Ref, snap, &sig); err != nil {
+		return nil, err
 	}
 	if err := s.send(ctx, sig); err != nil {
 		return nil, s.explain(ctx, d.Call, err)
 	}
 	return s.Run(snap.Session().Run), nil
-}
-
-// permit asks whether a decision may be made: first the agent, and then each
-// sub-agent on the way to the call.
-func (s *Session) permit(ctx context.Context, p Pending, d Decision) error {
-	for c, in, rest := s.agent.core, s, d.Call; ; {
-		if c.mayDecide != nil {
-			if err := c.mayDecide(ctx, p, d); err != nil {
-				return reject(effect.Forbidden, "%q may not decide call %s: %v", d.By, d.Call, err)
-			}
-		}
-		id, below, nested := strings.Cut(rest, ".")
-		if !nested {
-			return nil
-		}
-		var call snapshot.Call
-		if _, err := in.record(ctx, journal.KeyCall, id, &call); err != nil || c.children[call.Name] == nil {
-			return err
-		}
-		c, in, rest = c.children[call.Name].core, s.agent.session(call.Child.Session), below
-	}
 }
 
 // explain says what became of a call that the snapshot no longer has.
@@ -96,8 +71,8 @@ func (s *Session) explain(ctx context.Context, id string, err error) error {
 	for rest, in := id, s; ; in = s.agent.session(call.Child.Session) {
 		var name string
 		name, rest, _ = strings.Cut(rest, ".")
-		call = snapshot.Call{}
-		if found, _ := in.record(ctx, journal.KeyCall, name, &call); !found || rest != "" && call.Child.Session == "" {
+		var found bool
+		if call, found, _ = in.journal.Call(ctx, name); !found || rest != "" && call.Child.Session == "" {
 			return err
 		}
 		if rest == "" {
@@ -120,16 +95,9 @@ func (s *Session) SetMode(ctx context.Context, mode snapshot.Mode) error {
 	return s.send(ctx, signal.Configure{At: now(), Session: s.ID(), Mode: mode, ClearMode: mode == ""})
 }
 
-const keyMode = "mode"
-
-func (a *Agent) principal(name string) journal.Journal {
-	return journal.Plain(a.backend(), a.namespace, "principal", name)
-}
-
 // DefaultMode returns a principal's stored mode, or "" if there is none.
 func (a *Agent) DefaultMode(ctx context.Context, principal string) (mode snapshot.Mode, err error) {
-	_, err = a.principal(principal).Read(ctx, keyMode, &mode)
-	return mode, err
+	return journal.DefaultMode(ctx, a.backend(), a.namespace, principal)
 }
 
 // SetDefaultMode stores the mode of a principal's later runs, in sessions that
@@ -139,9 +107,5 @@ func (a *Agent) SetDefaultMode(ctx context.Context, principal string, mode snaps
 	if r, ok := effects[0].(effect.Reject); ok {
 		return r
 	}
-	record := store.Record{Key: keyMode}
-	if mode != "" {
-		record.Value = codec.AppendString(nil, string(mode))
-	}
-	return a.principal(principal).Update(ctx, func(store.Lease) ([]store.Record, error) { return []store.Record{record}, nil })
+	return journal.SetDefaultMode(ctx, a.backend(), a.namespace, principal, mode)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -13,6 +14,10 @@ import (
 type Input struct {
 	Text  string
 	Files []snapshot.Block // see [snapshot.File]
+
+	// Agent names the agent that the input is for; see [NamedAgent] and [Resolve].
+	// By default that is the agent of the session's latest run, or else the first.
+	Agent string
 
 	// Busy says what to do if a run is under way. By default the input queues.
 	Busy snapshot.BusyPolicy
@@ -39,17 +44,23 @@ func (s *Session) Submit(ctx context.Context, input Input) (*Run, error) {
 }
 
 // Compact starts a run that only summarises the session's old turns. It queues
-// like any input, and has the principal of the latest run, whose [Notes] it reads.
+// like any input, and has the agent, principal and attributes of the latest run.
 func (s *Session) Compact(ctx context.Context) (*Run, error) {
 	snap, err := s.Snapshot(ctx)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err
 	}
-	return s.submit(ctx, Input{Principal: snap.Input().Principal}, func(sig *signal.Submit) { sig.Compact = true })
+	latest := snap.Input()
+	return s.submit(ctx, Input{Principal: latest.Principal, Attributes: latest.Attributes.Map()}, func(sig *signal.Submit) { sig.Compact = true })
 }
 
+// submit is Submit that lets adjust change the signal, once it has its config.
 func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.Submit)) (*Run, error) {
-	sig, err := s.submission(ctx, input)
+	if s.invalid != nil {
+		return nil, s.invalid
+	}
+	sig := s.submission(input)
+	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, &sig, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -58,16 +69,13 @@ func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.S
 		adjust(&adjusted)
 		sig = adjusted
 	}
-	if sig.Config.Model.Name == "" {
-		return nil, reject(effect.Invalid, "the agent has no model, so it cannot take input")
-	}
-	return s.accepted(sig.Run, s.send(ctx, sig))
+	return s.start(ctx, definition, sig.Run, sig)
 }
 
-// submission returns the signal for an input, under the agent's config.
-func (s *Session) submission(ctx context.Context, input Input) (signal.Submit, error) {
+// submission returns the signal for an input, without a config.
+func (s *Session) submission(input Input) signal.Submit {
 	sig := signal.Submit{
-		At: now(), Session: s.ID(), Run: newID('r'), Config: s.agent.core.config, Busy: input.Busy,
+		At: now(), Session: s.ID(), Run: newID('r'), Busy: input.Busy,
 		Principal: input.Principal, Attributes: snapshot.MetadataOf(input.Attributes), Metadata: snapshot.MetadataOf(input.Metadata),
 		Blocks: snapshot.ListOf(input.Files...), Key: input.Key,
 	}
@@ -77,18 +85,16 @@ func (s *Session) submission(ctx context.Context, input Input) (signal.Submit, e
 	if input.Expect != nil {
 		sig.Expect = signal.Expect{Set: true, Version: *input.Expect}
 	}
-	if !s.agent.core.holds {
-		return sig, nil
-	}
-	mode, err := s.agent.DefaultMode(ctx, input.Principal)
-	if mode != "" {
-		sig.Config.Approval.Mode = mode
-	}
-	return sig, err
+	return sig
 }
 
-// accepted returns the run of a submit, which for a repeated one is the first's.
-func (s *Session) accepted(run string, err error) (*Run, error) {
+// start sends a submit or a revision with its agent's notes, and returns its run.
+// For a repeated one, that is the run of the first.
+func (s *Session) start(ctx context.Context, definition *agent.Definition, run string, sig signal.Signal) (*Run, error) {
+	sig, err := definition.WithNotes(ctx, s.driver, s.journal.Ref, sig)
+	if err == nil {
+		err = s.send(ctx, sig)
+	}
 	if err == nil {
 		return s.Run(run), nil
 	}

@@ -2,14 +2,11 @@ package pawl
 
 import (
 	"context"
-	"encoding/base64"
 	"iter"
-	"strings"
 
-	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
-	"github.com/pawl/pawl/store"
 )
 
 // An Overview is a session and its current or latest run.
@@ -21,25 +18,21 @@ type Overview struct {
 // Sessions iterates over the namespace's sessions whose id is greater than
 // after, in order of id. A sub-agent's has a Parent. It reads no turns.
 func (a *Agent) Sessions(ctx context.Context, after string) iter.Seq2[Overview, error] {
-	return a.overviews(ctx, journal.KeySession, after)
+	return a.overviews(ctx, journal.Filter{Namespace: a.namespace, After: after})
 }
 
 // Active is [Agent.Sessions] for those with a run under way.
 func (a *Agent) Active(ctx context.Context, after string) iter.Seq2[Overview, error] {
-	return a.overviews(ctx, journal.KeyActive, after)
+	return a.overviews(ctx, journal.Filter{Namespace: a.namespace, Active: true, After: after})
 }
 
-func (a *Agent) overviews(ctx context.Context, key, after string) iter.Seq2[Overview, error] {
+func (a *Agent) overviews(ctx context.Context, filter journal.Filter) iter.Seq2[Overview, error] {
 	return func(yield func(Overview, error) bool) {
-		req := store.ListRequest{Namespace: a.namespace, Prefix: key}
-		if after != "" {
-			req.AfterKey, req.AfterRef = key, store.Ref{Namespace: a.namespace, Name: after}
-		}
 		var damage error // comes last, so that it hides no other session
-		for listing, err := range journal.List(ctx, a.backend(), req) {
+		for j, err := range journal.Sessions(ctx, a.backend(), filter) {
 			var o Overview
 			if err == nil {
-				o, err = overview(ctx, journal.Journal{Backend: a.backend(), Ref: listing.Ref})
+				o, err = overview(ctx, j)
 			}
 			switch {
 			case journal.Unreadable(err):
@@ -61,7 +54,7 @@ func overview(ctx context.Context, j journal.Journal) (Overview, error) {
 	head, err := j.Head(ctx)
 	o := Overview{Session: head.Session, Run: snapshot.Run{Phase: snapshot.Idle}}
 	if err == nil && o.Session.Run != "" {
-		_, err = j.Read(ctx, journal.Key(journal.KeyRun, o.Session.Run), &o.Run)
+		o.Run, _, err = j.Run(ctx, o.Session.Run)
 	}
 	if head.Parts > 0 && o.Run.Phase == snapshot.Invoking {
 		o.Run.Phase = snapshot.Streaming
@@ -75,31 +68,28 @@ type Pending struct {
 	Session   string
 	Call      snapshot.Call
 	Cursor    string // for [Agent.Pending], to go on after this one
+
+	// Blocked, in a list, says why this agent would not run the call if it were
+	// approved, as when its tool has changed since. Otherwise it is empty.
+	Blocked string
 }
 
 // Pending iterates over the namespace's calls that wait for a person, oldest
 // first, from the start or after a cursor. It reads no turns.
 func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, error] {
 	return func(yield func(Pending, error) bool) {
-		position, err := base64.RawURLEncoding.DecodeString(after)
-		key, session, ok := strings.Cut(string(position), " ")
-		if after != "" && (err != nil || !ok || !strings.HasPrefix(key, journal.KeyHeld)) {
-			yield(Pending{}, reject(effect.Invalid, "that is not the cursor of a pending call"))
-			return
-		}
-		req := store.ListRequest{Namespace: a.namespace, Prefix: journal.KeyHeld, AfterKey: key, AfterRef: store.Ref{Namespace: a.namespace, Name: session}}
 		var unreadable error // comes last, so that it hides no other call
-		for listing, err := range journal.List(ctx, a.backend(), req) {
-			p := Pending{
-				Namespace: a.namespace, Session: listing.Ref.Name,
-				Cursor: base64.RawURLEncoding.EncodeToString([]byte(listing.Record.Key + " " + listing.Ref.Name)),
+		for held, err := range journal.Held(ctx, a.backend(), a.namespace, after) {
+			p := Pending{Namespace: a.namespace, Session: held.Journal.Ref.Name, Call: held.Call, Cursor: held.Cursor}
+			if err == nil && fsm.Expired(p.Call.Hold, now()) {
+				continue
 			}
 			if err == nil {
-				err = journal.Journal{Backend: a.backend(), Ref: listing.Ref}.Decoder().Record(ctx, listing.Record, &p.Call)
+				p.Blocked, err = a.host.Blocked(ctx, held.Journal, p.Call)
 			}
 			if journal.Unreadable(err) {
 				unreadable = err
-			} else if expired := err == nil && p.Call.Hold.ExpiresAt <= now(); !expired && !yield(p, err) || err != nil {
+			} else if !yield(p, err) || err != nil {
 				return
 			}
 		}

@@ -3,8 +3,8 @@ package pawl
 import (
 	"context"
 	"fmt"
-	"strings"
 
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/schema"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -17,63 +17,73 @@ const outputRepairs = 2
 // support for structured output. A reply that does not match it is sent back to
 // be corrected, twice at most.
 //
-// Its errors are those of [Run.Wait], and [ErrIncomplete]. If ctx ends, it aborts the run.
-func Object[T any](ctx context.Context, s *Session, input Input) (T, error) {
-	var value T
-	shape, err := schema.For[T]()
+// Its errors are those of [Run.Wait], and [ErrIncomplete]. If ctx ends, it aborts
+// the run. For a run that should outlive its caller, use [SubmitObject].
+func Object[T any](ctx context.Context, s *Session, input Input) (value T, err error) {
+	out, err := outputOf[T]()
 	if err != nil {
-		return value, fmt.Errorf("%T has no JSON Schema: %w", value, err)
-	}
-	if shape.IsObject() {
-		err = s.object(ctx, input, shape, &value)
 		return value, err
 	}
-
-	// Providers want an object at the top.
-	type wrapper struct {
-		Value T `json:"value"`
-	}
-	var wrapped wrapper
-	if shape, err = schema.For[wrapper](); err == nil {
-		err = s.object(ctx, input, shape, &wrapped)
-	}
-	return wrapped.Value, err
+	return out.read(s.complete(ctx, input, out.ask))
 }
 
-func (s *Session) object(ctx context.Context, input Input, shape *schema.Schema, into any) error {
-	result, err := s.complete(ctx, input, func(sig *signal.Submit) {
-		sig.Config.Output = snapshot.Output{Name: "output", Schema: shape.String(), Repairs: outputRepairs}
-	})
+// SubmitObject is [Session.Submit] for an input whose final reply must be a T, as
+// in [Object]. The run goes on if ctx ends, and is resumed after a shutdown. With
+// an [Input.Key], a caller that comes back gets the same run again.
+func SubmitObject[T any](ctx context.Context, s *Session, input Input) (*Run, error) {
+	out, err := outputOf[T]()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := result.incomplete(); err != nil {
-		return err
-	}
-	return shape.Decode(unfenced(result.Text()), into)
+	return s.submit(ctx, input, out.ask)
 }
 
-// outputProblem says what is wrong with the last reply as structured output.
-func outputProblem(s snapshot.Snapshot) string {
-	last := s.Context().Last()
-	if last.Role != snapshot.RoleAssistant {
-		return "the reply is empty"
+// WaitObject waits for a run of [SubmitObject], in any process, and returns its T.
+// Its errors are those of [Object], but ending ctx ends only the wait.
+func WaitObject[T any](ctx context.Context, run *Run) (value T, err error) {
+	out, err := outputOf[T]()
+	if err != nil {
+		return value, err
 	}
-	shape, err := schema.Parse(s.Input().Config.Output.Schema)
+	return out.read(run.Wait(ctx))
+}
+
+// An output is the shape of a reply that holds a T.
+type output[T any] struct {
+	shape   *schema.Schema
+	wrapped bool // providers want an object at the top, and a T is none
+}
+
+type wrapper[T any] struct {
+	Value T `json:"value"`
+}
+
+func outputOf[T any]() (out output[T], err error) {
+	if out.shape, err = schema.For[T](); err != nil {
+		return out, fmt.Errorf("%T has no JSON Schema: %w", *new(T), err)
+	}
+	if out.wrapped = !out.shape.IsObject(); out.wrapped {
+		out.shape, err = schema.For[wrapper[T]]()
+	}
+	return out, err
+}
+
+func (o output[T]) ask(sig *signal.Submit) {
+	sig.Config.Output = snapshot.Output{Name: "output", Schema: o.shape.String(), Repairs: outputRepairs}
+}
+
+// read returns the T in the result of a wait.
+func (o output[T]) read(result Result, err error) (T, error) {
+	var w wrapper[T]
 	if err == nil {
-		err = shape.Validate(unfenced(last.Text()))
+		err = result.incomplete()
 	}
-	if err != nil {
-		return err.Error()
+	switch {
+	case err != nil:
+	case o.wrapped:
+		err = o.shape.Decode(agent.Unfenced(result.Text()), &w)
+	default:
+		err = o.shape.Decode(agent.Unfenced(result.Text()), &w.Value)
 	}
-	return ""
-}
-
-// unfenced removes the Markdown fence that some models put around JSON.
-func unfenced(text string) string {
-	text = strings.TrimSpace(text)
-	if rest, ok := strings.CutPrefix(text, "```"); ok {
-		return strings.TrimSuffix(strings.TrimPrefix(rest, "json"), "```")
-	}
-	return text
+	return w.Value, err
 }

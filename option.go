@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -16,124 +17,133 @@ import (
 // An Option tells [New] more about an agent. Those that add something, such as
 // tools or hooks, can be given more than once. Of the others the last counts.
 // The zero Option does nothing.
-type Option struct{ apply func(*settings) }
+type Option agent.Option
 
-type settings struct {
-	config snapshot.Config
-	driver driver.Options
-
-	tools      []tool.Tool
-	subAgents  []subAgentSpec
-	fallbacks  []driver.Model
-	summariser driver.Model
-
-	beforeTool []func(context.Context, dispatch.Request) (signal.Verdict, error)
-	afterTool  []func(context.Context, dispatch.Request, snapshot.Result) snapshot.Result
-	stops      []stop
-	mayDecide  func(context.Context, Pending, Decision) error
-}
-
-type stop struct {
-	name string
-	when func(snapshot.Snapshot) bool
-}
-
-const defaultRetries = 3
-
-func defaults() settings {
-	return settings{config: snapshot.Config{Retry: snapshot.Retry{Max: defaultRetries}, Compaction: snapshot.Compaction{Enabled: true}}}
-}
+func option(apply func(*agent.Spec)) Option { return Option(agent.NewOption(apply)) }
 
 // System sets the system prompt.
-func System(prompt string) Option { return Option{func(s *settings) { s.config.System = prompt }} }
+func System(prompt string) Option { return option(func(s *agent.Spec) { s.Config.System = prompt }) }
 
 // Tools adds tools.
 func Tools(tools ...tool.Tool) Option {
-	return Option{func(s *settings) { s.tools = append(s.tools, tools...) }}
+	return option(func(s *agent.Spec) { s.Tools = append(s.Tools, tools...) })
 }
 
 // Store keeps sessions in a back end, such as one from jsonl.Open. The caller
 // closes it, after the agent.
 func Store(backend store.Backend) Option {
-	return Option{func(s *settings) { s.driver.Store = backend }}
+	return option(func(s *agent.Spec) { s.Store = backend })
+}
+
+// SubAgent adds a tool that hands a task to another agent, and returns its
+// final reply. Each call runs in a child session, with the parent's store,
+// principal, attributes and mode. The child's held calls and progress show on
+// the parent, and an abort reaches it. What it spends counts towards the
+// parent's usage and limits as it happens.
+// Sub-agents may have their own, eight deep at most.
+//
+// Like [tool.New], it panics on a name that providers refuse.
+func SubAgent(name, description string, model driver.Model, opts ...Option) Option {
+	member := agent.Member{Name: name, Description: description, Model: model, Options: agent.Options(opts)}
+	return option(func(s *agent.Spec) { s.SubAgents = append(s.SubAgents, member) })
 }
 
 // Fallbacks adds models to try, in order, once the one before has failed for good.
 func Fallbacks(models ...driver.Model) Option {
-	return Option{func(s *settings) { s.fallbacks = append(s.fallbacks, models...) }}
+	return option(func(s *agent.Spec) { s.Fallbacks = append(s.Fallbacks, models...) })
 }
 
 // Limits bounds each run.
 func Limits(limits snapshot.Limits) Option {
-	return Option{func(s *settings) { s.config.Limits = limits }}
+	return option(func(s *agent.Spec) { s.Config.Limits = limits })
 }
 
 // Retry says how a model is tried again after a transient failure. The default
 // is three retries; a policy without Max makes none.
 func Retry(policy snapshot.Retry) Option {
-	return Option{func(s *settings) { s.config.Retry = policy }}
+	return option(func(s *agent.Spec) { s.Config.Retry = policy })
 }
 
 // Compaction tunes how old turns are summarised. The policy's Enabled and Model
 // are set by [NoCompaction] and [Summariser] instead.
 func Compaction(policy snapshot.Compaction) Option {
 	policy.Enabled = true
-	return Option{func(s *settings) { s.config.Compaction = policy }}
+	return option(func(s *agent.Spec) { s.Config.Compaction = policy })
 }
 
 // NoCompaction has old turns summarised only on request, so a run whose context
 // is full faults as context_overflow.
-func NoCompaction() Option { return Option{func(s *settings) { s.config.Compaction.Enabled = false }} }
+func NoCompaction() Option {
+	return option(func(s *agent.Spec) { s.Config.Compaction.Enabled = false })
+}
 
 // Summariser has another model than the run's write summaries.
-func Summariser(model driver.Model) Option { return Option{func(s *settings) { s.summariser = model }} }
+func Summariser(model driver.Model) Option {
+	return option(func(s *agent.Spec) { s.Summariser = model })
+}
 
 // Approval says which calls wait for a person, and for how long. Its mode gives
 // way to a principal's default, and that to a session's own.
 func Approval(policy snapshot.Approval) Option {
-	return Option{func(s *settings) { s.config.Approval = policy }}
+	return option(func(s *agent.Spec) { s.Config.Approval = policy })
 }
 
 // Indeterminate says what to do when nobody knows whether a tool did its work.
 // By default the run faults.
 func Indeterminate(policy snapshot.Indeterminate) Option {
-	return Option{func(s *settings) { s.config.Indeterminate = policy }}
+	return option(func(s *agent.Spec) { s.Config.Indeterminate = policy })
 }
 
 // Concurrency sets how many calls of one session run at once. The default is 8.
-func Concurrency(n int) Option { return Option{func(s *settings) { s.driver.Concurrency = n }} }
+func Concurrency(n int) Option { return option(func(s *agent.Spec) { s.Concurrency = n }) }
 
 // BeforeTool adds a hook that sees each valid call before it is held or run,
 // and may deny it, hold it or rewrite its arguments. The zero Verdict allows it.
-// An error or a panic fails the call. After a crash a hook may see a call again.
+// An error or a panic fails the call.
+//
+// A call that was made under another process or build, such as one that waited
+// for approval through a deploy, is shown to the hooks again before it runs. They
+// can then refuse it, but no longer rewrite it.
 func BeforeTool(hook func(context.Context, dispatch.Request) (signal.Verdict, error)) Option {
-	return Option{func(s *settings) { s.beforeTool = append(s.beforeTool, hook) }}
+	return option(func(s *agent.Spec) { s.BeforeTool = append(s.BeforeTool, hook) })
 }
 
 // AfterTool adds a hook that may rewrite what a tool returned, an error
 // included, before it is stored or shown to the model.
 func AfterTool(hook func(context.Context, dispatch.Request, snapshot.Result) snapshot.Result) Option {
-	return Option{func(s *settings) { s.afterTool = append(s.afterTool, hook) }}
+	return option(func(s *agent.Spec) { s.AfterTool = append(s.AfterTool, hook) })
 }
 
 // StopWhen adds a predicate that is asked after each round of calls. If it
 // holds, or panics, the run settles for the policy with that name.
 func StopWhen(name string, predicate func(snapshot.Snapshot) bool) Option {
-	return Option{func(s *settings) { s.stops = append(s.stops, stop{name, predicate}) }}
+	return option(func(s *agent.Spec) { s.Stops = append(s.Stops, agent.Stop{Name: name, When: predicate}) })
 }
 
 // MayDecide says who may decide a held call: an error refuses the decision as
 // effect.Forbidden. By default anyone may. A sub-agent's call needs the consent
 // of its own agent and of each above it.
+//
+// If an approval loosens the mode, allow is also asked about each call that the
+// mode would then let run, as if the same principal had approved that call. Those
+// that it refuses wait for someone else.
 func MayDecide(allow func(context.Context, Pending, Decision) error) Option {
-	return Option{func(s *settings) { s.mayDecide = allow }}
+	return option(func(s *agent.Spec) {
+		if s.MayDecide = nil; allow == nil {
+			return
+		}
+		s.MayDecide = func(ctx context.Context, ref store.Ref, call snapshot.Call, d signal.Decide) error {
+			return allow(ctx, Pending{Namespace: ref.Namespace, Session: ref.Name, Call: call},
+				Decision{Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Mode: d.Mode})
+		}
+	})
 }
 
-// Notes adds text to the system prompt. It is read when a session starts and
-// after each compaction, and not in between, so that prompt caches stay valid.
+// Notes adds text to the system prompt. It is read with a session's first input
+// and after each compaction, and not in between, so that prompt caches stay valid.
 func Notes(read func(ctx context.Context, namespace, principal string) (string, error)) Option {
-	return Option{func(s *settings) {
-		s.driver.Notes = func(ctx context.Context, ref store.Ref, principal string) (notes string, err error) {
+	return option(func(s *agent.Spec) {
+		s.Notes = func(ctx context.Context, ref store.Ref, principal string) (notes string, err error) {
 			defer func() {
 				if v := recover(); v != nil {
 					err = fmt.Errorf("reading the notes panicked: %v", v)
@@ -141,26 +151,26 @@ func Notes(read func(ctx context.Context, namespace, principal string) (string, 
 			}()
 			return read(ctx, ref.Namespace, principal)
 		}
-	}}
+	})
 }
 
 // Observer has runs, model calls and tools watched, as by package otel.
 func Observer(observer driver.Observer) Option {
-	return Option{func(s *settings) { s.driver.Observer = observer }}
+	return option(func(s *agent.Spec) { s.Observer = observer })
 }
 
 // Logger logs endings, failed model calls, recoveries and trouble with the
 // store, and never a prompt or a reply. By default only warnings and errors are
 // logged, to [slog.Default].
 func Logger(logger *slog.Logger) Option {
-	return Option{func(s *settings) { s.driver.Logger = logger }}
+	return option(func(s *agent.Spec) { s.Logger = logger })
 }
 
 // Handoff makes the agent record commands and perform nothing. It calls wake
 // for each session that then has work, which should have some other process
 // call [Session.Drive]. Package temporal is built on it.
 func Handoff(wake func(ctx context.Context, namespace, session string) error) Option {
-	return Option{func(s *settings) {
-		s.driver.Handoff = func(ctx context.Context, ref store.Ref) error { return wake(ctx, ref.Namespace, ref.Name) }
-	}}
+	return option(func(s *agent.Spec) {
+		s.Handoff = func(ctx context.Context, ref store.Ref) error { return wake(ctx, ref.Namespace, ref.Name) }
+	})
 }

@@ -20,15 +20,12 @@
 package pawl
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/pawl/pawl/driver"
-	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/store"
-	"github.com/pawl/pawl/store/inmem"
 )
 
 // Errors that are not rejections or faults.
@@ -43,6 +40,10 @@ var (
 	// ErrWithdrawn says that an input was withdrawn before it became a run.
 	ErrWithdrawn = errors.New("the input was withdrawn")
 
+	// ErrStranded says that this process cannot be the agent of a run, and why. The
+	// run is left as it is, for a process that can.
+	ErrStranded = driver.ErrStranded
+
 	// ErrNotFound says that there is no such session, run or turn.
 	ErrNotFound = errors.New("not found")
 )
@@ -50,110 +51,40 @@ var (
 // An Agent is a model with tools and policies, and the sessions that it has in
 // one namespace. It is safe for concurrent use.
 type Agent struct {
-	core      *core
+	host      *agent.Host
 	namespace string
 }
 
-// core is what an agent's namespaces share.
-type core struct {
-	settings
-	loop      *driver.Loop
-	toolbox   *toolbox
-	children  map[string]*subAgent
-	ephemeral bool // nobody else can reach the store
-	holds     bool // some call may need approval, so the mode matters
-}
-
 // New returns an agent. Without a [Store] its sessions last as long as the
-// process. With a nil model it can read sessions and record decisions, and
-// leaves the work to an agent that has one.
+// process. With a nil model, and no [NamedAgent] or [Resolve], it can read sessions
+// and record decisions, and leaves the work to an agent that has one.
 func New(model driver.Model, opts ...Option) *Agent {
-	return &Agent{core: newCore(model, defaults(), opts)}
-}
-
-func newCore(model driver.Model, s settings, opts []Option) *core {
-	for _, opt := range opts {
-		if opt.apply != nil {
-			opt.apply(&s)
-		}
-	}
-	c := &core{settings: s, children: map[string]*subAgent{}}
-	if c.ephemeral = c.driver.Store == nil; c.ephemeral {
-		c.driver.Store = inmem.New()
-	}
-	for _, spec := range c.subAgents {
-		child := newSubAgent(c, spec)
-		c.children[spec.name], c.tools = child, append(c.tools, child)
-	}
-	c.describe(model)
-	c.toolbox = newToolbox(c.tools, c.afterTool)
-	c.driver.Tools, c.driver.Check, c.driver.Orphaned = c.toolbox, c.check, c.abortChild
-	c.loop = driver.New(c.driver)
-	return c
-}
-
-// describe completes the config that each run is pinned to.
-func (c *core) describe(model driver.Model) {
-	config := &c.config
-	use := func(model driver.Model) snapshot.Model {
-		if model == nil {
-			return snapshot.Model{}
-		}
-		c.driver.Models = append(c.driver.Models, model)
-		return model.Describe()
-	}
-	// Of two models with one name the later is used, so the main one goes last.
-	config.Compaction.Model = use(c.summariser)
-	for _, fallback := range c.fallbacks {
-		config.Fallbacks = config.Fallbacks.Append(use(fallback))
-	}
-	config.Model = use(model)
-
-	specs := make([]snapshot.Tool, len(c.tools))
-	for i, t := range c.tools {
-		specs[i] = t.Describe()
-	}
-	config.Tools = snapshot.ListOf(specs...)
-	c.holds = len(c.children) > 0 || slices.ContainsFunc(specs, func(t snapshot.Tool) bool {
-		return t.Class == snapshot.ClassEdit || t.Class == snapshot.ClassAct
-	})
-	config.Checks = snapshot.Checks{Held: true, Calls: len(c.beforeTool) > 0, Stop: len(c.stops) > 0}
+	return &Agent{host: agent.NewHost(agent.NewSpec(model, agent.Options(opts)))}
 }
 
 // In returns the same agent in another namespace. Namespaces cannot see one
 // another's sessions, which makes them fit for tenants. The default is "".
-func (a *Agent) In(namespace string) *Agent { return &Agent{a.core, namespace} }
+//
+// A namespace does not choose the agent: [Agent.Serve] drives the runs of every
+// namespace with the same model, key and tools. If tenants differ in those, use
+// [Resolve], or give each tenant's agent a [Name] of its own.
+func (a *Agent) In(namespace string) *Agent { return &Agent{a.host, namespace} }
 
-func (a *Agent) backend() store.Backend { return a.core.driver.Store }
+func (a *Agent) backend() store.Backend { return a.host.Backend }
 
 // Serve picks up, in every namespace, the runs that a crash or a shutdown left,
 // unread mail, and timers that are due, such as an approval's expiry. A service
 // with a durable store calls it once, in a goroutine. It returns when ctx ends
 // or the agent is closed.
 //
-// It takes on any session whose model the agent has, so agents with different
-// tools need stores of their own.
-func (a *Agent) Serve(ctx context.Context) error { return a.core.loop.Serve(ctx) }
+// It takes only the runs of its own agents, and leaves the others untouched; see
+// [Agent.Stranded]. But an agent without a [Name] knows its runs only by their model
+// and the tools that they wait for. Two unnamed agents on one store can therefore
+// take each other's runs, each with its own key and tools.
+func (a *Agent) Serve(ctx context.Context) error { return a.host.Loop.Serve(ctx) }
 
 // Close stops the agent, in every namespace. It waits for the work under way
 // until ctx ends, and returns ctx's error if it had to cut any short. With a
 // durable store it starts no more tools and leaves every run resumable. It does
 // not close a store that it was given.
-func (a *Agent) Close(ctx context.Context) error { return a.core.close(ctx) }
-
-func (c *core) close(ctx context.Context) error {
-	errs := make(chan error, 1+len(c.children))
-	if c.driver.Store.Info().Durable {
-		go func() { errs <- c.loop.Close(ctx) }() // sub-agents too must start no more tools
-	} else {
-		errs <- c.loop.Close(ctx) // its runs need their sub-agents to the end
-	}
-	for _, child := range c.children {
-		go func() { errs <- child.core.close(ctx) }()
-	}
-	var err error
-	for range cap(errs) {
-		err = cmp.Or(<-errs, err)
-	}
-	return err
-}
+func (a *Agent) Close(ctx context.Context) error { return a.host.Loop.Close(ctx) }

@@ -9,7 +9,6 @@ import (
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/retention"
 	"github.com/pawl/pawl/snapshot"
-	"github.com/pawl/pawl/store"
 )
 
 const defaultRetention = 7 * 24 * time.Hour
@@ -45,15 +44,14 @@ func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
 	}
 	var total Pruned
 	var errs []error
-	req := store.ListRequest{Namespace: a.namespace, AllNamespaces: r.AllNamespaces, Prefix: journal.KeySession}
-	for listing, err := range journal.List(ctx, a.backend(), req) {
+	for j, err := range journal.Sessions(ctx, a.backend(), journal.Filter{Namespace: a.namespace, AllNamespaces: r.AllNamespaces}) {
 		if err == nil {
 			err = ctx.Err()
 		}
 		if err != nil {
 			return total, errors.Join(append(errs, err)...)
 		}
-		dropped, err := retention.Prune(ctx, journal.Journal{Backend: a.backend(), Ref: listing.Ref}, snapshot.TimeOf(r.Before))
+		dropped, err := retention.Prune(ctx, j, snapshot.TimeOf(r.Before))
 		if dropped != (retention.Dropped{}) {
 			total.Sessions++
 		}
@@ -64,7 +62,7 @@ func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
 		case errors.Is(err, retention.ErrUnread):
 			total.Unread++
 		case err != nil:
-			errs = append(errs, fmt.Errorf("pruning session %q: %w", listing.Ref.Name, err))
+			errs = append(errs, fmt.Errorf("pruning session %q: %w", j.Ref.Name, err))
 		}
 	}
 	return total, errors.Join(errs...)

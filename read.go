@@ -9,19 +9,8 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// longestID is the longest id of any record.
-const longestID = 128
-
-// record reads one of the session's records by an id that may come from anywhere.
-func (s *Session) record(ctx context.Context, prefix, id string, v any) (bool, error) {
-	if len(id) > longestID {
-		return false, nil
-	}
-	return s.journal.Read(ctx, journal.Key(prefix, id), v)
-}
-
-func (s *Session) turn(ctx context.Context, id string) (turn snapshot.Turn, err error) {
-	found, err := s.record(ctx, journal.KeyTurn, id, &turn)
+func (s *Session) turn(ctx context.Context, id string) (snapshot.Turn, error) {
+	turn, found, err := s.journal.Turn(ctx, id)
 	if err == nil && !found {
 		err = fmt.Errorf("turn %.140q of session %q: %w", id, s.ID(), ErrNotFound)
 	}
@@ -78,8 +67,7 @@ func (s *Session) Checkpoints(ctx context.Context, before string) iter.Seq2[snap
 			}
 			for id != "" {
 				// A fork has only the checkpoint that it began under.
-				var c snapshot.Checkpoint
-				found, err := s.record(ctx, journal.KeyCheckpoint, id, &c)
+				c, found, err := s.journal.Checkpoint(ctx, id)
 				if err != nil {
 					yield(c, err)
 					return
@@ -105,12 +93,17 @@ func (s *Session) Call(ctx context.Context, id string) (record CallRecord, err e
 	if s.invalid != nil {
 		return record, s.invalid
 	}
-	found, err := s.record(ctx, journal.KeyCall, id, &record.Call)
+	var found bool
+	record.Call, found, err = s.journal.Call(ctx, id)
 	if err == nil && !found {
 		err = fmt.Errorf("call %.140q of session %q: %w", id, s.ID(), ErrNotFound)
 	}
-	if err == nil {
-		_, err = s.record(ctx, journal.KeyLate, id, &record.Late)
+	if err != nil {
+		return record, err
+	}
+	late, found, err := s.journal.Late(ctx, id)
+	if found {
+		record.Late = &late
 	}
 	return record, err
 }

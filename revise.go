@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -33,8 +33,8 @@ type Revision struct {
 
 // Revise starts a new branch before a user's turn. It ends and invalidates that
 // turn's run and all later ones, withdraws the waiting inputs, and returns the
-// replacement's run, which has the config of the original, though never another
-// principal's mode. The old branch can still be read, until retention drops it.
+// replacement's run. That has the config of the original, though never another
+// principal's mode, or today's if the original's model or agent is gone. The old branch can still be read, until retention drops it.
 func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	head, err := s.head(ctx)
 	for err == nil {
@@ -57,7 +57,8 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 		return nil, err
 	}
 	revision := signal.Revision{Turn: turn.ID, Confirm: r.Confirm}
-	if revision.Replacement, err = s.replacement(ctx, turn, r.Input); err != nil {
+	definition, err := s.replacement(ctx, turn, r.Input, &revision.Replacement)
+	if err != nil {
 		return nil, err
 	}
 
@@ -81,7 +82,7 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 		}
 	}
 	sig.Revision = revision
-	return s.accepted(revision.Replacement.Run, s.send(ctx, sig))
+	return s.start(ctx, definition, revision.Replacement.Run, sig)
 }
 
 // revised returns the turn that a revision replaces.
@@ -91,7 +92,8 @@ func (s *Session) revised(ctx context.Context, r Revision) (snapshot.Turn, error
 	}
 	var input snapshot.Input
 	if r.Run != "" {
-		if _, err := s.record(ctx, journal.KeyInput, r.Run, &input); err != nil || input.Turn == "" {
+		var err error
+		if input, _, err = s.journal.Input(ctx, r.Run); err != nil || input.Turn == "" {
 			return snapshot.Turn{}, cmp.Or(err, reject(effect.Unknown, "session %q has no run %.140q that began with a turn", s.ID(), r.Run))
 		}
 	}
@@ -102,68 +104,54 @@ func (s *Session) revised(ctx context.Context, r Revision) (snapshot.Turn, error
 	return turn, err
 }
 
-func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Input) (signal.Submit, error) {
+// replacement fills in the submit that takes a turn's place, and returns its agent.
+func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Input, sig *signal.Submit) (*agent.Definition, error) {
 	input.Expect, input.Busy = nil, ""
-	sig, err := s.submission(ctx, input)
-	if err != nil {
-		return sig, err
-	}
+	*sig = s.submission(input)
 	if sig.Blocks.Len() == 0 {
 		sig.Blocks = turn.Blocks
 	}
 	if input.Metadata == nil {
 		sig.Metadata = turn.Metadata
 	}
-	// A turn that was seeded or forked has no input here, and gets the agent's config.
-	var original snapshot.Input
-	found, err := s.record(ctx, journal.KeyInput, turn.Run, &original)
-	if found {
-		mode := sig.Config.Approval.Mode
-		sig.Config, sig.Principal = original.Config, cmp.Or(input.Principal, original.Principal)
-		if sig.Principal != original.Principal {
-			sig.Config.Approval.Mode = mode // the original's may be that principal's own
-		}
-		if input.Attributes == nil && sig.Principal == original.Principal {
-			sig.Attributes = original.Attributes
-		}
+	original, found, err := s.journal.Input(ctx, turn.Run)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && sig.Config.Model.Name == "" {
-		err = reject(effect.Invalid, "the turn came from another session, so the agent needs a model to revise it")
+	if !found { // the turn was seeded or forked
+		return s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, sig, nil)
 	}
-	return sig, err
+	sig.Principal = cmp.Or(input.Principal, original.Principal)
+	if input.Attributes == nil && sig.Principal == original.Principal {
+		sig.Attributes = original.Attributes
+	}
+	return s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, sig, &original)
 }
 
-// consequences finds the runs that a revision invalidates, and the digest of
-// the calls that they made or may be about to.
+// consequences reads the runs that a revision invalidates, and gives it the digest
+// of their calls.
 func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, revision *signal.Revision) error {
 	if on, err := s.journal.OnPath(ctx, head, revised.Depth, revised.ID); err != nil || !on {
 		return cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
 	}
-	var calls []snapshot.Block
-	var runs []snapshot.Run
-	last := ""
+	var dropped []snapshot.Turn
 	for turn, err := range s.journal.Transcript(ctx, head, revised.Depth-1) {
-		if err == nil && turn.Run != last {
-			var run snapshot.Run
-			var found bool
-			if found, err = s.record(ctx, journal.KeyRun, turn.Run, &run); found {
-				runs = append(runs, run)
-			}
-		}
-		if last = turn.Run; err != nil {
+		if err != nil {
 			return err
 		}
-		for block := range turn.Blocks.All() {
-			switch {
-			case block.Type == snapshot.BlockToolCall:
-				calls = append(calls, snapshot.Block{ID: block.ID, Name: block.Name, Text: block.Text})
-			case block.Outcome == snapshot.OutcomeDenied || block.Outcome == snapshot.OutcomeNotRun:
-				calls = slices.DeleteFunc(calls, func(call snapshot.Block) bool { return call.ID == block.ID })
-			}
+		dropped = append(dropped, turn)
+	}
+	ids, effects := fsm.Consequences(dropped)
+	var runs []snapshot.Run
+	for _, id := range ids {
+		run, found, err := s.journal.Run(ctx, id)
+		if err != nil {
+			return err
+		}
+		if found {
+			runs = append(runs, run)
 		}
 	}
-	if revision.Runs = snapshot.ListOf(runs...); len(calls) > 0 {
-		revision.Effects = codec.Hash("effects", calls)[:16]
-	}
+	revision.Runs, revision.Effects = snapshot.ListOf(runs...), effects
 	return nil
 }

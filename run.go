@@ -48,8 +48,9 @@ func (r Result) reason() string { return strings.TrimSpace(string(r.Run.Reason) 
 // Wait waits until the run is over, or can only wait for a person. The error is
 // nil if it settled, a [snapshot.Error] if it faulted, [ErrHeld] or
 // [ErrWithdrawn]; the Result is valid with each. It wraps driver.ErrStopped if
-// the run was left resumable, as when the store fails. Ending ctx ends the wait
-// and not the run.
+// the run was left resumable, as when the store fails, and [ErrStranded] too if
+// nobody is driving a run that this agent cannot. Ending ctx ends the wait and not
+// the run.
 //
 // By the time that Wait returns, subscribers have had the run's events.
 func (r *Run) Wait(ctx context.Context) (Result, error) {
@@ -109,8 +110,11 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 	if s.invalid != nil {
 		return Result{}, s.invalid
 	}
-	result := Result{Run: snapshot.Run{ID: r.id, Phase: snapshot.Idle}}
-	started, err := r.read(ctx, journal.KeyRun, &result.Run)
+	run, started, err := s.journal.Run(ctx, r.id)
+	result := Result{Run: run}
+	if !started {
+		result.Run = snapshot.Run{ID: r.id, Phase: snapshot.Idle}
+	}
 	if err != nil || started && result.Run.Reply == "" {
 		return result, err
 	}
@@ -119,8 +123,7 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 		return result, err
 	}
 
-	var input snapshot.Input
-	known, err := r.read(ctx, journal.KeyInput, &input)
+	input, known, err := s.journal.Input(ctx, r.id)
 	switch {
 	case err != nil:
 		return Result{}, err
@@ -137,12 +140,8 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 	}
 }
 
-func (r *Run) read(ctx context.Context, prefix string, v any) (bool, error) {
-	return r.session.record(ctx, prefix, r.id, v)
-}
-
 func (r *Run) exists(ctx context.Context) bool {
-	ok, _ := r.read(ctx, journal.KeyRun, new(snapshot.Run))
+	_, ok, _ := r.session.journal.Run(ctx, r.id)
 	return ok
 }
 

@@ -1,6 +1,7 @@
 package pawl
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/ledger"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -47,7 +49,7 @@ func (a *Agent) NewSession() *Session { return a.session(newID('s')) }
 
 func (a *Agent) session(id string) *Session {
 	ref := store.Ref{Namespace: a.namespace, Name: id}
-	return &Session{agent: a, journal: journal.Journal{Backend: a.backend(), Ref: ref}, driver: a.core.loop.Session(ref)}
+	return &Session{agent: a, journal: journal.Journal{Backend: a.backend(), Ref: ref}, driver: a.host.Loop.Session(ref)}
 }
 
 func newID(kind byte) string {
@@ -68,9 +70,6 @@ func (s *Session) ID() string { return s.journal.Ref.Name }
 func (s *Session) send(ctx context.Context, sig signal.Signal) error {
 	if s.invalid != nil {
 		return s.invalid
-	}
-	if err := s.leftToParent(ctx, sig); err != nil {
-		return err
 	}
 	return s.driver.Send(ctx, sig)
 }
@@ -120,19 +119,15 @@ func (s *Session) Events(ctx context.Context) iter.Seq[effect.Event] {
 
 // Resume continues a session after a crash, a shutdown or an import, and
 // returns its latest run, or the one that is next. It fails with
-// [store.ErrLeased] if another process is driving the session.
+// [store.ErrLeased] if another process is driving the session, and with
+// [ErrStranded] if the run is another agent's.
 func (s *Session) Resume(ctx context.Context) (*Run, error) {
 	snap, err := s.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	run := snap.Session().Run
-	if !snap.Phase().Active() {
-		for input := range snap.Waiting() {
-			run = input.Run
-			break
-		}
-	}
+	next, _ := owner.NextInput(snap)
+	run := cmp.Or(next.Run, snap.Session().Run)
 	if run == "" {
 		return nil, fmt.Errorf("session %q has had no input, so its run is %w", s.ID(), ErrNotFound)
 	}

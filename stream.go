@@ -225,9 +225,9 @@ func (e cutShortError) Unwrap() []error {
 
 // discard frees a one-call session that nothing can come back to.
 func (s *Session) discard(ctx context.Context, end error) {
-	if s.agent.core.ephemeral && !errors.Is(end, ErrHeld) {
+	if s.agent.host.Ephemeral && !errors.Is(end, ErrHeld) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
-		_ = s.erase(ctx, len(s.agent.core.children) > 0, nil) // at worst the memory stays in use
+		_ = s.erase(ctx, s.agent.host.MayHaveChildren(), nil) // at worst the memory stays in use
 	}
 }

@@ -4,19 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/baton"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
-// patience is how long Resume and Drive wait for a lease that may be held only
+// leaseWait is how long Resume and Drive wait for a lease that may be held only
 // to record a command.
-const patience = 500 * time.Millisecond
+const leaseWait = 500 * time.Millisecond
 
 // Send steps a command, and returns once what came of it is durable. One that
 // does not apply returns an [effect.Reject]. If another process has the
@@ -26,11 +27,26 @@ const patience = 500 * time.Millisecond
 // Ending ctx stops the wait, after which the command may still take effect. A
 // submit's run sees ctx's values, but not its end.
 func (s *Session) Send(ctx context.Context, sig signal.Signal) error {
-	if sig == nil {
+	if v := reflect.ValueOf(sig); v.Kind() == reflect.Pointer && !v.IsNil() {
+		sig, _ = reflect.TypeAssert[signal.Signal](v.Elem())
+	} else if sig == nil || v.Kind() == reflect.Pointer {
 		return effect.Reject{Code: effect.Invalid, Message: "not a signal"}
 	}
+	if _, submits := owner.SubmitOf(sig); submits && s.loop.opts.Notes != nil {
+		snap, err := s.Snapshot(ctx)
+		if err == nil {
+			sig, err = owner.WithNotes(sig, snap, func(principal string) (string, error) { return s.loop.opts.Notes(ctx, s.journal.Ref, principal) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.send(ctx, sig, false)
+}
+
+func (s *Session) send(ctx context.Context, sig signal.Signal, cleanup bool) error {
 	for try := 0; ; try++ {
-		_, err := s.command(ctx, request{signal: sig})
+		err := s.command(ctx, &command{Request: owner.Request{Signal: sig}, cleanup: cleanup})
 		switch {
 		case errors.Is(err, store.ErrLeased):
 			return s.post(ctx, sig)
@@ -45,11 +61,11 @@ func (s *Session) Send(ctx context.Context, sig signal.Signal) error {
 // Resume takes over a session that nobody is driving, and sets it going: it
 // recovers from a crash, reads the mail and serves a timer that is due. It does
 // not wait for the run. It fails with [store.ErrLeased] if another process has
-// the session, and with [ErrStopped] if this loop lacks the run's model.
+// the session, and with [ErrStopped] if this loop cannot be the run's agent.
 func (s *Session) Resume(ctx context.Context) error {
-	t, err := s.insist(ctx)
-	if err == nil && t.unable != nil {
-		return stoppedBy(t.unable)
+	cmd, err := s.takeOver(ctx)
+	if err == nil && cmd.Stranded != nil {
+		return owner.StoppedBy(cmd.Stranded)
 	}
 	return err
 }
@@ -61,212 +77,175 @@ func (s *Session) Resume(ctx context.Context) error {
 // It is for a scheduler that has chosen this process, so it takes the lease even
 // from a live owner, who can then commit nothing.
 func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
-	t, err := s.insist(ctx)
+	cmd, err := s.takeOver(ctx)
 	if errors.Is(err, store.ErrLeased) {
-		t, err = s.steal(ctx)
+		cmd, err = s.steal(ctx)
 	}
-	if t == nil { // or else it has begun, even if ctx ended during its first commit
+	held := cmd.lease
+	if held != nil {
+		select {
+		case <-held.done:
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		s.tell(func(m *owner.Machine) {
+			if held == nil || held == s.lease {
+				held = s.lease
+				m.Stop(context.Cause(ctx))
+			}
+		})
+	}
+	if held == nil {
 		return 0, err
 	}
-	select {
-	case <-t.done:
-	case <-ctx.Done():
-		s.mu.Lock()
-		s.stop(t, context.Cause(ctx))
-		s.deliverAndUnlock()
-		<-t.done
+	<-held.done
+	return held.wake, held.err
+}
+
+// takeOver takes the session over, or joins its owner if that is this process.
+func (s *Session) takeOver(ctx context.Context) (*command, error) {
+	for waited, pause := time.Duration(0), leaseWait/20; ; waited += pause {
+		cmd := new(command)
+		err := s.command(ctx, cmd)
+		if !errors.Is(err, store.ErrLeased) || waited >= leaseWait {
+			return cmd, err
+		}
+		if err := journal.Pause(ctx, pause); err != nil {
+			return cmd, err
+		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t.err == nil && t.unable != nil {
-		return 0, stoppedBy(t.unable)
-	}
-	return s.committed.Session().WakeAt, t.err
 }
 
 // steal takes a session from its owner, unless this loop could not drive it.
-func (s *Session) steal(ctx context.Context) (*tenure, error) {
+func (s *Session) steal(ctx context.Context) (*command, error) {
+	cmd := &command{steal: true}
 	snap, err := s.Snapshot(ctx)
 	if err != nil {
-		return nil, err
+		return cmd, err
 	}
-	if err := s.loop.unable(snap); err != nil {
-		return nil, stoppedBy(err)
-	}
-	return s.command(ctx, request{steal: true})
-}
-
-func (s *Session) insist(ctx context.Context) (*tenure, error) {
-	for waited, pause := time.Duration(0), patience/20; ; waited += pause {
-		t, err := s.command(ctx, request{})
-		if !errors.Is(err, store.ErrLeased) || waited >= patience {
-			return t, err
-		}
-		if err := journal.Pause(ctx, pause); err != nil {
-			return nil, err
+	if _, unfinished := owner.NextInput(snap); unfinished {
+		if _, err := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); err != nil {
+			return cmd, owner.StoppedBy(err)
 		}
 	}
+	return cmd, s.command(ctx, cmd)
 }
 
-// A request is a reason to step a session from outside. Without a signal it
-// only takes the session over, or reads its mail.
-type request struct {
-	signal signal.Signal
-	steal  bool
-	during *tenure // if set, the request lapses with this tenure
+// A command is a request for the machine, and how to get the lease for it.
+type command struct {
+	owner.Request
+	steal   bool // even from a live owner
+	swept   bool // see Claim
+	cleanup bool // it ends what the loop began, so it is taken while the loop closes
+
+	lease *lease // under which it was stepped
 }
 
-// command steps a request and waits for its commit. The work that follows, and
-// the delivery of events, is left to another goroutine.
-func (s *Session) command(ctx context.Context, req request) (*tenure, error) {
-	if s.loop.closing.Load() {
-		return nil, ErrClosed
-	}
-	if err := s.enter(ctx); err != nil {
-		return nil, err
-	}
-	t, reject, err := s.admit(ctx, req)
-	s.leave()
+// command has a command stepped, and waits for its acknowledgement.
+func (s *Session) command(ctx context.Context, cmd *command) error {
+	cmd.Done = make(chan struct{})
+	next, err := s.admit(ctx, cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-
-	if s.loop.durable && ctx.Done() != nil {
-		done := make(chan error, 1)
-		go func() {
-			done <- s.sync(t, nil)
-			s.advance()
-		}()
+	// The caller has nothing to do but wait, so it makes the commit itself, unless
+	// that could keep it past the end of its context. The work that follows, and
+	// the delivery of events, is left to another goroutine.
+	for (!s.loop.durable || ctx.Done() == nil) && next.brief() && !acknowledged(cmd) {
+		next = s.perform(next)
+	}
+	go s.work(next)
+	if !acknowledged(cmd) {
 		select {
-		case err = <-done:
+		case <-cmd.Done:
 		case <-ctx.Done():
-			err = fmt.Errorf("%w while the command was being stored; it may still take effect", ctx.Err())
+			return fmt.Errorf("%w while the command was being stored; it may still take effect", ctx.Err())
 		}
-	} else {
-		var next baton.Baton
-		err = s.sync(t, &next)
-		next.Go(s.advance)
 	}
-	if err == nil && reject.Code != "" {
-		return t, reject
-	}
-	return t, err
+	return cmd.Err
 }
 
-// sync waits for a commit, and may leave the model call that follows to b.
-func (s *Session) sync(t *tenure, b *baton.Baton) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.free = b
-	defer func() { t.free = nil }()
-	return s.commit(t)
+func acknowledged(cmd *command) bool {
+	select {
+	case <-cmd.Done:
+		return true
+	default:
+		return false
+	}
 }
 
-// admit steps a request, after taking the lease if need be. The caller holds
-// the gate. On a takeover the mail comes first, as it is older, and the
-// recovery last, so that an abort does not first set the run going.
-func (s *Session) admit(ctx context.Context, req request) (t *tenure, reject effect.Reject, err error) {
-	s.mu.Lock()
-	t = s.tenure
-	s.mu.Unlock()
-	fresh := t == nil
-	if req.during != nil && req.during != t {
-		return nil, reject, errLapsed
-	}
-	if fresh {
-		if t, err = s.acquire(ctx, req.steal); err != nil {
-			return nil, reject, err
+// admit gives a command to the machine, once that owns the session.
+func (s *Session) admit(ctx context.Context, cmd *command) (next job, err error) {
+	for cmd.lease == nil && err == nil {
+		s.mu.Lock()
+		state, held := s.machine.State(), s.lease
+		if state == owner.Releasing && s.released == nil {
+			s.released = make(chan struct{})
 		}
-	}
-	var mail []letter
-	if fresh || req.signal == nil || req.during != nil {
-		mail, err = s.inbox(ctx)
-	}
-	sig := req.signal
-	if err == nil && sig != nil {
-		sig, err = s.prepare(ctx, sig)
-	}
-	if err != nil {
-		if fresh {
-			s.surrender(t)
-		}
-		return nil, reject, err
-	}
+		released := s.released
+		err = s.refusal(ctx, cmd)
+		s.mu.Unlock()
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t.err != nil {
-		return nil, reject, t.err
-	}
-	var inherited []snapshot.Ticket
-	if fresh {
-		s.latest = s.committed // without the deltas that the last owner never stored
-		s.tenure, s.stopped, inherited = t, nil, s.latest.Tickets()
-	}
-	s.stepMail(t, mail)
-	if sig != nil {
-		reject = s.stepCommand(t, t.withPrior(sig))
-		if submit, ok := submitOf(sig); ok && reject.Code == "" {
-			t.origins = append(t.origins, origin{submit.Run, ctx})
+		switch {
+		case err != nil:
+		case state == owner.Free:
+			next, err = s.acquire(ctx, cmd)
+		case state == owner.Releasing:
+			select {
+			case <-released:
+			case <-ctx.Done():
+			}
+		default:
+			if cmd.Signal, err = s.withPrior(ctx, cmd.Signal); err != nil {
+				break
+			}
+			// Under a later lease, another owner may have accepted the same key since.
+			next = s.input(func(m *owner.Machine) {
+				if err = s.refusal(ctx, cmd); err == nil && s.lease == held && m.State() == owner.Owning {
+					s.step(ctx, cmd)
+				}
+			})
 		}
 	}
-	if fresh {
-		s.resume(t, inherited)
+	if err != nil && next.task != nil {
+		go s.work(next)
 	}
-	return t, reject, nil
+	return next, err
 }
 
-var errLapsed = errors.New("the tenure is over")
+// refusal says why a command cannot be taken now. The caller holds mu.
+func (s *Session) refusal(ctx context.Context, cmd *command) error {
+	if !s.loop.closing.Load() {
+		return ctx.Err()
+	}
+	// The work under way needs its sub-agents: to hear of them, and to run them to
+	// the end if it cannot be resumed.
+	_, report := cmd.Signal.(signal.ChildProgress)
+	configure, _ := cmd.Signal.(signal.Configure)
+	child := configure.Parent.Session != "" || s.machine.Latest.Session().Parent.Session != ""
+	if s.loop.ctx.Err() == nil && (cmd.cleanup || report && s.lease != nil || child && !s.loop.durable) {
+		return ctx.Err()
+	}
+	return ErrClosed
+}
 
-// prepare adds to a submit what Step cannot look up.
-func (s *Session) prepare(ctx context.Context, sig signal.Signal) (signal.Signal, error) {
-	submit, ok := submitOf(sig)
-	notes := s.loop.opts.Notes
-	if !ok || submit.Key == "" && notes == nil {
+// step gives a command to a machine that is owning. The caller holds mu.
+func (s *Session) step(ctx context.Context, cmd *command) {
+	cmd.lease = s.lease
+	s.machine.Command(&cmd.Request)
+	if submit, ok := owner.SubmitOf(cmd.Signal); ok && cmd.Err == nil {
+		s.lease.origins = append(s.lease.origins, origin{submit.Run, ctx})
+	}
+}
+
+// withPrior tells a submit with a key about the input that first used it, which
+// Step cannot look up. The caller has the lease.
+func (s *Session) withPrior(ctx context.Context, sig signal.Signal) (_ signal.Signal, err error) {
+	submit, ok := owner.SubmitOf(sig)
+	if !ok || submit.Key == "" {
 		return sig, nil
 	}
-	var err error
-	if submit.Key != "" {
-		submit.Prior, err = s.journal.Prior(ctx, submit.Key)
-	}
-	s.mu.Lock()
-	first := s.latest.Session().Depth == 0
-	s.mu.Unlock()
-	if err == nil && first && notes != nil {
-		submit.Notes, err = notes(ctx, s.journal.Ref, submit.Principal)
-	}
-	return withSubmit(sig, submit), err
-}
-
-// withPrior tells a submit about a key that may not be in the store yet.
-func (t *tenure) withPrior(sig signal.Signal) signal.Signal {
-	if len(t.priors) == 0 {
-		return sig
-	}
-	submit, ok := submitOf(sig)
-	if prior, known := t.priors[submit.Key]; ok && known {
-		submit.Prior = prior
-		return withSubmit(sig, submit)
-	}
-	return sig
-}
-
-// submitOf returns the submit that a signal is, or holds.
-func submitOf(sig signal.Signal) (signal.Submit, bool) {
-	switch sig := sig.(type) {
-	case signal.Submit:
-		return sig, true
-	case signal.Rebase:
-		return sig.Revision.Replacement, sig.Revision.Turn != ""
-	default:
-		return signal.Submit{}, false
-	}
-}
-
-func withSubmit(sig signal.Signal, submit signal.Submit) signal.Signal {
-	if rebase, ok := sig.(signal.Rebase); ok {
-		rebase.Revision.Replacement = submit
-		return rebase
-	}
-	return submit
+	submit.Prior, err = s.journal.Prior(ctx, submit.Key)
+	return owner.WithSubmit(sig, submit), err
 }

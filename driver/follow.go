@@ -2,20 +2,27 @@ package driver
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/follow"
 	"github.com/pawl/pawl/internal/journal"
-	"github.com/pawl/pawl/signal"
-	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/store"
 )
 
-// A process that does not own a session follows it by stepping the signals in
-// its journal. Step is pure, so subscribers get the events that the owner's got.
+// This file reads the store for a session whose machine is free. Package follow
+// says what to make of it.
 
 // catchUp brings a session up to date with the store, unless this process owns it.
 func (s *Session) catchUp(ctx context.Context) error {
+	return s.whileFree(ctx, func() error { return s.refresh(ctx) })
+}
+
+// whileFree calls do with the gate held, unless this process owns the session.
+func (s *Session) whileFree(ctx context.Context, do func() error) error {
 	if s.owned() {
 		return nil
 	}
@@ -26,163 +33,196 @@ func (s *Session) catchUp(ctx context.Context) error {
 	if s.owned() {
 		return nil
 	}
-	return s.refresh(ctx)
+	return do()
 }
 
-func (s *Session) owned() bool {
+// known returns the session's view, and its writer if it has one. Neither changes
+// while the caller holds the gate and the machine is free.
+func (s *Session) known() (follow.View, *journal.Writer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.tenure != nil
+	return s.machine.View, s.machine.Writer
 }
 
 // load readies a session for writing under a new lease. The caller holds the gate.
-func (s *Session) load(ctx context.Context, lease store.Lease) error {
-	s.mu.Lock()
-	current := s.writer != nil && s.writer.Follows(lease)
-	s.mu.Unlock()
-	switch {
-	case current:
+func (s *Session) load(ctx context.Context, granted store.Lease) error {
+	if _, writer := s.known(); writer != nil && writer.Follows(granted) {
 		return nil
-	case lease.Seq == 0:
+	}
+	if granted.Seq == 0 {
 		s.adopt(journal.State{}, false)
 		return nil
 	}
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	current = s.writer != nil
-	s.mu.Unlock()
-	if current {
+	if _, writer := s.known(); writer != nil {
 		return nil
 	}
-	state, err := s.journal.Open(ctx)
-	if err == nil {
-		s.adopt(state, false)
-	}
-	return err
+	return s.open(ctx, false)
 }
 
 // refresh reads what other owners have committed. The caller holds the gate.
 func (s *Session) refresh(ctx context.Context) error {
-	tip, known := s.journal.Tip()
-	s.mu.Lock()
-	loaded, seq, created := s.loaded, s.seq, s.committed.Session().Created
-	current := known && s.writer != nil && s.writer.Follows(tip)
-	s.mu.Unlock()
-	if current {
+	view, writer := s.known()
+	if tip, known := s.journal.Tip(); known && writer != nil && writer.Follows(tip) {
 		return nil
 	}
+	if !s.loaded {
+		return s.open(ctx, false)
+	}
+	head, err := s.journal.Head(ctx)
+	if err != nil {
+		return err
+	}
+	// It is another session if it was deleted, and made again or imported.
+	same := view.Seq == 0 || head.Session.Created == view.Committed.Session().Created
 	watched := s.loop.watching(s)
-	if loaded {
-		head, err := s.journal.Head(ctx)
-		if err != nil {
+	if same && head.Seq > view.Seq && watched {
+		if view, err = s.follow(ctx, view); err != nil {
 			return err
 		}
-		// It is another session if it was deleted, and made again or imported.
-		if same := seq == 0 || head.Session.Created == created; same && head.Seq == seq && s.agrees(head) {
-			return nil
-		} else if same && head.Seq > seq && watched {
-			if followed, err := s.follow(ctx, seq); followed && s.agrees(head) || err != nil {
-				return err
-			}
-		}
+		same = view.Seq >= head.Seq
+	} else {
+		same = same && view.Seq == head.Seq
 	}
+	if same && view.Agrees(head) {
+		return nil
+	}
+	return s.open(ctx, watched)
+}
+
+// follow steps the commits after a view as far as it can, and publishes their events.
+func (s *Session) follow(ctx context.Context, view follow.View) (follow.View, error) {
+	decoder := s.journal.Decoder()
+	for commit, err := range s.journal.Commits(ctx, view.Seq) {
+		if err != nil {
+			return view, err
+		}
+		// The signals of newer rules may not decode. Opening the session says so.
+		body, err := decoder.Body(ctx, commit)
+		if err != nil && body.Rules <= fsm.Rules {
+			return view, err
+		}
+		events, ok := view.Commit(commit.Seq, body)
+		if !ok {
+			break
+		}
+		s.mu.Lock()
+		s.machine.View, s.machine.Writer, s.stopped = view, nil, nil
+		s.outbox.add(events...)
+		s.mu.Unlock()
+		s.deliverLater()
+	}
+	return view, nil
+}
+
+func (s *Session) open(ctx context.Context, missed bool) error {
 	state, err := s.journal.Open(ctx)
 	if err == nil {
-		s.adopt(state, loaded && watched)
+		s.adopt(state, missed)
 	}
 	return err
 }
 
-// agrees reports whether the session is past a head, or as that describes it.
-func (s *Session) agrees(head journal.Head) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ours, stored := s.committed.Session(), &head.Session
-	return s.seq > head.Seq || ours.Now == stored.Now && ours.Version == stored.Version && ours.Head == stored.Head && ours.Run == stored.Run
-}
-
-// adopt takes a state from the store. If subscribers have missed the way
-// there, it tells them.
+// adopt takes a state from the store. If subscribers have missed the way there, it
+// tells them.
 func (s *Session) adopt(state journal.State, missed bool) {
+	if missed {
+		defer s.deliverLater()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if state.Head.Seq != s.seq {
+	m := &s.machine
+	if state.Head.Seq != m.Seq {
 		s.stopped = nil
 	}
-	if state.Snapshot.Session().Created != s.committed.Session().Created {
-		s.tools = nil // the session was deleted, and its tickets will be given out again
+	if state.Snapshot.Session().Created != m.Committed.Session().Created {
+		m.Forget()
 	}
-	s.latest, s.committed, s.seq, s.loaded = state.Snapshot, state.Snapshot, state.Head.Seq, true
+	m.View, s.loaded = follow.View{Committed: state.Snapshot, Latest: state.Snapshot, Seq: state.Head.Seq}, true
 	if s.loop.durable {
-		s.writer = journal.NewWriter(state, fsm.Rules)
+		m.Writer = journal.NewWriter(state, fsm.Rules)
 	} else {
-		s.writer = journal.NewLeanWriter(state, fsm.Rules, fsm.Step)
+		m.Writer = journal.NewLeanWriter(state, fsm.Rules, fsm.Step)
 	}
 	if missed {
-		s.outbox.add(effect.Lagged{})
-		s.outbox.add(effect.Changed{Snapshot: state.Snapshot})
-		s.deliverLater()
+		s.outbox.add(effect.Lagged{}, effect.Changed{Snapshot: state.Snapshot})
 	}
 }
 
-// follow steps the commits after seq. It reports false if it cannot, because
-// some are gone or were made under other rules.
-func (s *Session) follow(ctx context.Context, seq int64) (bool, error) {
-	decoder := s.journal.Decoder()
-	for commit, err := range s.journal.Commits(ctx, seq) {
-		if err != nil {
-			return false, err
-		}
-		body, err := decoder.Body(ctx, commit)
-		if seq++; err != nil || commit.Seq != seq || body.Rules != fsm.Rules {
-			return false, err
+// hear takes in a notice from the session's owner. Whatever fails here is made up
+// for by the next poll.
+func (s *Session) hear(n follow.Notice) {
+	defer s.deliverLater()
+	_ = s.whileFree(s.loop.ctx, func() error {
+		if view, _ := s.known(); !s.loaded || view.Seq < n.Seq {
+			if err := s.refresh(s.loop.ctx); err != nil {
+				return err
+			}
 		}
 		s.mu.Lock()
-		s.seq, s.writer, s.stopped = seq, nil, nil
-		for _, step := range body.Steps {
-			s.mirror(step.Signal)
-		}
-		s.deliverLater()
-		s.mu.Unlock()
-	}
-	return true, nil
+		defer s.mu.Unlock()
+		s.outbox.add(s.machine.Hear(n)...)
+		return nil
+	})
 }
 
-// mirror steps a signal that the owner has committed. The latest snapshot may
-// be ahead of the journal, by deltas that came over the bus.
-func (s *Session) mirror(sig signal.Signal) {
-	next, effects := fsm.Step(s.committed, sig)
-	s.committed = next
-	if _, ok := sig.(signal.Emission); ok {
-		s.show(next.Reply())
+// pollStore catches a watched session up. If a newer release has taken it, its
+// subscribers and waiters are told that nothing more will come.
+func (s *Session) pollStore() {
+	err := s.catchUp(s.loop.ctx)
+	if _, newer := errors.AsType[*store.FormatError](err); newer {
+		view, _ := s.known()
+		s.announceIfStill(view.Seq, err)
+	} else if err != nil {
+		s.loop.log.Debug("pawl: cannot follow a session", "session", s.journal.Ref.Name, "error", err)
+	}
+}
+
+// announceIfStill announces a stop, once, unless the session has moved past a commit.
+func (s *Session) announceIfStill(seq int64, why error) {
+	s.mu.Lock()
+	if s.lease == nil && s.stopped == nil && s.machine.Seq == seq {
+		_ = s.announceStop(why)
+	}
+	s.mu.Unlock()
+	s.deliverLater()
+}
+
+// strandedAfter is how long a watched run may stand still before the loop asks
+// whether anyone is driving it. It leaves another process's Serve time to begin.
+const strandedAfter = 2 * sweepInterval
+
+// quiet is since when a session has been at a commit.
+type quiet struct {
+	seq   int64
+	since time.Time
+}
+
+// watchForStranding tells those who wait for a run if this process cannot drive it
+// and no other has its lease, so that they do not wait for ever.
+func (s *Session) watchForStranding() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snap, seq := s.machine.Committed, s.machine.Seq
+	if s.lease != nil || s.quiet.seq != seq {
+		s.quiet = quiet{seq, time.Now()}
+	}
+	if time.Since(s.quiet.since) < strandedAfter || s.stopped != nil || !s.loop.drives() || snap.Held() {
 		return
 	}
-	s.outbox.addEvents(effects)
-	if receiving(next) == receiving(s.latest) {
-		next = folded(next, s.latest.Reply().Since(next.Reply().Offset()))
+	s.quiet.since = time.Now()
+	if _, unfinished := owner.NextInput(snap); !unfinished {
+		return
 	}
-	s.latest = next
-}
-
-// show publishes the part of a reply that subscribers have not seen.
-func (s *Session) show(reply snapshot.Reply) {
-	for _, delta := range reply.Since(s.latest.Reply().Offset()) {
-		next, effects := fsm.Step(s.latest, signal.Emission{Ticket: receiving(s.latest), Delta: delta})
-		s.latest = next
-		s.outbox.addEvents(effects)
-	}
-}
-
-func folded(s snapshot.Snapshot, deltas []snapshot.Delta) snapshot.Snapshot {
-	for _, delta := range deltas {
-		s = s.Fold(delta)
-	}
-	return s
-}
-
-func receiving(s snapshot.Snapshot) snapshot.Ticket {
-	_, ticket := s.Receiving()
-	return ticket
+	go func() {
+		ctx := s.loop.ctx
+		if _, why := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); why != nil {
+			granted, err := s.journal.Backend.Acquire(ctx, store.AcquireRequest{Ref: s.journal.Ref})
+			if err == nil && s.release(granted, true) == nil {
+				s.announceIfStill(granted.Seq, why)
+			}
+		}
+	}()
 }

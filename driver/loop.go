@@ -2,6 +2,9 @@
 // a [Loop] drives sessions: it leases them, steps their signals, commits before
 // it acts, calls models and tools, and publishes the events.
 //
+// The decisions about owning a session are made by a machine in internal/owner.
+// This package is the shell around it: tasks.go performs what the machine asks for.
+//
 // Most programs use it through package pawl. The packages below this one each
 // connect one outside system.
 package driver
@@ -11,13 +14,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 	"weak"
 
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -30,6 +37,11 @@ type Options struct {
 	// Models are found by the name in a run's config. A loop that lacks a run's
 	// model records commands for it, but leaves the work to another.
 	Models []Model
+
+	// Resolve, if set, gives each run an agent of its own, in place of Models,
+	// Tools, Concurrency, Check, Nesting and Observer. It is asked whenever the loop
+	// takes a run up. An error leaves the run as it is, for another process.
+	Resolve func(ctx context.Context, claim Claim) (*Agent, error)
 
 	// Tools runs the calls, up to Concurrency at once in each session (default 8).
 	// An idempotent call whose error wraps ErrStopped stops its session too.
@@ -44,7 +56,8 @@ type Options struct {
 	Notes func(ctx context.Context, ref store.Ref, principal string) (string, error)
 
 	// Orphaned is told of each call that ends with its outcome unknown, so that
-	// the host can stop what the call began, such as a sub-agent.
+	// the host can stop what the call began. The loop itself aborts a sub-agent
+	// that the call has reported.
 	Orphaned func(ctx context.Context, ref store.Ref, call snapshot.Call)
 
 	// Handoff, if set, makes the loop only record commands. It is called for
@@ -66,7 +79,10 @@ var (
 	ErrClosed = errors.New("the agent is closed")
 
 	// ErrStopped wraps the reason why this process stopped driving a session.
-	ErrStopped = errors.New("the run has stopped, and can be resumed")
+	ErrStopped = owner.ErrStopped
+
+	// ErrStranded is such a reason: this process cannot be the run's agent.
+	ErrStranded = errors.New("this process cannot drive the run")
 )
 
 // A Loop drives sessions. It has no goroutine for one that is idle or waits for
@@ -74,35 +90,33 @@ var (
 type Loop struct {
 	opts    Options
 	log     *slog.Logger
-	models  map[string]Model
 	durable bool
 	relay   *relay // nil unless the store is a bus
 
 	ctx     context.Context // of the store's calls that outlast a caller
 	cancel  context.CancelFunc
 	closing atomic.Bool
+	started time.Time // the origin of the monotonic clock
 
 	mail, changes poller
 
 	mu       sync.Mutex
 	sessions map[store.Ref]weak.Pointer[Session]
-	owned    map[*tenure]*Session
+	owned    map[*Session]bool // that have a lease, or are taking one
 	watched  map[*Session]int
-	errands  int
-	idle     chan struct{} // if set, closed once nothing is owned and no errand is left
+	tasks    int           // in the background
+	idle     chan struct{} // if set, closed once nothing is owned and no task is left
 }
 
 // New returns a loop.
 func New(opts Options) *Loop {
 	l := &Loop{
-		opts: opts, log: cmp.Or(opts.Logger, slog.New(warnings{})), models: map[string]Model{}, durable: opts.Store.Info().Durable,
-		sessions: map[store.Ref]weak.Pointer[Session]{}, owned: map[*tenure]*Session{}, watched: map[*Session]int{},
+		opts: opts, log: cmp.Or(opts.Logger, slog.New(warnings{})), durable: opts.Store.Info().Durable,
+		sessions: map[store.Ref]weak.Pointer[Session]{}, owned: map[*Session]bool{}, watched: map[*Session]int{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.started = time.Now()
 	l.mail.poll, l.changes.poll = l.pollMail, l.pollChanges
-	for _, model := range opts.Models {
-		l.models[model.Describe().Name] = model
-	}
 	if bus, ok := opts.Store.(store.Bus); ok {
 		l.relay = &relay{loop: l, bus: bus}
 	}
@@ -138,13 +152,22 @@ func (l *Loop) forget(ref store.Ref) {
 	}
 }
 
-// errand runs a task in the background. Close waits for it.
-func (l *Loop) errand(task func(context.Context)) {
-	l.track(func() { l.errands++ })
+// drives reports whether the loop has any agent, or only reads and records.
+func (l *Loop) drives() bool { return l.opts.Resolve != nil || len(l.opts.Models) > 0 }
+
+// background runs a task on a goroutine of its own. Close waits for it.
+func (l *Loop) background(task func(context.Context)) {
+	l.track(func() { l.tasks++ })
 	go func() {
-		defer l.track(func() { l.errands-- })
+		defer l.track(func() { l.tasks-- })
 		task(l.ctx)
 	}()
+}
+
+func (l *Loop) owners() []*Session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.owned))
 }
 
 // track changes what the loop is busy with.
@@ -152,7 +175,7 @@ func (l *Loop) track(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
-	if l.idle != nil && len(l.owned)+l.errands == 0 {
+	if l.idle != nil && len(l.owned)+l.tasks == 0 {
 		close(l.idle)
 		l.idle = nil
 	}
@@ -174,20 +197,30 @@ func (l *Loop) Close(ctx context.Context) error {
 		idle = l.idle
 	})
 	for _, s := range l.owners() {
-		go s.advance()
+		s.tell((*owner.Machine).Close)
 	}
 	select {
 	case <-idle:
 	case <-ctx.Done():
 	}
 
-	var err error
-	var stops sync.WaitGroup
-	for t, s := range l.owners() {
-		err = ctx.Err()
-		stops.Go(func() { s.shutDown(t) })
+	// Parents go first, or they would take a sub-agent's shutdown for its answer.
+	var leases []*lease
+	for _, children := range [...]bool{false, true} {
+		for _, s := range l.owners() {
+			s.tell(func(m *owner.Machine) {
+				if m.State() != owner.Free && (m.Latest.Session().Parent.Session != "") == children {
+					m.ShutDown(ErrClosed)
+					leases = append(leases, s.lease)
+				}
+			})
+		}
 	}
-	stops.Wait()
+	var err error
+	for _, held := range leases {
+		err = ctx.Err()
+		<-held.done
+	}
 	l.mail.stop()
 	l.changes.stop()
 	return err

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/pawl/pawl/internal/owner"
 )
 
 // pollInterval is how soon an owner notices mail, and a follower a commit, when
@@ -54,12 +56,6 @@ func (p *poller) stop() {
 	}
 }
 
-func (l *Loop) owners() map[*tenure]*Session {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return maps.Clone(l.owned)
-}
-
 func (l *Loop) pollMail() bool {
 	l.mu.Lock()
 	owning := len(l.owned) > 0
@@ -72,21 +68,11 @@ func (l *Loop) pollMail() bool {
 		l.log.Debug("pawl: cannot look for mail", "error", err)
 	}
 	for _, ref := range refs {
-		l.loaded(ref).checkMail()
+		if s := l.loaded(ref); s != nil {
+			s.tell((*owner.Machine).Notify)
+		}
 	}
 	return true
-}
-
-// checkMail has the session read its mail, if this process owns it.
-func (s *Session) checkMail() {
-	if s == nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := s.tenure; t != nil {
-		go s.prompt(t, nil)
-	}
 }
 
 // watch counts a session's subscribers and waiters.
@@ -112,13 +98,12 @@ func (l *Loop) pollChanges() bool {
 	l.mu.Lock()
 	watched := slices.Collect(maps.Keys(l.watched))
 	l.mu.Unlock()
-	if l.relay.suffices() {
-		return len(watched) > 0
-	}
+	skip := l.relay.suffices()
 	for _, s := range watched {
-		if err := s.catchUp(l.ctx); err != nil {
-			l.log.Debug("pawl: cannot follow a session", "session", s.journal.Ref.Name, "error", err)
+		if !skip {
+			s.pollStore()
 		}
+		s.watchForStranding()
 	}
 	return len(watched) > 0
 }

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
-	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/internal/follow"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/store"
 )
 
@@ -21,8 +21,8 @@ const (
 	// while the bus does the work.
 	pollsPerLook = 20
 
-	maxUnheard = 256 // notices, for each session
-	maxUntold  = 16  // reports of progress
+	maxReceived = 256 // notices that wait for one session
+	maxProgress = 16  // reports of progress in one notice
 )
 
 // A relay tells other processes of commits, deltas, progress and mail as they
@@ -35,33 +35,22 @@ type relay struct {
 	listening sync.Once
 	skips     atomic.Int32 // polls left to skip
 
-	mu      sync.Mutex
-	touched map[*Session]bool // nil unless a round of notices is due
-	unheard map[*Session][]notice
-}
-
-// A notice says how far a session has come, or that it has mail.
-type notice struct {
-	Mail   bool             `json:"mail,omitzero"`
-	Seq    int64            `json:"seq,omitzero"`
-	Ticket snapshot.Ticket  `json:"ticket,omitzero"`
-	From   int              `json:"from,omitzero"` // the reply's offset before Deltas
-	Deltas []snapshot.Delta `json:"deltas,omitzero"`
-
-	Progress []effect.ToolProgress `json:"progress,omitzero"`
+	mu       sync.Mutex
+	touched  map[*Session]bool // nil unless a round of notices is due
+	received map[*Session][]follow.Notice
 }
 
 func (r *relay) announceMail(ctx context.Context, ref store.Ref) {
 	if r != nil {
-		r.notify(ctx, ref, notice{Mail: true})
+		r.notify(ctx, ref, follow.Notice{Mail: true})
 	}
 }
 
 // notify sends a notice, or only its Seq if the rest does not fit.
-func (r *relay) notify(ctx context.Context, ref store.Ref, n notice) {
+func (r *relay) notify(ctx context.Context, ref store.Ref, n follow.Notice) {
 	payload, err := codec.Marshal(&n)
 	if len(payload) >= store.MaxPayload {
-		payload, err = codec.Marshal(&notice{Seq: n.Seq})
+		payload, err = codec.Marshal(&follow.Notice{Seq: n.Seq})
 	}
 	if err == nil {
 		err = r.bus.Notify(ctx, ref, payload)
@@ -80,21 +69,13 @@ func (r *relay) touch(s *Session) {
 	defer r.mu.Unlock()
 	if r.touched == nil {
 		r.touched = map[*Session]bool{}
-		r.loop.errand(r.tell)
+		r.loop.background(r.send)
 	}
 	r.touched[s] = true
 }
 
-// report passes a call's progress on. The caller holds the session's mu.
-func (r *relay) report(s *Session, t *tenure, progress effect.ToolProgress) {
-	if r != nil {
-		t.untold = append(t.untold[max(len(t.untold)-maxUntold+1, 0):], progress)
-		r.touch(s)
-	}
-}
-
-// tell sends rounds of notices until one finds nothing new.
-func (r *relay) tell(ctx context.Context) {
+// send sends rounds of notices until one finds nothing new.
+func (r *relay) send(ctx context.Context) {
 	for {
 		r.mu.Lock()
 		touched := r.touched
@@ -106,31 +87,14 @@ func (r *relay) tell(ctx context.Context) {
 			return
 		}
 		for s := range touched {
-			r.notify(ctx, s.journal.Ref, s.news())
+			s.mu.Lock()
+			n := s.machine.Notice(&s.sent)
+			n.Progress, s.progress = s.progress, nil
+			s.mu.Unlock()
+			r.notify(ctx, s.journal.Ref, n)
 		}
 		time.Sleep(relayInterval)
 	}
-}
-
-// news returns what followers have not been told. After each commit it starts
-// again from there, so that one who missed a notice can join in.
-func (s *Session) news() notice {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n := notice{Seq: s.seq, Ticket: receiving(s.committed), From: s.committed.Reply().Offset()}
-	t := s.tenure
-	if t == nil {
-		return n
-	}
-	n.Progress, t.untold = t.untold, nil
-	if n.Ticket != 0 && n.Ticket == receiving(s.latest) {
-		if t.told.seq == s.seq {
-			n.From = max(n.From, t.told.offset)
-		}
-		n.Deltas = s.latest.Reply().Since(n.From)
-		t.told.seq, t.told.offset = s.seq, s.latest.Reply().Offset()
-	}
-	return n
 }
 
 // listen starts to hear other processes, until the loop is closed.
@@ -139,7 +103,7 @@ func (r *relay) listen() {
 		return
 	}
 	r.listening.Do(func() {
-		r.unheard = map[*Session][]notice{}
+		r.received = map[*Session][]follow.Notice{}
 		go r.bus.Listen(r.loop.ctx, r.hear) //nolint:errcheck // it only says which side closed
 	})
 }
@@ -159,64 +123,36 @@ func (r *relay) hear(heard store.Notice) {
 		return
 	}
 	s := r.loop.loaded(heard.Ref)
-	var n notice
+	var n follow.Notice
 	switch {
 	case s == nil || codec.Unmarshal(heard.Payload, &n) != nil:
 	case n.Mail:
-		s.checkMail()
+		s.tell((*owner.Machine).Notify)
 	case r.loop.watching(s) && !s.owned():
 		// Each session catches up by itself, so that none holds up the rest.
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		queue, busy := r.unheard[s]
-		r.unheard[s] = append(queue[max(len(queue)-maxUnheard, 0):], n)
+		queue, busy := r.received[s]
+		r.received[s] = append(queue[max(len(queue)-maxReceived, 0):], n)
 		if !busy {
-			go r.pass(s)
+			go r.deliver(s)
 		}
 	}
 }
 
-func (r *relay) pass(s *Session) {
+// deliver gives a session the notices that were received for it, in order.
+func (r *relay) deliver(s *Session) {
 	for {
 		r.mu.Lock()
-		queue := r.unheard[s]
-		if r.unheard[s] = nil; len(queue) == 0 {
-			delete(r.unheard, s)
+		queue := r.received[s]
+		if r.received[s] = nil; len(queue) == 0 {
+			delete(r.received, s)
 			r.mu.Unlock()
 			return
 		}
 		r.mu.Unlock()
 		for _, n := range queue {
-			s.heed(n)
-		}
-	}
-}
-
-func (s *Session) heed(n notice) {
-	if s.enter(s.loop.ctx) != nil {
-		return
-	}
-	defer s.leave()
-	s.mu.Lock()
-	owned, behind := s.tenure != nil, !s.loaded || s.seq < n.Seq
-	s.mu.Unlock()
-	if owned || behind && s.refresh(s.loop.ctx) != nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.deliverLater()
-	for _, progress := range n.Progress {
-		for call := range s.committed.Calls() {
-			if call.ID == progress.Call && call.Stage == snapshot.StageRunning {
-				s.outbox.add(progress)
-			}
-		}
-	}
-	for _, base := range [...]snapshot.Snapshot{s.latest, s.committed} {
-		if n.Ticket != 0 && receiving(base) == n.Ticket && base.Reply().Offset() == n.From {
-			s.show(folded(base, n.Deltas).Reply())
-			return
+			s.hear(n)
 		}
 	}
 }

@@ -92,17 +92,17 @@ func (l *Loop) attend(ctx context.Context, ref store.Ref) bool {
 	if s.owned() {
 		return true
 	}
-	t, err := s.command(ctx, request{})
-	switch {
+	cmd := command{swept: true}
+	switch err := s.command(ctx, &cmd); {
 	case errors.Is(err, store.ErrLeased) || errors.Is(err, ErrClosed) || ctx.Err() != nil:
 		return l.opts.Handoff == nil
 	case err != nil:
 		l.log.Warn("pawl: cannot resume a session", "session", ref.Name, "error", err)
 		return false
-	case t.unable != nil:
-		l.log.Info("pawl: leaving a session to another agent", "session", ref.Name, "reason", t.unable)
+	case cmd.Stranded != nil:
+		l.log.Info("pawl: leaving a session to another agent", "session", ref.Name, "reason", cmd.Stranded)
 	}
-	return !t.passive
+	return l.opts.Handoff == nil && cmd.Stranded == nil
 }
 
 func (l *Loop) handOff(ctx context.Context, ref store.Ref) {

@@ -9,7 +9,6 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/internal/dense"
-	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -25,32 +24,9 @@ const (
 	safeOutputTokens = 2048 // any model can write this many
 )
 
-func (s *Session) compact(ctx context.Context, t *tenure, e *effect.Compact) {
-	model, ok := s.modelFor(t, e.Model.Name)
-	if !ok {
-		return
-	}
-	var summary, notes string
-	var usage snapshot.Usage
-	var err error
-	if read := s.loop.opts.Notes; read != nil {
-		if notes, err = read(ctx, s.journal.Ref, e.Caller.Principal); err != nil {
-			err = snapshot.Failure{Kind: snapshot.FailureTransient, Message: "cannot read the notes: " + err.Error()}
-		}
-	}
-	if err == nil {
-		summary, usage, err = s.loop.summarise(ctx, model, e)
-	}
-	if err != nil {
-		s.answer(t, signal.Fault{At: now(), Ticket: e.Ticket, Failure: failureOf(err), Usage: usage}, nil)
-		return
-	}
-	s.answer(t, signal.Compacted{At: now(), Ticket: e.Ticket, Summary: summary, Usage: usage, Notes: notes}, nil)
-}
-
 // summarise feeds the turns to the model as text, in as many pieces as its
 // window needs, each with the summary of those before.
-func (l *Loop) summarise(ctx context.Context, model Model, e *effect.Compact) (summary string, usage snapshot.Usage, err error) {
+func (a *Agent) summarise(ctx context.Context, model Model, e *effect.Compact) (summary string, usage snapshot.Usage, err error) {
 	req, tokens := snapshot.Request{Model: e.Model}, e.MaxTokens
 	settings := &req.Model.Settings
 	settings.ToolChoice, settings.Stop = "", snapshot.List[string]{}
@@ -76,7 +52,7 @@ func (l *Loop) summarise(ctx context.Context, model Model, e *effect.Compact) (s
 		req.System = fmt.Sprintf(summaryInstructions, tokens*2/3)
 		req.Turns = snapshot.History{}.Append(snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text(prompt))})
 		var text strings.Builder
-		end, err := l.stream(ctx, model, &req, func(d snapshot.Delta) {
+		end, err := a.stream(ctx, model, &req, func(d snapshot.Delta) {
 			if d.Block.Type == snapshot.BlockText && text.Len() < maxReplyBytes {
 				text.WriteString(d.Block.Text)
 			}

@@ -31,14 +31,17 @@ func (d *draft) childProgress(sig *signal.ChildProgress) {
 		return
 	}
 	usage := snapshot.ListOf(sig.Usage)
-	if call.Child.Counted && call.Child.Session == sig.Session && call.Child.Usage.Equal(usage) {
+	same := call.Child.Session == sig.Session && call.Child.Usage.Equal(usage)
+	if same && call.Child.Reported == sig.Ticket {
 		return
 	}
-	d.advanceRun(sig.At)
-	d.run.Work.Recoveries = 0
-	if !call.Child.Counted {
-		call.Child.Counted, call.Child.Usage = true, snapshot.List[snapshot.Usage]{}
+	if d.advanceRun(sig.At); !same {
+		d.run.Work.Recoveries = 0
 	}
+	if call.Child.Reported == 0 {
+		call.Child.Usage = snapshot.List[snapshot.Usage]{} // none of it has been counted
+	}
+	call.Child.Reported = sig.Ticket
 	d.noteChild(&call.Child, sig.Session, usage)
 	d.putCall(&call)
 }
@@ -48,7 +51,7 @@ func (d *draft) childProgress(sig *signal.ChildProgress) {
 func (d *draft) noteChild(child *snapshot.Child, session string, total snapshot.List[snapshot.Usage]) {
 	child.Session = session
 	switch {
-	case !child.Counted:
+	case child.Reported == 0:
 		child.Usage = total
 	case total.Len() > 0:
 		var before snapshot.Usage

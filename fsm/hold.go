@@ -49,7 +49,7 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 		state = snapshot.HoldApproved
 	case sig.Choice == signal.Answer && h.Kind != snapshot.HoldApproval:
 		state = snapshot.HoldAnswered
-	case sig.Choice == signal.Expire && d.session.Parent.PassesExpiry && h.State == snapshot.HoldPending && Expired(*h, sig.At):
+	case sig.Choice == signal.Expire && d.session.Inherited.PassesExpiry && h.State == snapshot.HoldPending && Expired(*h, sig.At):
 		d.accept(sig.At)
 		h.State, h.DecidedAt = snapshot.HoldExpired, d.session.Now
 		return true

@@ -25,7 +25,7 @@ func (d *draft) loosened() (mode snapshot.Mode, by string) {
 	if d.run.Mode != "" || d.input.Config.Approval.FixedMode {
 		return d.run.Mode, d.run.ModeBy
 	}
-	return d.session.Parent.Mode, d.session.Parent.ModeBy
+	return d.session.Inherited.Mode, d.session.Inherited.ModeBy
 }
 
 // mode returns the mode in force.

@@ -42,7 +42,7 @@ func (d *draft) recover(sig signal.Recover) {
 	// Only work that had begun can have caused the crash. A sub-agent that reports
 	// its progress counts its own recoveries.
 	work := &d.run.Work
-	suspect := func(c snapshot.Call) bool { return c.Stage == snapshot.StageRunning && !c.Child.Counted }
+	suspect := func(c snapshot.Call) bool { return c.Stage == snapshot.StageRunning && c.Child.Reported == 0 }
 	if work.Ticket != 0 || slices.ContainsFunc(d.round(), suspect) {
 		work.Recoveries++
 	}

@@ -67,7 +67,7 @@ func (d *draft) finishCall(call *snapshot.Call, r snapshot.Result) {
 	if call.Result.Files.Len() > 0 && d.fileBytes()+filesSize(call.Result.Files) > maxRoundFileBytes {
 		call.Result = result(r.Outcome, r.Text+"\n[The files were left out: this round has too many already.]").Cap(d.resultBytes())
 	}
-	if !call.Child.Counted {
+	if call.Child.Reported == 0 {
 		for usage := range call.Child.Usage.All() {
 			d.charge(usage, snapshot.Prices{})
 		}

@@ -40,16 +40,17 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 	if !ok {
 		return nil, errors.New("the call is no longer wanted")
 	}
-	link := snapshot.Parent{Session: d.session.ID, Call: call.ID, Nesting: d.session.Parent.Nesting + 1, PassesExpiry: true}
+	link := snapshot.Parent{Session: d.session.ID, Call: call.ID, Nesting: d.session.Parent.Nesting + 1}
 	if link.Nesting > maxNesting {
 		return nil, fmt.Errorf("sub-agents may be nested %d deep at most", maxNesting)
 	}
-	link.Mode, link.ModeBy = d.loosened()
+	inherited := snapshot.Inherited{PassesExpiry: true}
+	inherited.Mode, inherited.ModeBy = d.loosened()
 
 	var commands []signal.Signal
 	id, session := ChildID(d.session.ID, call), child.Session()
-	if session.Parent != link || session.Mode != d.baseMode() {
-		commands = append(commands, signal.Configure{At: task.At, Session: id, Mode: d.baseMode(), Parent: link})
+	if session.Parent != link || session.Inherited != inherited || session.Mode != d.baseMode() {
+		commands = append(commands, signal.Configure{At: task.At, Session: id, Mode: d.baseMode(), Parent: link, Inherited: inherited})
 	}
 	for held := range child.Pending() {
 		if decision := decisionOn(&call, &held); decision.Choice != "" {

@@ -198,5 +198,7 @@ func (d *draft) configure(sig signal.Configure) {
 	if sig.ClearMetadata || !sig.Metadata.IsZero() {
 		d.session.Metadata = sig.Metadata
 	}
-	d.session.Parent = cmp.Or(sig.Parent, d.session.Parent)
+	if sig.Parent != (snapshot.Parent{}) {
+		d.session.Parent, d.session.Inherited = sig.Parent, sig.Inherited
+	}
 }

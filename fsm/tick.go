@@ -48,7 +48,7 @@ func (d *draft) nextWake() snapshot.Time {
 	at := earliest(d.deadline(), d.run.Work.RetryAt)
 	touchesHold := slices.ContainsFunc(d.calls, func(c snapshot.Call) bool { return c.Hold.Kind != "" })
 	switch {
-	case d.run.Work.Round == "" || d.session.Parent.PassesExpiry:
+	case d.run.Work.Round == "" || d.session.Inherited.PassesExpiry:
 		return at
 	case !touchesHold && d.s.Count(snapshot.StageHeld) == 0:
 		return at

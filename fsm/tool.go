@@ -66,7 +66,7 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 	default:
 		d.finishCall(&call, r)
 	}
-	if call.Stage == snapshot.StageDone && call.Child.Counted && sig.Child.Session == "" {
+	if call.Stage == snapshot.StageDone && call.Child.Reported != 0 && sig.Child.Session == "" {
 		d.abandonChild(&call) // the call ended without hearing from it
 	}
 	d.endRoundIfDone()

@@ -255,13 +255,13 @@ func (s *step) checkWake() {
 		s.require(due(session.Now) == (len(slices.Collect(s.after.Waiting())) > 0), "wake", "a waiting input is started at once")
 		return
 	}
-	leftToParent := session.Parent.PassesExpiry && s.after.Held()
+	leftToParent := session.Inherited.PassesExpiry && s.after.Held()
 	s.require(session.WakeAt != 0 || len(s.after.Tickets()) > 0 || leftToParent, "wake", "an active run always waits for something")
 	if timeout := s.config.Limits.Timeout; timeout > 0 {
 		s.require(due(s.run.Started.Add(timeout)), "wake", "a run wakes for its deadline")
 	}
 	for call := range s.after.Calls() {
-		s.require(call.Stage != snapshot.StageHeld || session.Parent.PassesExpiry || due(call.Hold.ExpiresAt), "wake", "a hold wakes for its expiry")
+		s.require(call.Stage != snapshot.StageHeld || session.Inherited.PassesExpiry || due(call.Hold.ExpiresAt), "wake", "a hold wakes for its expiry")
 	}
 }
 

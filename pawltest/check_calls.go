@@ -112,7 +112,7 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 		mode := cmp.Or(s.after.Session().Mode, s.config.Approval.Mode)
 		checked, ok := s.sig.(signal.Checked)
 		if holds(mode, tool.Class) {
-			loosened := cmp.Or(s.run.Mode, s.after.Session().Parent.Mode)
+			loosened := cmp.Or(s.run.Mode, s.after.Session().Inherited.Mode)
 			s.require(!holds(loosened, tool.Class) && !s.config.Approval.FixedMode, "calls", "a call that needs approval waits for it")
 			s.require(ok || !s.config.Checks.Held && !s.run.Checks.Held, "calls", "the host is asked about a call that only a loosened mode lets run")
 			s.require(!slices.Contains(checked.Withheld.Slice(), call.ID), "calls", "a loosened mode runs no call that the host withholds")
@@ -174,7 +174,7 @@ func (s *step) checkChildren() {
 	}
 	if settled, ok := s.sig.(signal.ToolSettled); ok && settled.Child.Session == "" {
 		for _, e := range only[effect.ToolFinished](s.effects) {
-			s.require(!e.Call.Child.Counted || slices.Contains(listed, e.Call.Child.Session), "sub-agents", "one whose call ends without its result is aborted")
+			s.require(e.Call.Child.Reported == 0 || slices.Contains(listed, e.Call.Child.Session), "sub-agents", "one whose call ends without its result is aborted")
 		}
 	}
 }

@@ -37,12 +37,12 @@ func (s *step) checkUsage() {
 	}
 	for call := range s.facts.Calls.All() {
 		for usage := range call.Child.Usage.All() {
-			if call.Child.Counted || call.Stage == snapshot.StageDone {
+			if call.Child.Reported != 0 || call.Stage == snapshot.StageDone {
 				parts = append(parts, usage.Output)
 			}
 		}
 		for was := range s.before.Calls() {
-			if was.ID == call.ID && was.Child.Counted {
+			if was.ID == call.ID && was.Child.Reported != 0 {
 				added += was.Child.Usage.At(0).Output.Value // which is in the total already
 			}
 		}
@@ -83,7 +83,7 @@ func (s *step) checkLimits() {
 	}
 	if is[signal.Recover](s.sig) {
 		risky := s.was.Work.Ticket != 0 || slices.ContainsFunc(slices.Collect(s.before.Calls()), func(c snapshot.Call) bool {
-			return c.Stage == snapshot.StageRunning && !c.Child.Counted
+			return c.Stage == snapshot.StageRunning && c.Child.Reported == 0
 		})
 		s.require(s.run.Work.Recoveries == s.was.Work.Recoveries+count(risky) && s.run.Work.Recoveries <= positive(limits.Recoveries, 5),
 			"limits", "a run that keeps crashing is abandoned")

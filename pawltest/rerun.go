@@ -1,15 +1,15 @@
 package pawltest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
-	"github.com/pawl/pawl/internal/blueprint"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -36,9 +36,8 @@ func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	backend := inmem.New()
 	ref, err := replay.Import(ctx, file, backend, "")
 	if err == nil {
-		agent := pawl.New(nil, append(slices.Clip(opts), pawl.Store(inmem.New()))...)
-		defer agent.Close(ctx)
-		err = rerunSession(ctx, backend, ref, blueprint.Of(agent))
+		today := agent.Define(agent.NewSpec(nil, agent.Options(opts)))
+		err = rerunSession(ctx, backend, ref, today, today.Check)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -46,14 +45,19 @@ func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	return nil
 }
 
+type checker func(context.Context, store.Ref, effect.Check) signal.Checked
+
 // A rerun steps today's agent beside a recorded session.
 type rerun struct {
 	backend store.Backend
 	ref     store.Ref
-	agent   blueprint.Agent
+	agent   *agent.Definition
+	check   checker // the agent's
 
 	recorded, today track
-	question        *effect.Check // of today's, not yet answered
+	rules           int              // of the recorded step; today's agent is held to the same
+	asked           snapshot.Subject // the check that the recording waits for
+	question        *effect.Check    // of today's, not yet answered
 
 	// A hook that is added or removed shifts tickets and times, and so ids.
 	// These have today's for each recorded one.
@@ -64,7 +68,7 @@ type rerun struct {
 	children map[string]bool // already rerun
 }
 
-func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, agent blueprint.Agent) error {
+func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, today *agent.Definition, check checker) error {
 	recording := replay.Stored(backend, ref)
 	report, err := recording.Verify(ctx)
 	if err != nil {
@@ -74,7 +78,7 @@ func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, age
 		return fmt.Errorf("session %s cannot be rerun, as retention has dropped its start", ref.Name)
 	}
 	r := rerun{
-		backend: backend, ref: ref, agent: agent, tickets: map[snapshot.Ticket]snapshot.Ticket{},
+		backend: backend, ref: ref, agent: today, check: check, tickets: map[snapshot.Ticket]snapshot.Ticket{},
 		turns: map[string]string{}, checkpoints: map[string]snapshot.Checkpoint{}, children: map[string]bool{},
 	}
 	for step, err := range recording.Steps(ctx) {
@@ -98,12 +102,12 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 		return nil
 	}
 	call, _ := r.recorded.state.Call(settled.Ticket)
-	agent, ok := r.agent.Children[call.Name]
+	child, ok := r.agent.Children[call.Name]
 	if !ok {
 		return nil // it is a plain tool now
 	}
 	r.children[settled.Child.Session] = true
-	if err := rerunSession(ctx, r.backend, store.Ref{Name: settled.Child.Session}, agent); err != nil {
+	if err := rerunSession(ctx, r.backend, store.Ref{Name: settled.Child.Session}, child, child.Check); err != nil {
 		return fmt.Errorf("sub-agent %s, in call %s: %w", call.Name, call.ID, err)
 	}
 	return nil
@@ -111,7 +115,8 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 
 // follow takes today's agent through one recorded step.
 func (r *rerun) follow(ctx context.Context, step replay.Step) error {
-	_, verdict := step.Signal.(signal.Checked)
+	r.rules = step.Rules
+	recorded, verdict := step.Signal.(signal.Checked)
 	if !verdict {
 		r.step(r.translate(step.Signal))
 	}
@@ -121,10 +126,18 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	// same: then whatever came before their answer must come first today too.
 	asking := step.Snapshot.Run().Work.Check
 	for r.question != nil && (r.question.Subject != asking || verdict) {
-		answer := r.agent.Check(ctx, r.ref, *r.question)
+		answer := r.check(ctx, r.ref, *r.question)
+		if verdict && r.question.Subject == r.asked {
+			// Who may decide, and what a sub-agent's parents had spent, are as on record.
+			answer.Withheld = recorded.Withheld
+			if r.isChild() && (recorded.Stop == "max_tokens" || recorded.Stop == "max_cost") {
+				answer.Stop = cmp.Or(answer.Stop, recorded.Stop)
+			}
+		}
 		answer.At, answer.Ticket, verdict = step.Snapshot.Session().Now, r.question.Ticket, false
 		r.step(answer)
 	}
+	r.asked = asking
 	if diff := r.compare(asking != ""); diff != "" {
 		return fmt.Errorf("the agent departs from the recording at step %d (%s) of run %s; - is recorded, + is today:\n%s",
 			step.Number, signal.Name(step.Signal), step.Snapshot.Run().ID, diff)
@@ -136,8 +149,10 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	return nil
 }
 
+func (r *rerun) isChild() bool { return r.recorded.state.Session().Parent.Session != "" }
+
 func (r *rerun) step(sig signal.Signal) {
-	r.today.observe(fsm.Step(r.today.state, sig))
+	r.today.observe(fsm.StepUnder(r.rules, r.today.state, sig))
 	r.question = r.today.question()
 }
 
@@ -177,6 +192,9 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 	case signal.ToolSettled:
 		s.Ticket = r.tickets[s.Ticket]
 		return s
+	case signal.ChildProgress:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
 	case signal.Compacted:
 		s.Ticket = r.tickets[s.Ticket]
 		return s
@@ -185,10 +203,11 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 	}
 }
 
-// config returns today's config, with the recorded models and the shape of
+// config returns today's config, with the recorded name and models and the shape of
 // output that the recorded caller asked for.
 func (r *rerun) config(recorded snapshot.Config) snapshot.Config {
 	c := r.agent.Config
+	c.Agent = recorded.Agent
 	c.Model, c.Fallbacks, c.Compaction.Model, c.Output = recorded.Model, recorded.Fallbacks, recorded.Compaction.Model, recorded.Output
 	return c
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
-	"github.com/pawl/pawl/internal/blueprint"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -42,7 +42,7 @@ func TestAnUnchangedAgentPassesItsRerun(t *testing.T) {
 		}
 		if err == nil {
 			check := func(_ context.Context, _ store.Ref, e effect.Check) signal.Checked { return answers[e.Ticket] }
-			err = rerunSession(ctx, backend, ref, blueprint.Agent{Config: config, Check: check})
+			err = rerunSession(ctx, backend, ref, &agent.Definition{Spec: agent.Spec{Config: config}}, check)
 		}
 		if err != nil {
 			t.Fatal(err)

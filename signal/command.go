@@ -102,12 +102,13 @@ type AddChecks struct {
 
 // Configure sets the session's own properties. Zero fields stay as they are.
 type Configure struct {
-	At        snapshot.Time     `json:"at,omitzero"`
-	Session   string            `json:"session,omitzero"` // as in Submit
-	Mode      snapshot.Mode     `json:"mode,omitzero"`
-	ClearMode bool              `json:"clear_mode,omitzero"` // let each run's config choose the mode again
-	Metadata  snapshot.Metadata `json:"metadata,omitzero"`
-	Parent    snapshot.Parent   `json:"parent,omitzero"`
+	At        snapshot.Time      `json:"at,omitzero"`
+	Session   string             `json:"session,omitzero"` // as in Submit
+	Mode      snapshot.Mode      `json:"mode,omitzero"`
+	ClearMode bool               `json:"clear_mode,omitzero"` // let each run's config choose the mode again
+	Metadata  snapshot.Metadata  `json:"metadata,omitzero"`
+	Parent    snapshot.Parent    `json:"parent,omitzero"`
+	Inherited snapshot.Inherited `json:"inherited,omitzero"` // counts only with Parent
 
 	ClearMetadata bool `json:"clear_metadata,omitzero"`
 }

@@ -88,9 +88,10 @@ type Child struct {
 	// Usage is the child's total so far; it has one element or none.
 	Usage List[Usage] `json:"usage,omitzero"`
 
-	// Counted says that Usage is in the total of the parent's run already, because
-	// the host reports the child's progress. Otherwise it is added when the call ends.
-	Counted bool `json:"counted,omitzero"`
+	// Reported is the call's ticket when the host last reported the child's progress.
+	// If it ever did, Usage is in the total of the parent's run already. Otherwise
+	// that is added when the call ends.
+	Reported Ticket `json:"reported,omitzero"`
 }
 
 // HoldKind says why a call is held.

@@ -17,9 +17,10 @@ type Session struct {
 	Depth      int    `json:"depth,omitzero"`
 	Checkpoint string `json:"checkpoint,omitzero"`
 
-	Mode     Mode     `json:"mode,omitzero"`
-	Metadata Metadata `json:"metadata,omitzero"`
-	Parent   Parent   `json:"parent,omitzero"`
+	Mode      Mode      `json:"mode,omitzero"`
+	Metadata  Metadata  `json:"metadata,omitzero"`
+	Parent    Parent    `json:"parent,omitzero"`
+	Inherited Inherited `json:"inherited,omitzero"`
 
 	Counters Counters `json:"counters,omitzero"`
 }
@@ -29,7 +30,10 @@ type Parent struct {
 	Session string `json:"session,omitzero"`
 	Call    string `json:"call,omitzero"`
 	Nesting int    `json:"nesting,omitzero"` // 1 for the child of an ordinary session
+}
 
+// Inherited is what a sub-agent's session has from its parent, besides its mode.
+type Inherited struct {
 	// Mode and ModeBy are those of the parent's [Run], if its mode was loosened.
 	Mode   Mode   `json:"mode,omitzero"`
 	ModeBy string `json:"mode_by,omitzero"`

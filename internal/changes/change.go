@@ -121,6 +121,8 @@ func (c *Change) input(in struct {
 
 func (c *Change) call(call snapshot.Call) {
 	switch {
+	case call.Stage == snapshot.StageRunning && call.Child.Reported == call.Ticket:
+		// It started in an earlier commit. This one has its sub-agent's progress.
 	case call.Stage == snapshot.StageRunning:
 		c.add(effect.ToolStarted{Call: call})
 	case call.Stage == snapshot.StageDone:

@@ -227,10 +227,13 @@ func (c *Commit) Append(ctx context.Context, backend store.Backend, lease store.
 		case err == nil || final && try == 0:
 			return err
 		case final || try == len(appendPauses) || Pause(ctx, appendPauses[try]) != nil:
-			return unsureError{err}
+			return Unsure(err)
 		}
 	}
 }
+
+// Unsure returns an error that reads as err does, and matches [ErrUnsure] too.
+func Unsure(err error) error { return unsureError{err} }
 
 type unsureError struct{ error }
 

@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// An Agent is what performs the work of one run. The fields that it shares with
+// [Options] mean the same.
+type Agent struct {
+	// Models has the main model, the fallbacks and the summariser, in that order.
+	// The order tells two models of one name apart.
+	Models []Model
+
+	Tools       dispatch.Runner
+	Concurrency int
+
+	// Checks are asked of Check even if the run's config began without them.
+	Checks snapshot.Checks
+	Check  func(ctx context.Context, ref store.Ref, check effect.Check) signal.Checked
+
+	Notes    func(ctx context.Context, ref store.Ref, principal string) (string, error)
+	Observer Observer
+	Logger   *slog.Logger
+}
+
+// A Claim is a run that a loop is about to drive.
+type Claim struct {
+	Ref      store.Ref
+	Snapshot snapshot.Snapshot
+	Input    snapshot.Input // of the run under way, or else of the one that is next
+
+	Resumed bool // the run was not just submitted to this loop
+	Swept   bool // nobody asked for it by name: [Loop.Serve] found it
+}
+
+// resolve returns the agent of the run that a session has under way or next. Its
+// error wraps ErrStranded.
+func (l *Loop) resolve(ctx context.Context, claim *Claim) (agent *Agent, err error) {
+	claim.Input, _ = owner.NextInput(claim.Snapshot)
+	if l.opts.Resolve != nil {
+		agent, err = l.opts.Resolve(ctx, *claim)
+	} else {
+		agent, err = l.ownAgent(claim)
+	}
+	if err != nil && !errors.Is(err, ErrStranded) {
+		err = fmt.Errorf("%w: %w", ErrStranded, err)
+	}
+	return agent, err
+}
+
+// ownAgent returns the one unnamed agent that the loop's options describe.
+func (l *Loop) ownAgent(claim *Claim) (*Agent, error) {
+	o := &l.opts
+	if parent := claim.Snapshot.Session().Parent; parent.Nesting != o.Nesting {
+		return nil, fmt.Errorf("it is a sub-agent's; resume session %s instead", parent.Session)
+	}
+	if name := claim.Input.Config.Agent; name != "" {
+		return nil, fmt.Errorf("it belongs to the agent %q", name)
+	}
+	agent := &Agent{Models: o.Models, Tools: o.Tools, Concurrency: o.Concurrency, Check: o.Check, Notes: o.Notes, Observer: o.Observer}
+	_, err := agent.model(owner.NextModel(claim.Snapshot), 0)
+	return agent, err
+}
+
+// model returns the agent's model for one that has a position in a run's config.
+// That is the one in the same position, unless a deploy has moved it.
+func (a *Agent) model(want snapshot.Model, position int) (Model, error) {
+	if position < len(a.Models) && a.Models[position].Describe().Name == want.Name {
+		return a.Models[position], nil
+	}
+	for _, model := range a.Models {
+		if model.Describe().Name == want.Name {
+			return model, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: it needs the model %q, which this agent does not have", ErrStranded, want.Name)
+}

@@ -1,0 +1,67 @@
+package driver
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/pawl/pawl/snapshot"
+)
+
+// An origin is the context that a run was submitted with.
+type origin struct {
+	run string
+	ctx context.Context
+}
+
+// takeOrigin returns a context with the values that a run was submitted with, if
+// that was under this lease.
+func (l *lease) takeOrigin(run string) context.Context {
+	i := slices.IndexFunc(l.origins, func(o origin) bool { return o.run == run })
+	if i < 0 {
+		return context.Background()
+	}
+	ctx := l.origins[i].ctx
+	l.origins = slices.Delete(l.origins, i, i+1)
+	return context.WithoutCancel(ctx)
+}
+
+// An activeRun is the run whose work is being performed under a lease.
+type activeRun struct {
+	id       string
+	ctx      context.Context
+	observed func(snapshot.Run)
+}
+
+// runContext returns the context that all work of the current run descends from.
+// The caller holds mu.
+func (s *Session) runContext() context.Context {
+	held := s.lease
+	if id, _ := s.machine.Latest.Receiving(); held.run.id != id {
+		held.run.end(s.machine.Committed.Run())
+		held.run = activeRun{id: id, ctx: held.takeOrigin(id)}
+		if observer := held.agent.Observer; observer != nil {
+			held.run.ctx, held.run.observed = observer.Run(held.run.ctx, s.journal.Ref, s.machine.Latest)
+		}
+	}
+	return held.run.ctx
+}
+
+// endRun tells the observer and the log that a run is over. The caller holds mu.
+func (s *Session) endRun(run *snapshot.Run) {
+	if s.lease.run.id == run.ID {
+		s.lease.run.end(*run)
+	}
+	if log := s.log(); log.Enabled(context.Background(), slog.LevelInfo) {
+		log.Info("pawl: a run ended", "session", s.journal.Ref.Name, "run", run.ID, "phase", run.Phase,
+			"reason", string(run.Reason)+string(run.Error.Kind), "steps", run.Steps,
+			"input_tokens", run.Usage.Input.String(), "output_tokens", run.Usage.Output.String())
+	}
+}
+
+func (r *activeRun) end(run snapshot.Run) {
+	if r.observed != nil {
+		r.observed(run)
+	}
+	*r = activeRun{}
+}

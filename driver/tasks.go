@@ -1,0 +1,235 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// A session has no goroutine of its own. Whichever goroutine has something to tell
+// the machine does so under the lock, and gets back a job. A goroutine that is free
+// performs that job, and tells the machine the outcome in turn.
+
+// saveInterval is how much of a partial reply a crash can lose.
+const saveInterval = time.Second
+
+// A job is a task of the machine's, with all that performing it needs. The zero
+// job is none.
+type job struct {
+	task  *owner.Task
+	ctx   context.Context
+	lease *lease
+	agent *Agent
+
+	claim    *Claim // of a Resolve task
+	position int    // of a Work task's model among those of the run's config
+}
+
+// brief reports whether a job is one that a command waits for, and is short.
+func (j job) brief() bool {
+	return j.task != nil && (j.task.Kind == owner.Append && j.task.Delay == 0 || j.claim != nil && !j.claim.Resumed)
+}
+
+// input tells the machine something, and does what the machine then has ready. It
+// returns one job for the caller to perform, and starts a goroutine for each other.
+// The caller must have the outbox delivered.
+func (s *Session) input(tell func(*owner.Machine)) (next job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := time.Now()
+	s.machine.SetClock(snapshot.TimeOf(t), t.Sub(s.loop.started))
+	tell(&s.machine)
+	ready := s.machine.Ready()
+
+	for _, event := range ready.Events {
+		s.publish(event)
+	}
+	for _, task := range ready.Start {
+		if next.task != nil {
+			go s.work(next)
+		}
+		next = s.prepare(task)
+	}
+	for _, task := range ready.Cancel {
+		task.Cancel()
+	}
+	for _, req := range ready.Acks {
+		close(req.Done)
+	}
+	s.followUp(&ready)
+	return next
+}
+
+// followUp does the rest of what is ready. The caller holds mu.
+func (s *Session) followUp(ready *owner.Ready) {
+	l, held := s.loop, s.lease
+	if ready.Committed {
+		l.relay.touch(s)
+	}
+	if ready.SetAlarm {
+		stopTimer(held.alarm)
+		held.alarm = time.AfterFunc(ready.Alarm, func() { s.work(s.input((*owner.Machine).Alarm)) })
+	}
+	if ready.SetSave {
+		held.save = time.AfterFunc(saveInterval, func() { s.work(s.input((*owner.Machine).Save)) })
+	}
+	for i := range ready.Orphans {
+		if call := &ready.Orphans[i]; l.opts.Orphaned != nil {
+			l.background(func(ctx context.Context) { l.opts.Orphaned(ctx, s.journal.Ref, *call) })
+		}
+	}
+	for _, result := range ready.Late {
+		l.background(func(ctx context.Context) { s.sendLate(ctx, result) })
+	}
+	if ready.Ended != nil {
+		s.endLease(ready.Ended)
+	}
+	if s.released != nil && s.machine.State() != owner.Releasing {
+		close(s.released)
+		s.released = nil
+	}
+}
+
+// tell is input for a goroutine that has other things to do.
+func (s *Session) tell(tell func(*owner.Machine)) { go s.work(s.input(tell)) }
+
+// work performs a job and those that follow from it, and delivers the events
+// between them. The store does not wait for a handler: a handler may be waiting
+// for the store, and a run's lease is free by the time that its end is heard of.
+func (s *Session) work(j job) {
+	for ; j.task != nil; j = s.perform(j) {
+		switch {
+		case j.task.Kind == owner.Work || j.task.Kind == owner.Tool:
+			s.deliver()
+		case j.task.Kind != owner.Release && (s.loop.durable || !j.brief()):
+			s.deliverLater()
+		}
+	}
+	s.deliver()
+}
+
+// prepare makes a job of a task. The caller holds mu.
+func (s *Session) prepare(task *owner.Task) job {
+	held := s.lease
+	j := job{task: task, ctx: held.ctx, lease: held, agent: held.agent}
+	switch task.Kind {
+	case owner.Work:
+		j.position = s.machine.Latest.Run().Work.Model
+		if _, summary := task.Effect.(effect.Compact); summary && s.machine.Latest.Input().Config.Compaction.Model.Name != "" {
+			j.position = 1 + s.machine.Latest.Input().Config.Fallbacks.Len()
+		}
+		fallthrough
+	case owner.Tool:
+		j.ctx, task.Cancel = context.WithCancel(s.runContext())
+	case owner.Resolve:
+		input, _ := owner.NextInput(s.machine.Latest)
+		submitted := slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == input.Run })
+		j.claim = &Claim{Ref: s.journal.Ref, Snapshot: s.machine.Latest, Resumed: !submitted, Swept: held.swept && !submitted}
+	default:
+	}
+	return j
+}
+
+// perform performs a job, tells the machine its outcome, and returns the next.
+func (s *Session) perform(j job) job {
+	task := j.task
+	if task.Delay > 0 {
+		_ = journal.Pause(j.ctx, task.Delay) // if the lease has ended, the task fails by itself
+	}
+	switch task.Kind {
+	case owner.Append:
+		err := s.journal.Backend.Append(j.ctx, task.Commit.Request(j.lease.Lease))
+		return s.input(func(m *owner.Machine) { m.Appended(task, err) })
+	case owner.Release:
+		err := s.release(j.lease.Lease, task.Force)
+		return s.input(func(m *owner.Machine) { m.Released(task, err) })
+	case owner.ReadMail:
+		mail, err := s.inbox(j.ctx)
+		return s.input(func(m *owner.Machine) { m.MailRead(task, mail, err) })
+	case owner.Resolve:
+		return s.findAgent(j)
+	case owner.AbortChild:
+		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx)
+		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })
+	default:
+		answer := s.answer(j)
+		task.Cancel()
+		return s.input(func(m *owner.Machine) { m.Done(task, answer) })
+	}
+}
+
+func (s *Session) findAgent(j job) job {
+	agent, err := s.loop.resolve(j.ctx, j.claim)
+	var known owner.Agent
+	if err == nil {
+		known = owner.Agent{Checks: agent.Checks, Concurrency: agent.Concurrency}
+	}
+	if snap := j.claim.Snapshot; err == nil && j.claim.Resumed && len(snap.Tickets()) > 0 {
+		s.loop.log.Info("pawl: taking up a run", "session", s.journal.Ref.Name, "run", snap.Session().Run)
+	}
+	return s.input(func(m *owner.Machine) {
+		if m.Resolved(j.task, known, err) {
+			j.lease.agent = agent
+		}
+	})
+}
+
+// abort ends the run of a sub-agent's session, if it has one under way.
+func (s *Session) abort(ctx context.Context) (err error) {
+	// The end of its call stops the sub-agent too, which can come between the
+	// abort and its commit.
+	for range 3 {
+		if err = s.catchUp(ctx); err != nil {
+			break
+		}
+		s.mu.Lock()
+		input, unfinished := owner.NextInput(s.machine.Latest)
+		s.mu.Unlock()
+		if !unfinished {
+			return nil
+		}
+		err = s.send(ctx, signal.Abort{At: now(), Run: input.Run, Withdraw: true}, true)
+		if err == nil || errors.Is(err, effect.Unknown) {
+			return nil
+		}
+	}
+	s.loop.log.Warn("pawl: cannot abort a sub-agent yet", "session", s.journal.Ref.Name, "error", err)
+	return err
+}
+
+// publish adds an event to the outbox, and does what else follows from it. The
+// caller holds mu.
+func (s *Session) publish(event effect.Event) {
+	s.outbox.add(event)
+	switch e := event.(type) {
+	case effect.Settled:
+		s.endRun(&e.Run)
+	case effect.Faulted:
+		s.endRun(&e.Run)
+	case effect.InputEnded:
+		s.lease.takeOrigin(e.Run)
+	case effect.ReplyDiscarded:
+		s.log().Info("pawl: a model call failed", "session", s.journal.Ref.Name, "run", e.Run, "kind", e.Failure.Kind, "error", e.Failure)
+	case effect.ToolProgress:
+		if s.loop.relay != nil {
+			s.progress = append(s.progress[max(len(s.progress)-maxProgress+1, 0):], e)
+			s.loop.relay.touch(s)
+		}
+	}
+}
+
+func (s *Session) log() *slog.Logger {
+	if agent := s.lease.agent; agent != nil && agent.Logger != nil {
+		return agent.Logger
+	}
+	return s.loop.log
+}

@@ -1,0 +1,215 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/calls"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// maxReplyBytes stops a model that streams for ever.
+const maxReplyBytes = 64 << 20
+
+// answer performs an effect and returns what came of it, or nil if nothing did.
+func (s *Session) answer(j job) signal.Signal {
+	if j.ctx.Err() != nil {
+		return nil
+	}
+	switch j.task.Effect.(type) {
+	case effect.InvokeModel:
+		return s.invoke(j)
+	case effect.RunTool:
+		return calls.Run(j.ctx, j.task.Effect, &toolCall{s, j})
+	case effect.Compact:
+		return s.compact(j)
+	default:
+		return s.check(j)
+	}
+}
+
+// model finds a job's model. If the agent lacks it, the session stops, so that a
+// process that has the model can go on.
+func (s *Session) model(j job, want snapshot.Model) (Model, bool) {
+	model, err := j.agent.model(want, j.position)
+	if err != nil {
+		s.tell(func(m *owner.Machine) { m.Unfinished(j.task, err) })
+	}
+	return model, err == nil
+}
+
+func (s *Session) invoke(j job) signal.Signal {
+	e, _ := j.task.Effect.(effect.InvokeModel)
+	model, ok := s.model(j, e.Request.Model)
+	if !ok {
+		return nil
+	}
+	task, ticket, size := j.task, e.Ticket, 0
+	end, err := j.agent.stream(j.ctx, model, &e.Request, func(delta snapshot.Delta) {
+		if size > maxReplyBytes {
+			return
+		}
+		if size += 1 + len(delta.Block.Text) + len(delta.Block.Data) + len(delta.Block.Provider.Data); size > maxReplyBytes {
+			s.cutOff(task)
+			return
+		}
+		s.emit(task, &signal.Emission{Ticket: ticket, Delta: delta})
+	})
+	return endOfReply(ticket, &end, err)
+}
+
+func endOfReply(ticket snapshot.Ticket, end *snapshot.Completion, err error) signal.Signal {
+	if err != nil {
+		return signal.Fault{At: now(), Ticket: ticket, Failure: failureOf(err), Usage: end.Usage}
+	}
+	return signal.StreamEnd{At: now(), Ticket: ticket, Completion: *end}
+}
+
+// emit steps one delta and publishes it, without waiting for the disk.
+func (s *Session) emit(task *owner.Task, sig *signal.Emission) {
+	s.mu.Lock()
+	var ready bool
+	s.outbox.events, ready = s.machine.Delta(task, sig, s.outbox.events)
+	s.loop.relay.touch(s)
+	events := s.outbox.take()
+	s.mu.Unlock()
+	s.publishAll(events)
+	if ready {
+		s.work(s.input(func(*owner.Machine) {}))
+	}
+}
+
+// cutOff fails a reply that is too long, without waiting for its model to stop.
+func (s *Session) cutOff(task *owner.Task) {
+	answer := endOfReply(task.Ticket(), &snapshot.Completion{}, fmt.Errorf("the reply is longer than %d MiB", maxReplyBytes>>20))
+	s.tell(func(m *owner.Machine) { m.Answer(task, answer) })
+	task.Cancel()
+}
+
+// stream makes one model call. A panic in it is a failure like any other.
+func (a *Agent) stream(ctx context.Context, model Model, req *snapshot.Request, emit func(snapshot.Delta)) (end snapshot.Completion, err error) {
+	if err := ctx.Err(); err != nil {
+		return end, err
+	}
+	if a.Observer != nil {
+		var observed func(snapshot.Reply, snapshot.Completion, error)
+		var seen snapshot.Snapshot
+		ctx, observed = a.Observer.Model(ctx, *req)
+		defer func() { observed(seen.Reply(), end, err) }()
+		pass := emit
+		emit = func(delta snapshot.Delta) {
+			seen = seen.Fold(delta)
+			pass(delta)
+		}
+	}
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("the model's driver panicked: %v", v)
+		}
+	}()
+	return model.Stream(ctx, *req, emit)
+}
+
+func failureOf(err error) snapshot.Failure {
+	if failure, ok := errors.AsType[snapshot.Failure](err); ok {
+		return failure
+	}
+	return snapshot.Failure{Kind: snapshot.FailurePermanent, Message: err.Error()}
+}
+
+func (s *Session) compact(j job) signal.Signal {
+	e, _ := j.task.Effect.(effect.Compact)
+	model, ok := s.model(j, e.Model)
+	if !ok {
+		return nil
+	}
+	answer := signal.Compacted{Ticket: e.Ticket}
+	var err error
+	if read := j.agent.Notes; read != nil {
+		if answer.Notes, err = read(j.ctx, s.journal.Ref, e.Caller.Principal); err != nil {
+			err = snapshot.Failure{Kind: snapshot.FailureTransient, Message: "cannot read the notes: " + err.Error()}
+		}
+	}
+	if err == nil {
+		answer.Summary, answer.Usage, err = j.agent.summarise(j.ctx, model, &e)
+	}
+	if answer.At = now(); err != nil {
+		return endOfReply(e.Ticket, &snapshot.Completion{Usage: answer.Usage}, err)
+	}
+	return answer
+}
+
+func (s *Session) check(j job) signal.Signal {
+	e, _ := j.task.Effect.(effect.Check)
+	var answer signal.Checked
+	if j.agent.Check != nil {
+		answer = j.agent.Check(j.ctx, s.journal.Ref, e)
+	}
+	answer.At, answer.Ticket = now(), e.Ticket
+	return answer
+}
+
+// A toolCall is a job that runs a tool. It is a calls.Job.
+type toolCall struct {
+	session *Session
+	job
+}
+
+var errPanicked = errors.New("the tool panicked")
+
+func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
+	s, agent := c.session, c.agent
+	e, _ := c.task.Effect.(effect.RunTool)
+	if agent.Tools == nil {
+		return signal.ToolSettled{}, fmt.Errorf("there is no tool named %q", e.Tool.Name)
+	}
+	req := dispatch.Request{Namespace: s.journal.Ref.Namespace, Caller: e.Caller, Tool: e.Tool, Call: e.Call, Progress: c.progress}
+	var res dispatch.Response
+	if agent.Observer != nil {
+		var observed func(dispatch.Response, error)
+		ctx, observed = agent.Observer.Tool(ctx, req)
+		err = errPanicked
+		defer func() { observed(res, err) }()
+	}
+	res, err = agent.Tools.Run(ctx, req)
+	if why := err; why != nil && e.Tool.Idempotent && errors.Is(why, ErrStopped) && ctx.Err() == nil {
+		s.tell(func(m *owner.Machine) { m.Unfinished(c.task, why) })
+	}
+	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child}, err
+}
+
+func (c *toolCall) Cut(answer signal.Signal, exited bool) {
+	c.session.tell(func(m *owner.Machine) {
+		if m.Answer(c.task, answer); exited {
+			m.Done(c.task, nil)
+		}
+	})
+}
+
+func (c *toolCall) progress(text string) {
+	s := c.session
+	if next := s.input(func(m *owner.Machine) { m.Progress(c.task, text) }); next.task != nil {
+		go s.work(next)
+	}
+	s.deliver()
+}
+
+// sendLate puts on record a result that came after its run had ended, unless the
+// session has been deleted since.
+func (s *Session) sendLate(ctx context.Context, result signal.Signal) {
+	s.mu.Lock()
+	created := s.machine.Committed.Session().Created
+	s.mu.Unlock()
+	snap, err := s.Snapshot(ctx)
+	if err == nil && snap.Session().Created == created {
+		err = s.send(ctx, result, false)
+	}
+	if err != nil {
+		s.loop.log.Warn("pawl: cannot record a late result", "session", s.journal.Ref.Name, "error", err)
+	}
+}

@@ -1,0 +1,153 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/schema"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// Check answers what Step asks of the agent's hooks and of its output's schema.
+func (d *Definition) Check(ctx context.Context, ref store.Ref, e effect.Check) (answer signal.Checked) {
+	switch e.Subject {
+	case snapshot.CheckCalls:
+		var verdicts []signal.Verdict
+		for call := range e.Snapshot.Calls() {
+			if call.Stage != snapshot.StageQueued {
+				continue
+			}
+			v := d.judge(ctx, dispatch.Request{Namespace: ref.Namespace, Caller: e.Caller, Call: call, Progress: func(string) {}})
+			if v != (signal.Verdict{}) {
+				v.Call = call.ID
+				verdicts = append(verdicts, v)
+			}
+		}
+		answer.Verdicts = snapshot.ListOf(verdicts...)
+	case snapshot.CheckStop:
+		for _, stop := range d.Stops {
+			if stop.holds(e.Snapshot) {
+				return signal.Checked{Stop: cmp.Or(stop.Name, "host")}
+			}
+		}
+	case snapshot.CheckOutput:
+		answer.Problem = outputProblem(e.Snapshot)
+	}
+	return answer
+}
+
+// check is Check for a live run, where who may decide and the limits of a
+// sub-agent's parents count too.
+func (b *binding) check(ctx context.Context, ref store.Ref, e effect.Check) signal.Checked {
+	answer := b.Check(ctx, ref, e)
+	if e.Subject == snapshot.CheckStop && answer.Stop == "" && b.parent != nil {
+		answer.Stop = b.parent.spent(ctx, e.Snapshot.Run().Usage)
+	}
+	if e.Subject != snapshot.CheckCalls {
+		return answer
+	}
+	rewritten := map[string]string{}
+	for v := range answer.Verdicts.All() {
+		rewritten[v.Call] = v.Input
+	}
+	for call := range e.Snapshot.Calls() {
+		if call.Stage != snapshot.StageQueued {
+			continue
+		}
+		if len(b.BeforeTool) > 0 {
+			b.host.judged.put(callKey{ref, call.Run, call.ID}, b.id)
+		}
+		if b.withholds(ctx, ref, e.Snapshot, call, rewritten[call.ID]) {
+			answer.Withheld = answer.Withheld.Append(call.ID)
+		}
+	}
+	return answer
+}
+
+// A repairer is a tool that can read arguments which nearly fit.
+type repairer interface {
+	Repair(input string) (repaired string, ok bool)
+}
+
+// judge validates a call, and again after each hook that rewrites it. A denial
+// is final; a hold stands unless a later hook denies.
+func (d *Definition) judge(ctx context.Context, req dispatch.Request) (verdict signal.Verdict) {
+	fail := func(reason any) signal.Verdict {
+		return signal.Verdict{Action: signal.ActionFail, Reason: fmt.Sprint(reason)}
+	}
+	defer func() {
+		if v := recover(); v != nil {
+			verdict = fail(fmt.Sprint("The check of this call panicked: ", v))
+		}
+	}()
+	t, ok := d.tools[req.Call.Name]
+	if !ok {
+		return fail("The tool is no longer available.")
+	}
+	req.Tool = t.Describe()
+	req.Call.Name = req.Tool.Name
+	if err := t.Validate(req.Call.Input); err != nil {
+		r, repairs := t.(repairer)
+		if repairs {
+			verdict.Input, repairs = r.Repair(req.Call.Input)
+		}
+		if !repairs {
+			return fail(err)
+		}
+		req.Call.Input = verdict.Input
+	}
+	for _, hook := range d.BeforeTool {
+		v, err := hook(ctx, req)
+		switch {
+		case err != nil:
+			return fail(err)
+		case v.Action == signal.ActionHold:
+			verdict.Action, verdict.Reason = v.Action, cmp.Or(verdict.Reason, v.Reason)
+		case v.Action != "" && v.Action != signal.ActionAllow:
+			return v
+		}
+		if v.Input != "" {
+			if err := t.Validate(v.Input); err != nil {
+				return fail("A hook rewrote the call, and made it invalid: " + err.Error())
+			}
+			req.Call.Input, verdict.Input = v.Input, v.Input
+		}
+	}
+	return verdict
+}
+
+func (s Stop) holds(snap snapshot.Snapshot) (holds bool) {
+	defer func() { holds = recover() != nil || holds }()
+	return s.When(snap)
+}
+
+// outputProblem says what is wrong with the last reply as structured output.
+func outputProblem(s snapshot.Snapshot) string {
+	last := s.Context().Last()
+	if last.Role != snapshot.RoleAssistant {
+		return "the reply is empty"
+	}
+	shape, err := schema.Parse(s.Input().Config.Output.Schema)
+	if err == nil {
+		err = shape.Validate(Unfenced(last.Text()))
+	}
+	if err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// Unfenced removes the Markdown fence that some models put around JSON.
+func Unfenced(text string) string {
+	text = strings.TrimSpace(text)
+	if rest, ok := strings.CutPrefix(text, "```"); ok {
+		return strings.TrimSuffix(strings.TrimPrefix(rest, "json"), "```")
+	}
+	return text
+}

@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool"
+)
+
+// A Definition is one agent, ready to give runs their config and to do their work.
+// It never changes.
+type Definition struct {
+	Spec // whose Config is complete
+
+	Children map[string]*Definition // the sub-agents, by the name of their tool
+
+	id     int64 // tells it from every other definition in the process
+	models []driver.Model
+	tools  map[string]tool.Tool // also by their former names
+	holds  bool                 // some call may need approval, so the mode matters
+}
+
+var definitions atomic.Int64
+
+// Define returns the agent that a spec describes.
+func Define(spec Spec) *Definition {
+	d := &Definition{Spec: spec, Children: map[string]*Definition{}, id: definitions.Add(1), tools: map[string]tool.Tool{}}
+	config := &d.Config
+	use := func(model driver.Model) snapshot.Model {
+		if model == nil {
+			return snapshot.Model{}
+		}
+		d.models = append(d.models, model)
+		return model.Describe()
+	}
+	config.Model = use(d.Model)
+	for _, fallback := range d.Fallbacks {
+		config.Fallbacks = config.Fallbacks.Append(use(fallback))
+	}
+	config.Compaction.Model = use(d.Summariser)
+	for _, former := range d.FormerModels {
+		if former.Today != nil {
+			use(renamed{former.Today, former.Name})
+		}
+	}
+
+	tools := slices.Clip(d.Tools)
+	for _, member := range d.SubAgents {
+		d.Children[member.Name], tools = d.defineChild(member), append(tools, taskTool(member))
+	}
+	described := make([]snapshot.Tool, len(tools))
+	for i, t := range tools {
+		described[i] = t.Describe()
+		d.tools[described[i].Name] = t
+		d.holds = d.holds || described[i].Class == snapshot.ClassEdit || described[i].Class == snapshot.ClassAct
+	}
+	for _, former := range d.FormerTools {
+		if t := d.tools[former.Today]; t != nil && d.tools[former.Name] == nil {
+			d.tools[former.Name] = t
+			if child := d.Children[former.Today]; child != nil {
+				d.Children[former.Name] = child
+			}
+		}
+	}
+	d.holds = d.holds || len(d.Children) > 0
+	config.Tools = snapshot.ListOf(described...)
+	config.Checks = snapshot.Checks{Held: true, Calls: len(d.BeforeTool) > 0, Stop: len(d.Stops) > 0}
+	return d
+}
+
+func (d *Definition) defineChild(member Member) *Definition {
+	spec := NewSpec(nil, nil)
+	spec.Logger, spec.Observer = d.Logger, d.Observer
+	spec.Config.Indeterminate, spec.Config.Approval.Expiry = d.Config.Indeterminate, d.Config.Approval.Expiry
+	return Define(spec.with(member.Model, member.Options))
+}
+
+// goesBy reports whether the runs that record an agent's name are this agent's.
+func (d *Definition) goesBy(name string) bool {
+	return d.Config.Agent == name || slices.Contains(d.FormerNames, name)
+}
+
+// hasModel reports whether the agent can answer for a model, now or formerly.
+func (d *Definition) hasModel(name string) bool {
+	return slices.ContainsFunc(d.models, func(m driver.Model) bool { return m.Describe().Name == name })
+}
+
+// A renamed model answers under the name that it, or the model it replaces, had.
+type renamed struct {
+	today driver.Model
+	name  string
+}
+
+func (m renamed) Describe() snapshot.Model { return snapshot.Model{Name: m.name} }
+
+func (m renamed) Stream(ctx context.Context, req snapshot.Request, emit func(snapshot.Delta)) (snapshot.Completion, error) {
+	req.Model.Name = m.today.Describe().Name
+	return m.today.Stream(ctx, req, emit)
+}

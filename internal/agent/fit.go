@@ -1,0 +1,196 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// This file says whether an agent, as it is today, fits a run that began earlier.
+
+// fit says why an agent cannot go on with the run that a session has under way or
+// next, or with that of one of its sub-agents.
+//
+// An unnamed agent knows its runs only by their model. So if nobody has asked it to
+// take this one, it also passes it by if it lacks a tool that a call waits for.
+func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, unasked bool) error {
+	if name := owner.NextModel(s).Name; !d.hasModel(name) {
+		return missingModel(name)
+	}
+	if s.Count() == 0 {
+		return nil
+	}
+	unasked = unasked && s.Input().Config.Agent == ""
+	for call := range s.Calls() {
+		child := d.Children[call.Name]
+		switch {
+		case call.Stage == snapshot.StageDone:
+		case unasked && d.tools[call.Name] == nil:
+			return fmt.Errorf("its call %s needs the tool %q, which this agent does not have", call.ID, call.Name)
+		case child != nil && call.Child.Session != "":
+			state, err := h.journal(store.Ref{Namespace: namespace, Name: call.Child.Session}).Open(ctx)
+			if err == nil && state.Snapshot.Phase().Active() {
+				err = h.fit(ctx, child, namespace, state.Snapshot, unasked)
+			}
+			if err != nil {
+				return fmt.Errorf("sub-agent %s: %w", call.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func missingModel(name string) error {
+	return fmt.Errorf("it needs the model %q, which this agent does not have", name)
+}
+
+// toolChange says why a call that was made of a tool cannot run today, or returns "".
+func (d *Definition) toolChange(was *snapshot.Tool, call *snapshot.Call) string {
+	t := d.tools[was.Name]
+	if t == nil {
+		return fsm.ToolChange(*was, snapshot.Tool{})
+	}
+	today := t.Describe()
+	if why := fsm.ToolChange(*was, today); why != "" || today.Schema == was.Schema {
+		return why
+	}
+	if err := t.Validate(call.Input); err != nil {
+		return "the tool has changed since the call was made, and the arguments no longer fit it: " + err.Error()
+	}
+	return ""
+}
+
+// Blocked says why the host would not run one of a session's pending calls if it
+// were approved, or returns "" if it would. A host with no agent cannot tell.
+func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Call) (string, error) {
+	if !h.drives() {
+		return "", nil
+	}
+	input, _, err := j.Input(ctx, call.Run)
+	if err != nil {
+		return "", err
+	}
+	d, err := h.forRun(ctx, j.Ref.Namespace, &input, false)
+	if err != nil {
+		return err.Error(), ctx.Err()
+	}
+	if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
+		return "", nil // the answer is its result, so no tool runs
+	}
+	// A nested call's id names the call to each sub-agent on the way to it.
+	for ids := strings.Split(call.ID, "."); ; ids = ids[1:] {
+		step := call
+		if len(ids) > 1 {
+			if step, _, err = j.Call(ctx, ids[0]); err != nil {
+				return "", err
+			}
+		}
+		if why := d.toolChange(toolOf(&input.Config, step.Name), &step); why != "" || len(ids) == 1 {
+			return why, nil
+		}
+		if d, j.Ref.Name = d.Children[step.Name], step.Child.Session; d == nil {
+			return "the tool is no longer a sub-agent", nil
+		}
+		head, err := j.Head(ctx)
+		if err == nil {
+			input, _, err = j.Input(ctx, head.Session.Run)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+func toolOf(config *snapshot.Config, name string) *snapshot.Tool {
+	for t := range config.Tools.All() {
+		if t.Name == name {
+			return &t
+		}
+	}
+	return &snapshot.Tool{Name: name}
+}
+
+// Stranded is pawl.Stranded.
+type Stranded struct {
+	Namespace, Session, Run string
+	Agent                   string
+	Call                    string
+	Reason                  string
+}
+
+// Stranded iterates over the unfinished runs that the host cannot drive, and the
+// pending calls of the others that it could not run. It writes nothing.
+func (h *Host) Stranded(ctx context.Context) iter.Seq2[Stranded, error] {
+	return func(yield func(Stranded, error) bool) {
+		var unreadable error // comes last, so that it hides no other session
+		for j, err := range journal.Unfinished(ctx, h.Backend) {
+			var found []Stranded
+			if err == nil {
+				found, err = h.strandedIn(ctx, j)
+			}
+			if journal.Unreadable(err) {
+				unreadable = err
+			} else if err != nil {
+				yield(Stranded{}, err)
+				return
+			}
+			for _, s := range found {
+				if !yield(s, nil) {
+					return
+				}
+			}
+		}
+		if unreadable != nil {
+			yield(Stranded{}, unreadable)
+		}
+	}
+}
+
+func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stranded, err error) {
+	state, err := j.Open(ctx)
+	s := state.Snapshot
+	if err != nil || s.Session().Parent.Session != "" { // a sub-agent's run is checked with its parent's
+		return nil, err
+	}
+	add := func(input *snapshot.Input, call, reason string) {
+		found = append(found, Stranded{j.Ref.Namespace, j.Ref.Name, input.Run, input.Config.Agent, call, reason})
+	}
+	if input := s.Input(); s.Phase().Active() {
+		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
+		if why == nil {
+			why = h.fit(ctx, d, j.Ref.Namespace, s, true)
+		}
+		if why != nil {
+			add(&input, "", why.Error())
+		}
+		for call := range s.Pending() {
+			if why != nil || fsm.Expired(call.Hold, now()) {
+				continue
+			}
+			blocked, err := h.Blocked(ctx, j, call)
+			if err != nil {
+				return nil, err
+			}
+			if blocked != "" {
+				add(&input, call.ID, blocked)
+			}
+		}
+	}
+	for input := range s.Waiting() {
+		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
+		if why == nil && !d.hasModel(input.Config.Model.Name) {
+			why = missingModel(input.Config.Model.Name)
+		}
+		if why != nil {
+			add(&input, "", why.Error())
+		}
+	}
+	return found, ctx.Err()
+}

@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"context"
+
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// Prepare gives a submit the config of its agent, and returns that agent. If the
+// submit replaces an original input, it gets the config of that one while its agent
+// can still run it.
+func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name string, sig *signal.Submit, original *snapshot.Input) (*Definition, error) {
+	id := Identity{Namespace: namespace, Agent: name, Principal: sig.Principal, Attributes: sig.Attributes}
+	switch {
+	case name != "":
+	case original != nil:
+		id.Agent = original.Config.Agent
+	case len(h.members) > 1 || h.spec.Resolver != nil:
+		snap, err := s.Snapshot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		id.Agent = snap.Input().Config.Agent
+	}
+	d, err := h.forInput(ctx, id, name != "")
+	if err != nil {
+		return nil, err
+	}
+
+	sig.Config = d.Config
+	if original != nil && original.Principal == sig.Principal && h.canRepeat(d, original) {
+		sig.Config = original.Config
+		return d, nil
+	}
+	if d.holds {
+		mode, err := journal.DefaultMode(ctx, h.Backend, namespace, sig.Principal)
+		if err != nil {
+			return nil, err
+		}
+		if mode != "" {
+			sig.Config.Approval.Mode = mode
+		}
+	}
+	if original != nil {
+		// A resolver may have chosen the original's config for the other principal.
+		if mode := sig.Config.Approval.Mode; h.spec.Resolver == nil && h.canRepeat(d, original) {
+			sig.Config = original.Config
+			sig.Config.Approval.Mode = mode // the original's may be that principal's own
+		}
+		sig.Config.Output = original.Config.Output
+	}
+	if sig.Config.Model.Name == "" {
+		return nil, effect.Reject{Code: effect.Invalid, Message: "the agent has no model, so it cannot take input"}
+	}
+	return d, nil
+}
+
+// canRepeat reports whether an input's config can be used again. A host with no
+// agent leaves the work to another, and so has no reason to doubt it.
+func (h *Host) canRepeat(d *Definition, original *snapshot.Input) bool {
+	return !h.drives() || d.goesBy(original.Config.Agent) && d.hasModel(original.Config.Model.Name)
+}
+
+// WithNotes adds the agent's notes to a submit or a revision, if the session wants them.
+func (d *Definition) WithNotes(ctx context.Context, s *driver.Session, ref store.Ref, sig signal.Signal) (signal.Signal, error) {
+	if d.Notes == nil {
+		return sig, nil
+	}
+	snap, err := s.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return owner.WithNotes(sig, snap, func(principal string) (string, error) { return d.Notes(ctx, ref, principal) })
+}

@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/snapshot"
+)
+
+const (
+	// defaultName is that of a resolved agent which was given none. Without a name,
+	// any unnamed agent on the store could take its runs.
+	defaultName = "default"
+
+	resolveTimeout = 30 * time.Second
+	maxNameBytes   = 128
+)
+
+// An Identity is what an agent is found by.
+type Identity struct {
+	Namespace, Agent, Principal string
+	Attributes                  snapshot.Metadata
+}
+
+type identityKey struct{ namespace, agent, principal, attributes string }
+
+type resolution struct {
+	definition *Definition
+	at         time.Time
+}
+
+// forInput returns the agent that takes a new input. If the input did not ask for
+// the name itself, and the host has no agent of that name, its first agent does.
+func (h *Host) forInput(ctx context.Context, id Identity, asked bool) (*Definition, error) {
+	unknown := func() error {
+		return effect.Reject{Code: effect.Invalid, Message: fmt.Sprintf("there is no agent named %.140q", id.Agent)}
+	}
+	if len(id.Agent) > maxNameBytes {
+		return nil, unknown()
+	}
+	d, err := h.find(ctx, id, false)
+	switch {
+	case err != nil:
+		return nil, err
+	case asked && (d == nil || !d.goesBy(id.Agent)):
+		return nil, unknown()
+	case d != nil:
+		return d, nil
+	case len(h.members) > 0:
+		return h.members[0], nil
+	default:
+		return h.own, nil
+	}
+}
+
+// forRun returns the agent that an input was given to, or says why the host cannot
+// be that agent. If fresh is set, a resolver is asked even if its answer is cached.
+func (h *Host) forRun(ctx context.Context, namespace string, input *snapshot.Input, fresh bool) (*Definition, error) {
+	name := input.Config.Agent
+	d, err := h.find(ctx, Identity{namespace, name, input.Principal, input.Attributes}, fresh)
+	switch {
+	case err != nil:
+		return nil, err
+	case d != nil && d.goesBy(name):
+		return d, nil
+	case name != "":
+		return nil, fmt.Errorf("it belongs to the agent %q, which this process does not have", name)
+	case h.drives():
+		return nil, errors.New(`it belongs to an unnamed agent; a named agent takes such runs if "" is among its former names`)
+	default:
+		return h.own, nil
+	}
+}
+
+// find returns the member that goes by a name, or else what the resolver gives.
+// It returns nil if there is neither.
+func (h *Host) find(ctx context.Context, id Identity, fresh bool) (*Definition, error) {
+	for _, d := range h.members {
+		if d.goesBy(id.Agent) {
+			return d, nil
+		}
+	}
+	if h.spec.Resolver == nil {
+		return nil, nil
+	}
+	key := identityKey{id.Namespace, id.Agent, id.Principal, codec.Hash("attributes", &id.Attributes)}
+	if r, ok := h.resolved.get(key); ok && !fresh && time.Since(r.at) < h.spec.CacheAge {
+		return r.definition, nil
+	}
+	d, err := h.resolve(ctx, id)
+	if err != nil {
+		h.resolved.put(key, resolution{}) // an earlier answer no longer stands
+		return nil, fmt.Errorf("cannot resolve the agent: %w", err)
+	}
+	r := resolution{d, time.Now()}
+	h.resolved.put(key, r)
+	if id.Agent == "" {
+		key.agent = d.Config.Agent // as the run will record it
+		h.resolved.put(key, r)
+	}
+	return d, nil
+}
+
+func (h *Host) resolve(ctx context.Context, id Identity) (d *Definition, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("the resolver panicked: %v", v)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
+	model, opts, err := h.spec.Resolver(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	spec := h.spec.hosted(model, opts)
+	if spec.Model == nil {
+		return nil, errors.New("the resolver gave no model")
+	}
+	if !spec.Named {
+		spec.Config.Agent = defaultName
+	}
+	return Define(spec), nil
+}

@@ -1,0 +1,124 @@
+// Package agent is what lies behind package pawl: an agent's definition, and the
+// host that finds the right agent for each run, asks its hooks, and runs its tools
+// and sub-agents.
+package agent
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/tool"
+)
+
+// A Spec is all that options say about an agent. Package pawl documents them.
+type Spec struct {
+	Config      snapshot.Config
+	Named       bool // an option gave Config.Agent, even if as ""
+	FormerNames []string
+
+	Model, Summariser driver.Model
+	Fallbacks         []driver.Model
+	FormerModels      []FormerModel
+
+	Tools       []tool.Tool
+	SubAgents   []Member
+	FormerTools []FormerTool
+	Concurrency int
+
+	BeforeTool []func(context.Context, dispatch.Request) (signal.Verdict, error)
+	AfterTool  []func(context.Context, dispatch.Request, snapshot.Result) snapshot.Result
+	Stops      []Stop
+	MayDecide  MayDecide
+	Notes      func(ctx context.Context, ref store.Ref, principal string) (string, error)
+
+	Observer driver.Observer
+	Logger   *slog.Logger
+
+	// These count only for the host as a whole.
+	Store     store.Backend
+	Handoff   func(context.Context, store.Ref) error
+	Members   []Member
+	Resolver  func(context.Context, Identity) (driver.Model, []Option, error)
+	CacheSize int
+	CacheAge  time.Duration
+
+	hostMayDecide MayDecide // must consent as well as MayDecide
+}
+
+// A Member is an agent that another's options declare.
+type Member struct {
+	Name, Description string
+	Model             driver.Model
+	Options           []Option
+}
+
+// A FormerModel has Today answer for a model that runs still name.
+type FormerModel struct {
+	Name  string
+	Today driver.Model
+}
+
+// A FormerTool has the tool named Today take the calls to one that runs still name.
+type FormerTool struct{ Name, Today string }
+
+// A Stop is a named predicate that ends a run.
+type Stop struct {
+	Name string
+	When func(snapshot.Snapshot) bool
+}
+
+// MayDecide returns an error unless a decision may be made on a session's call.
+type MayDecide func(ctx context.Context, ref store.Ref, call snapshot.Call, decision signal.Decide) error
+
+// An Option changes a spec. A pawl.Option is one of these under its own name.
+type Option struct{ apply func(*Spec) }
+
+// NewOption returns the option that applies a change.
+func NewOption(apply func(*Spec)) Option { return Option{apply} }
+
+// Options converts options of package pawl.
+func Options[O ~struct{ apply func(*Spec) }](opts []O) []Option {
+	converted := make([]Option, len(opts))
+	for i, opt := range opts {
+		converted[i] = Option(opt)
+	}
+	return converted
+}
+
+// NewSpec returns the spec of an agent with a model, which may be nil, and options.
+func NewSpec(model driver.Model, opts []Option) Spec {
+	s := Spec{CacheSize: 1024, CacheAge: time.Minute}
+	s.Config.Retry.Max, s.Config.Compaction.Enabled = 3, true
+	return s.with(model, opts)
+}
+
+// with returns the spec with more options, and with another model unless that is nil.
+func (s Spec) with(model driver.Model, opts []Option) Spec {
+	// Specs that come from one host must not append to the same arrays.
+	s.Fallbacks, s.FormerModels, s.FormerTools = slices.Clip(s.Fallbacks), slices.Clip(s.FormerModels), slices.Clip(s.FormerTools)
+	s.Tools, s.SubAgents, s.Members = slices.Clip(s.Tools), slices.Clip(s.SubAgents), slices.Clip(s.Members)
+	s.BeforeTool, s.AfterTool, s.Stops = slices.Clip(s.BeforeTool), slices.Clip(s.AfterTool), slices.Clip(s.Stops)
+	if model != nil {
+		s.Model = model
+	}
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&s)
+		}
+	}
+	return s
+}
+
+// hosted returns the spec of an agent that this one hosts. It has all the host's
+// options, and then its own.
+func (s Spec) hosted(model driver.Model, opts []Option) Spec {
+	s.hostMayDecide, s.MayDecide = s.MayDecide, nil
+	return s.with(model, opts)
+}

@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// A callKey names a call among all that a host sees.
+type callKey struct {
+	session   store.Ref
+	run, call string
+}
+
+// todaysName returns the name that a tool has now. Hooks know it by no other.
+func (d *Definition) todaysName(name string) string {
+	for _, former := range d.FormerTools {
+		if t := d.tools[name]; t != nil && former.Name == name {
+			return t.Describe().Name
+		}
+	}
+	return name
+}
+
+// Run runs a call, unless its tool is no longer the one that the run, and whoever
+// approved the call, were shown, or unless today's hooks refuse it.
+func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.Response, err error) {
+	if why := b.toolChange(&req.Tool, &req.Call); why != "" {
+		return respond(snapshot.OutcomeNotRun, "Not run: "+strings.TrimSuffix(why, ".")+"."), nil
+	}
+	req.Tool.Name = b.todaysName(req.Tool.Name)
+	req.Call.Name = req.Tool.Name
+	if len(b.BeforeTool) > 0 {
+		if refusal, refused := b.judgeAgain(ctx, &req); refused {
+			return refusal, ctx.Err()
+		}
+	}
+
+	res, err = b.tools[req.Tool.Name].Run(ctx, req)
+	if child := b.Children[req.Tool.Name]; child != nil && err == nil {
+		res, err = b.runChild(ctx, child, &req, res.Result.Text)
+	}
+	if len(b.AfterTool) == 0 || res.Question != "" || res.Child.Held.Len() > 0 || err != nil && unanswered(ctx, &req, err) {
+		return res, err
+	}
+	if err != nil {
+		res.Result = snapshot.Result{Outcome: snapshot.OutcomeError, Text: err.Error()}
+	}
+	for _, hook := range b.AfterTool {
+		res.Result = hook(ctx, req, res.Result)
+	}
+	return res, nil
+}
+
+// judgeAgain shows the hooks a call that they have not seen, because it was made
+// under another process or build. They can only refuse it: its arguments may have
+// been rewritten already, and approved as they are.
+func (b *binding) judgeAgain(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
+	key := callKey{store.Ref{Namespace: req.Namespace, Name: req.Caller.Session}, req.Call.Run, req.Call.ID}
+	if by, _ := b.host.judged.get(key); by == b.id {
+		return refusal, false
+	}
+	v := b.judge(ctx, *req)
+	if req.Call.Started != 0 {
+		v.Reason = strings.TrimSpace(v.Reason + " The call had begun earlier, and may have done some of its work.")
+	}
+	switch v.Action {
+	case "":
+	case signal.ActionHold:
+		if req.Call.Hold.Kind == "" && req.Call.Started == 0 {
+			return respond(snapshot.OutcomeNotRun, "Not run: the call needs a person's approval now. Make it again to ask for that."), true
+		}
+	case signal.ActionFail:
+		return respond(snapshot.OutcomeError, v.Reason), true
+	default:
+		return respond(snapshot.OutcomeDenied, strings.TrimSpace("Denied. "+v.Reason)), true
+	}
+	b.host.judged.put(key, b.id)
+	return refusal, false
+}
+
+// unanswered reports whether a tool's error will not become its result: the call
+// timed out, was cancelled, or is left to be resumed.
+func unanswered(ctx context.Context, req *dispatch.Request, err error) bool {
+	if ended := ctx.Err(); ended != nil {
+		return errors.Is(ended, context.DeadlineExceeded) || errors.Is(err, ended)
+	}
+	return req.Tool.Idempotent && errors.Is(err, driver.ErrStopped)
+}
+
+func respond(outcome snapshot.Outcome, text string) dispatch.Response {
+	return dispatch.Response{Result: snapshot.Result{Outcome: outcome, Text: text}}
+}

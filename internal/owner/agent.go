@@ -1,0 +1,103 @@
+package owner
+
+import (
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// Each run is driven by its own agent. Whenever another run is under way or next,
+// the machine has the host resolve that agent, and until then starts no work. If
+// the host cannot be that agent, the machine only records commands.
+
+// NextInput returns the input of the run that is under way, or else of the one
+// that is next. It reports false if there is neither.
+func NextInput(s snapshot.Snapshot) (snapshot.Input, bool) {
+	if s.Phase().Active() {
+		return s.Input(), true
+	}
+	for input := range s.Waiting() {
+		return input, true
+	}
+	return snapshot.Input{}, false
+}
+
+// NextModel returns the model that the run of [NextInput] uses now, or will begin with.
+func NextModel(s snapshot.Snapshot) snapshot.Model {
+	input, _ := NextInput(s)
+	switch phase := s.Phase(); {
+	case phase == snapshot.Compacting && input.Config.Compaction.Model.Name != "":
+		return input.Config.Compaction.Model
+	case phase.Active():
+		return s.Model()
+	default:
+		return input.Config.Model
+	}
+}
+
+// driving reports whether the machine may start the work of the run.
+func (m *Machine) driving() bool {
+	tn := m.tenure
+	return tn.run != "" && tn.resolve == nil && tn.stranded == nil && !m.Passive && !tn.shutDown
+}
+
+func (m *Machine) findAgent() {
+	tn, active := m.tenure, m.Latest.Phase().Active()
+	run, _ := m.Latest.Receiving()
+	if !active {
+		input, _ := NextInput(m.Latest)
+		run = input.Run
+	}
+	if run != tn.run {
+		tn.run, tn.resolve, tn.stranded, tn.checked = run, nil, nil, false
+		if run != "" && !m.Passive && !tn.shutDown {
+			tn.resolve = m.start(m.newTask(Resolve))
+		}
+	}
+	if active && m.driving() && !tn.checked {
+		// The tick is for the time of the takeover. A decision that was mailed since
+		// has not been read, and must not be overtaken by an expiry.
+		for _, sig := range fsm.Takeover(tn.stored, m.Latest, tn.agent.Checks, tn.storedAt) {
+			m.step(sig)
+		}
+		tn.checked = true
+		m.findAgent() // the recovery may have ended the run
+	}
+	if tn.resolve == nil {
+		tn.stored, tn.takingOver = snapshot.Snapshot{}, false
+	}
+}
+
+// Resolved takes the outcome of a Resolve task, and reports whether the agent is
+// the one that drives from now on.
+func (m *Machine) Resolved(t *Task, agent Agent, err error) bool {
+	tn := t.tenure
+	if !m.current(t) || tn.resolve != t {
+		return false
+	}
+	tn.resolve, tn.agent, tn.stranded = nil, agent, err
+	return err == nil
+}
+
+// abortChildren aborts the sub-agents that an ended run has left. That needs no
+// agent, so any owner does it. An abort that fails is left to the next tenure.
+func (m *Machine) abortChildren() {
+	tn := m.tenure
+	for _, child := range m.Committed.ChildrenToAbort() {
+		if tn.children[child] == nil {
+			if tn.children == nil {
+				tn.children = map[string]*Task{}
+			}
+			tn.children[child] = m.start(&Task{Kind: AbortChild, Child: child, tenure: tn})
+			tn.aborting++
+		}
+	}
+}
+
+// ChildAborted takes the outcome of an AbortChild task.
+func (m *Machine) ChildAborted(t *Task, err error) {
+	t.tenure.aborting--
+	if m.current(t) && err == nil {
+		m.step(signal.ChildEnded{At: m.clock.now(), Session: t.Child})
+	}
+}

@@ -1,0 +1,158 @@
+package owner
+
+import (
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// maxWaitingProgress bounds the progress that piles up behind a slow commit.
+const maxWaitingProgress = 1024
+
+// Ticket returns the ticket of a Work or Tool task.
+func (t *Task) Ticket() snapshot.Ticket {
+	switch e := t.Effect.(type) {
+	case effect.InvokeModel:
+		return e.Ticket
+	case effect.RunTool:
+		return e.Ticket
+	case effect.Compact:
+		return e.Ticket
+	case effect.Check:
+		return e.Ticket
+	default:
+		return 0
+	}
+}
+
+// startWork starts the model call, compaction or check that has been recorded,
+// unless a later step has called it off.
+func (m *Machine) startWork() {
+	tn := m.tenure
+	switch t := tn.work; {
+	case t == nil || t.stage != recorded:
+	case t.Ticket() != m.Latest.Run().Work.Ticket:
+		tn.work = nil
+	case m.driving():
+		m.start(t)
+	}
+}
+
+func (m *Machine) cancelWork() {
+	if t := m.tenure.work; t != nil && t.stage == started {
+		t.stage = cancelled
+		m.ready.Cancel = append(m.ready.Cancel, t)
+	}
+	m.tenure.work = nil
+}
+
+// startTools gives the free slots to queued calls, and steps their starts. Each
+// tool runs once its start has passed the barrier.
+func (m *Machine) startTools() {
+	for m.driving() && !m.draining() {
+		t, ok := m.slots.Next(m.tenure.agent.Concurrency)
+		if !ok {
+			return
+		}
+		ticket := t.Ticket()
+		if call, _ := m.Latest.Call(ticket); call.Stage != snapshot.StageQueued {
+			m.slots.Free(t)
+			continue
+		}
+		m.step(signal.ToolStarted{At: m.clock.now(), Ticket: ticket})
+		m.tenure.running++
+		t.stage, m.tenure.waiting = recorded, append(m.tenure.waiting, waiter{task: t})
+	}
+}
+
+// startTool runs a tool whose start is durable, unless a later step has called it off.
+func (m *Machine) startTool(t *Task) {
+	if _, wanted := m.Latest.Call(t.Ticket()); wanted && t.stage == recorded {
+		m.start(t)
+		return
+	}
+	m.abandon(t)
+	m.slots.Free(t)
+}
+
+// cancel stops the work and the tools that have these tickets.
+func (m *Machine) cancel(tickets snapshot.List[snapshot.Ticket]) {
+	list := tickets.Slice()
+	match := func(t *Task) bool { return t != nil && t.tenure == m.tenure && slices.Contains(list, t.Ticket()) }
+	if match(m.tenure.work) {
+		m.cancelWork()
+	}
+	m.cancelTools(match)
+}
+
+func (m *Machine) cancelTools(match func(*Task) bool) {
+	for _, t := range m.slots.Cancel(match) {
+		if t.stage == recorded {
+			m.slots.Free(t) // it never started, so it will never return
+		}
+		m.abandon(t)
+	}
+}
+
+// abandon stops waiting for a tool that has a slot, and cancels it if it runs.
+func (m *Machine) abandon(t *Task) {
+	if t.stage == started {
+		m.ready.Cancel = append(m.ready.Cancel, t)
+	}
+	if t.stage == recorded || t.stage == started {
+		t.stage = cancelled
+		t.tenure.running--
+	}
+}
+
+// Answer takes the answer of a Work or Tool task that has not returned, because it
+// ran past a limit. Only a task's first answer counts, and nil is none.
+func (m *Machine) Answer(t *Task, answer signal.Signal) {
+	was := t.stage
+	t.stage = answered
+	if t.Kind == Tool {
+		m.slots.Abandon(t)
+		if was == started {
+			t.tenure.running--
+		}
+	} else if t.tenure.work == t {
+		t.tenure.work = nil
+	}
+	switch {
+	case answer == nil || was == answered || t.tenure.stopped != nil || t.tenure.deletions != m.deletions:
+		// What became of work that a stop cut short is for recovery to say.
+	case t.Kind == Work && was != started:
+	case m.state == Owning:
+		m.step(answer)
+	case t.Kind == Tool:
+		m.ready.Late = append(m.ready.Late, answer)
+	}
+}
+
+// Done is [Machine.Answer] for a task that has returned.
+func (m *Machine) Done(t *Task, answer signal.Signal) {
+	m.Answer(t, answer)
+	m.slots.Free(t)
+}
+
+// Progress takes a running tool's report of how it is going.
+func (m *Machine) Progress(t *Task, text string) {
+	if m.current(t) && t.stage == started && len(m.tenure.waiting) < maxWaitingProgress {
+		m.step(signal.ToolProgress{Ticket: t.Ticket(), Text: text})
+	}
+}
+
+// Unfinished takes word that a started task cannot be done in this process, though
+// it can be resumed: its model is missing, or its sub-agent has stopped. That stops
+// the tenure, except that a closing owner lets the other calls finish.
+func (m *Machine) Unfinished(t *Task, why error) {
+	switch {
+	case !m.current(t) || t.stage != started:
+	case m.draining() && t.Kind == Tool:
+		m.Answer(t, nil)
+	default:
+		m.Stop(why)
+	}
+}
