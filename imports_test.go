@@ -26,7 +26,7 @@ func readImportGraph(t *testing.T) importGraph {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && path != "." && (entry.Name() == "testdata" || entry.Name() == "bench" || entry.Name()[0] == '.'):
+		case entry.IsDir() && path != "." && (entry.Name() == "testdata" || isModule(path) || entry.Name()[0] == '.'):
 			return fs.SkipDir
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil
@@ -49,6 +49,11 @@ func readImportGraph(t *testing.T) importGraph {
 		t.Fatal(err)
 	}
 	return graph
+}
+
+func isModule(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, "go.mod"))
+	return err == nil
 }
 
 // reach returns all that a package links, up to the first package outside the module.
