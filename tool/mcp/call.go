@@ -66,7 +66,13 @@ func (o offer) send(c *call, params *sdk.CallToolParams) (json.RawMessage, error
 		}
 		continued := params.InputResponses != nil || params.RequestState != ""
 		if continued && !idempotent && conn.session.InitializeResult().ProtocolVersion < newProtocol {
-			return nil, errQuestionLost // this server would begin again
+			// In an older protocol the tool would begin again. The server may only have been slow to offer the newest.
+			if retried || l.server.Legacy {
+				return nil, errQuestionLost
+			}
+			l.setHandshake(discovering)
+			l.retire(conn)
+			continue
 		}
 		x := &exchange{call: c}
 		params.Meta = sdk.Meta{"progressToken": c.token}

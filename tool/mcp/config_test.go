@@ -89,7 +89,7 @@ func TestEditorsFilesGiveTheSameServers(t *testing.T) {
 		}
 		return path
 	}
-	write(".env", "\uFEFF# for the shop\r\nexport PORT=1\r\n\r\nPASS=\"a$B c\" # not expanded")
+	write(".env", "\uFEFF# for the shop\r\nexport PORT=1\r\n\r\n# old line ends\rPASS=\"a$B c\" # not expanded")
 	want := map[string]mcp.Server{
 		"files": {Command: "files", Args: []string{project + "/docs"}, Dir: project, Env: map[string]string{"PORT": "80", "PASS": "a$B c"}, DisabledTools: []string{"rm"}},
 		"shop":  {URL: "https://shop.example/sse", SSE: true, Optional: true, Headers: map[string]string{"X-Key": "t"}},

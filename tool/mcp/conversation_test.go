@@ -258,13 +258,33 @@ func TestAQuestionOutlivesItsProcess(t *testing.T) {
 	})
 }
 
+func TestAnAnswerReachesAServerThatWasSlowToStart(t *testing.T) {
+	t.Parallel()
+	var slow atomic.Bool
+	shop := testServer()
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return shop }, &sdk.StreamableHTTPOptions{Stateless: true})
+	server := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if readRequest(r).Method == "server/discover" && slow.Swap(false) {
+			<-r.Context().Done()
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	server.Elicit = true
+	held := connect(t, server).ask("book", "How many?")
+	slow.Store(true)
+	held.tool = connect(t, server).tool("book")
+	held.answer("2").ends("success", `"guests":2`)
+}
+
 func TestAChangedToolList(t *testing.T) {
 	overEach(t, func(t *testing.T, server mcp.Server, _ bool) {
 		server.Elicit, server.Watch = false, true
 		s := connect(t, server)
 		removed, changed, kept := s.tool("pid"), s.tool("count"), s.tool("env")
 		s.expect("change", "{}", "success", "changed")
-		for !slices.Contains(s.names(), "new") {
+		// A list of several pages may show a part of the change first.
+		for !slices.Contains(s.names(), "new") || slices.Contains(s.names(), "pid") || s.tool("count").Describe() == changed.Describe() {
 			<-s.Changed()
 		}
 		s.expect("new", "{}", "success", "new")

@@ -103,9 +103,9 @@ func (e *entry) readEnvFile() error {
 		return fmt.Errorf(`its "envFile": %w`, err)
 	}
 	// Editors keep a $ in a password, which the parser would take for a variable.
-	variables, err := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", "\x00") + "\n")
+	variables, err := godotenv.Unmarshal(strings.NewReplacer("$", "\x00", "\r", "\n").Replace(string(text)) + "\n")
 	if err != nil { // its message quotes the file's secrets
-		return fmt.Errorf(`its "envFile" %s must have only lines of the form NAME=value, with any quotes closed`, path)
+		return fmt.Errorf(`its "envFile" %s must have only lines of the form NAME=value, with quotes closed and only letters, digits, _ and . in a name`, path)
 	}
 	for name, value := range variables {
 		variables[name] = strings.ReplaceAll(value, "\x00", "$")

@@ -21,7 +21,7 @@ type link struct {
 
 	turn      chan struct{} // a lock on the next two, which a caller can give up waiting for
 	current   *connection
-	handshake handshake // the one that last worked
+	handshake handshake // the first to try, which is the one that last worked
 
 	listed  atomic.Pointer[listing]
 	stale   chan struct{} // receives when the server says that its tools have changed
@@ -62,6 +62,13 @@ func (l *link) connection(ctx context.Context) (*connection, error) {
 		l.current = conn
 	}
 	return l.current, nil
+}
+
+// setHandshake says how the next connection begins.
+func (l *link) setHandshake(how handshake) {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	l.handshake = how
 }
 
 // retire makes the next call connect afresh, if conn is current or nil. Other
