@@ -1,15 +1,20 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/openai"
+	"github.com/pawl/pawl/driver/provider"
 	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/tool/workspace"
 )
 
 // refusal is how the first release names what it cannot read.
@@ -164,5 +169,48 @@ func TestTheFirstReleaseLeavesNewerMailWaiting(t *testing.T) {
 		queued.exits(0).printed("New.\n")
 		running.kill()
 		u.pawl(0, "replay", "s")
+	})
+}
+
+// The first release knows nothing of names, and has the same model and tools.
+func TestTheFirstReleaseNeverRunsANamedAgentsCall(t *testing.T) {
+	besideTheFirstRelease(t, func(t *testing.T, u, old *user) {
+		must := func(err error) {
+			t.Helper()
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		ctx, model := t.Context(), newChatServer(t)
+		old.pawl(0, "run", u.script(sayHello), "--session=early", "Hi")
+		s := old.served(model.with("serve", "--workspace=.")...)
+		s.ask(200, "t", "GET /v1/sessions/early", "")
+
+		ws, err := workspace.Open(u.dir)
+		must(err)
+		defer ws.Close()
+		named := pawl.New(openai.NewChat("m", provider.BaseURL(model.url), provider.APIKey("named")), pawl.Name("billing"),
+			pawl.Tools(append(ws.Tools(), ws.Shell(0))...), pawl.Store(teststore.Store{Location: u.store}.Open(t)))
+		defer named.Close(ctx)
+		run, err := named.Session("s").Submit(ctx, pawl.Input{Text: "Go"})
+		must(err)
+		model.next().use("shell", `{"command": "echo ran >> log"}`)
+		if _, err := run.Wait(ctx); !errors.Is(err, pawl.ErrHeld) {
+			t.Fatal(err)
+		}
+		u.pawl(0, "approve", "s", "c1")
+
+		s.fails("POST /v1/sessions/s/runs", `{"text": "Hi"}`)
+		s.stderr.await(t, refusal)
+		s.kill()
+		old.pawl(1, model.with("resume", "s", "--workspace=.")...).said(refusal)
+		equal(t, "the log after the first release", u.read("log"), "")
+
+		run, err = named.Session("s").Resume(ctx)
+		must(err)
+		model.next().say("Done.").finish("stop")
+		_, err = run.Wait(ctx)
+		must(err)
+		equal(t, "the log after the named agent", u.read("log"), "ran\n")
 	})
 }
