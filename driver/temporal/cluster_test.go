@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/pawl/pawl"
@@ -117,6 +119,26 @@ func TestApprovalExpiresWithNoWorkerHoldingIt(t *testing.T) {
 	}
 	w.hear("denied done")
 	t.Logf("seen %v after it expired", time.Since(hold.ExpiresAt.Time()))
+	f.awaitWorkflows()
+}
+
+func TestAStrandedRunWaitsForAWorkerThatCanDriveIt(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, steady)
+	f.Stranger = true
+	f.hire(1)
+	run, id := f.submit(f.server().Session("chat"), "use charge"), f.workflowID("chat")
+	f.eventually("Temporal to show why the run is stranded", func() bool {
+		described, err := f.client.DescribeWorkflow(f.ctx, id, "")
+		return err == nil && slices.ContainsFunc(described.RawResponse.GetPendingActivities(), func(a *workflow.PendingActivityInfo) bool {
+			failure := a.GetLastFailure()
+			return failure.GetApplicationFailureInfo().GetType() == "stranded" && strings.Contains(failure.GetMessage(), `"outpost"`)
+		})
+	})
+	f.Stranger = false
+	f.hire(1)
+	f.expect("charge").answer <- "paid"
+	f.finish(run, "paid done")
 	f.awaitWorkflows()
 }
 

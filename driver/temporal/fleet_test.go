@@ -23,6 +23,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/driver/temporal"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/testenv"
@@ -40,6 +41,7 @@ type setup struct {
 	Outpost         outpost
 	Heartbeat, TTL  time.Duration
 	Sessions        int
+	Stranger        bool // its agent has another model
 }
 
 // Tests that wait for a takeover use brisk, and the rest are safe from one.
@@ -65,6 +67,9 @@ func (s setup) work() {
 	backend := must(teststore.Connect(ctx, s.Store, postgres.LeaseTTL(s.TTL)))
 	defer backend.Close()
 	agent := s.Outpost.agent(pawl.Store(backend))
+	if s.Stranger {
+		agent = pawl.New(script.New(), pawl.Store(backend))
+	}
 	if s.Temporal == "" {
 		fmt.Println(httptest.NewServer(server.New(agent, server.Options{
 			Identify: func(*http.Request) (server.Caller, error) { return server.Caller{}, nil },

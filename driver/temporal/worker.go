@@ -30,6 +30,10 @@ const (
 	// process has.
 	leasePause = 500 * time.Millisecond
 
+	// strandedPause is the time before a run that this worker cannot drive is
+	// offered again.
+	strandedPause = 2 * time.Second
+
 	// farewell is how long a closed agent's activities have to tell Temporal so.
 	farewell = 5 * time.Second
 )
@@ -161,10 +165,15 @@ func (w *worker) drive(ctx context.Context, at address) (next time.Time, err err
 	if err = take(ctx, session, forgotten); err == nil {
 		next, err = session.Drive(ctx)
 	}
-	if errors.Is(err, effect.Invalid) {
+	switch {
+	case errors.Is(err, effect.Invalid):
 		return next, refuse(err)
+	case errors.Is(err, pawl.ErrStranded):
+		// Another worker, or the next deploy, may have the run's agent.
+		return next, temporal.NewApplicationErrorWithOptions(err.Error(), "stranded", temporal.ApplicationErrorOptions{NextRetryDelay: strandedPause})
+	default:
+		return next, err
 	}
-	return next, err
 }
 
 // take sets a session going in this process, once no other has its lease. It
