@@ -15,8 +15,12 @@ var responsesFinishes = map[string]snapshot.Finish{
 }
 
 func (c *responsesReply) Whole() (bool, error) {
-	if c.JSON.Object().Array("output") == nil {
+	response := c.JSON.Object()
+	if response.Array("output") == nil {
 		return false, nil
+	}
+	if status := response.String("status"); status == "queued" || status == "in_progress" {
+		return true, wire.GaveUp(status)
 	}
 	return true, c.ended("completed", c.Data)
 }
@@ -47,7 +51,7 @@ func (c *responsesReply) ended(event string, raw []byte) error {
 	if failure := response.Object("error"); len(failure) > 0 {
 		return c.Fail(jsontree.Append(nil, failure))
 	}
-	if status == "failed" || status == "cancelled" || status == "queued" || status == "in_progress" {
+	if status == "failed" || status == "cancelled" {
 		return wire.GaveUp(status)
 	}
 	c.complete(response)

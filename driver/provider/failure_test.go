@@ -80,6 +80,7 @@ var refusals = []struct {
 	{400, coded(400, "The conversation does not fit in the context window"), "overflow"},
 	{422, coded(422, "Got 9000 tokens; the model takes 8192"), "overflow"},
 	{500, coded(500, "n_keep: 9000 >= n_ctx: 8192"), "overflow"},
+	{502, coded(502, "Upstream error: prompt is too long"), "overflow"},
 	{400, coded(400, "Prompt 超长"), "overflow"},
 	{400, coded(400, "Request payload size exceeds the limit: 20971520 bytes."), "overflow"},
 	{400, coded(400, "Invalid 'messages': array too long. Expected at most 2048."), "overflow"},

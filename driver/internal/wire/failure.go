@@ -128,8 +128,8 @@ func (s *Stream) classify(status int, body []byte) snapshot.Failure {
 
 func (s *Stream) kindOf(status int, codes, message string) snapshot.FailureKind {
 	words := codes + " " + message
-	// Local servers and gateways report bad input as a 500, or with no status.
-	vague := status == 0 || status == http.StatusInternalServerError
+	// Local servers and gateways report bad input as a 500 or a 502, or with no status.
+	vague := status == 0 || status == http.StatusInternalServerError || status == http.StatusBadGateway
 	refused := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusRequestEntityTooLarge ||
 		status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity
 	switch {
