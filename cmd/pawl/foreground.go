@@ -203,7 +203,7 @@ func (f *foreground) standBy(ctx context.Context) error {
 		} else if f.driven(ctx) {
 			err = nil
 		}
-		if err == nil || errors.Is(err, store.ErrLeased) {
+		if err == nil || errors.Is(err, store.ErrLeased) || errors.Is(err, store.ErrUnavailable) {
 			misses = 0
 		} else if misses++; misses == patience {
 			return err
