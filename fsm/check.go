@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
@@ -42,7 +43,7 @@ func (d *draft) checked(sig signal.Checked) {
 	case subject == snapshot.CheckCalls:
 		for _, call := range d.round() {
 			if call.Stage == snapshot.StageQueued {
-				d.judge(&call, verdictOn(call.ID, sig.Verdicts), names(sig.Withheld, call.ID))
+				d.judge(&call, verdictOn(call.ID, sig.Verdicts), slices.Contains(sig.Withheld.Slice(), call.ID))
 			}
 		}
 		d.endRoundIfDone()

@@ -120,7 +120,7 @@ func (d *draft) closeRound(kind snapshot.ErrorKind, cancel *effect.Cancel) {
 		if call.Hold.State == snapshot.HoldPending {
 			call.Hold.State, call.Hold.DecidedAt = state, d.session.Now
 		}
-		if call.Started != 0 && call.Hold.Kind != snapshot.HoldQuestion {
+		if call.Started != 0 && (call.Hold.Kind != snapshot.HoldQuestion || call.Hold.Resume != "") {
 			d.finishCall(call, unknown(why))
 		} else {
 			d.finishCall(call, result(snapshot.OutcomeNotRun, "Not run. "+why))

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -91,14 +92,13 @@ func (d *draft) loosen(sig signal.Decide) {
 	if d.rules.vetsLoosening() {
 		d.run.ModeBy = sig.By
 	}
+	withheld := strings.Fields(sig.Withheld)
 	for _, call := range d.round() {
 		h := &call.Hold
-		if h.Kind == snapshot.HoldApproval && h.State == snapshot.HoldPending && !h.ByHook && !names(sig.Withheld, call.ID) &&
+		if h.Kind == snapshot.HoldApproval && h.State == snapshot.HoldPending && !h.ByHook && !slices.Contains(withheld, call.ID) &&
 			!Expired(*h, cmp.Or(sig.At, d.session.Now)) && !d.holds(d.mode(), call.Name) {
 			h.State, h.DecidedBy, h.DecidedAt = snapshot.HoldApproved, sig.By, d.session.Now
 			d.queue(&call)
 		}
 	}
 }
-
-func names(ids snapshot.List[string], id string) bool { return slices.Contains(ids.Slice(), id) }

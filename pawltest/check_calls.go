@@ -3,6 +3,7 @@ package pawltest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -61,7 +62,7 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 	switch hold.State {
 	case snapshot.HoldApproved:
 		loosened := !hold.ByHook && hold.Kind == snapshot.HoldApproval && !holds(decide.Mode, s.tool(call.Name).Class) &&
-			!slices.Contains(decide.Withheld.Slice(), call.ID) && !s.config.Approval.FixedMode
+			!slices.Contains(strings.Fields(decide.Withheld), call.ID) && !s.config.Approval.FixedMode
 		needed := signal.Approve
 		if hold.Kind == snapshot.HoldIndeterminate {
 			needed = signal.Rerun

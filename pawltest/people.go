@@ -3,6 +3,7 @@ package pawltest
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -62,7 +63,7 @@ func (w *world) expect() signal.Expect {
 }
 
 func (w *world) decide(call snapshot.Call) signal.Signal {
-	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...), Withheld: w.someCalls()}
+	sig := signal.Decide{At: w.now, Call: call.ID, Choice: signal.Approve, By: "manager", Mode: sometimes(w.dice, 25, modes...), Withheld: strings.Join(w.someCalls().Slice(), " ")}
 	switch {
 	case w.chance(35):
 		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer, signal.Rerun), w.text()

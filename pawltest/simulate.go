@@ -12,16 +12,18 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// A Simulation drives the real reducer and the real journal, in memory, through
-// all that [Signals] generates and through failed commits and crashes. It checks
-// each step with [CheckStep], each reopened session against the live one, and
-// that each journal replays. The same Simulation always does the same.
+// A Simulation drives the real reducer, the real machine that owns sessions and the
+// real journal, in memory. Two processes and a follower meet all that [Signals]
+// generates, and also sub-agents, mail, lost leases, commits that fail or only seem
+// to, crashes, and clocks that jump both ways. It checks each step with
+// [CheckStep], each thing that an owner does, each reopened session against the live
+// one, and that each journal replays. The same Simulation always does the same.
 type Simulation struct {
 	// Seed determines the first session; the next has Seed+1, and so on.
 	Seed uint64
 
-	// Steps is how many signals to step, rounded up to whole sessions of 200.
-	// The default is 10,000.
+	// Steps is how many things happen, rounded up to whole sessions of 200. Most
+	// are one signal. The default is 10,000.
 	Steps int
 
 	// Configs are those that submits choose from. With none, each session has
@@ -43,11 +45,8 @@ const sessionSteps = 200
 // be found to fail as well.
 func (sim Simulation) Run(ctx context.Context) error {
 	for seed, left := sim.Seed, positive(sim.Steps, 10_000); left > 0; seed, left = seed+1, left-sessionSteps {
-		moves, d := make([]uint64, sessionSteps), newDice(seed)
-		for i := range moves {
-			moves[i] = d.Uint64()
-		}
-		_, err := sim.session(ctx, seed, moves)
+		moves := movesOf(seed)
+		err := sim.play(ctx, seed, moves).err
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -58,10 +57,18 @@ func (sim Simulation) Run(ctx context.Context) error {
 	return nil
 }
 
+func movesOf(seed uint64) []uint64 {
+	moves, d := make([]uint64, sessionSteps), newDice(seed)
+	for i := range moves {
+		moves[i] = d.Uint64()
+	}
+	return moves
+}
+
 // report shrinks a failing session by leaving out ever shorter runs of moves.
 func (sim Simulation) report(ctx context.Context, seed uint64, moves []uint64) error {
-	trace, failure := sim.session(ctx, seed, moves)
-	if failure == nil {
+	failed := sim.play(ctx, seed, moves)
+	if failed.err == nil {
 		return fmt.Errorf("pawltest: the simulation failed with Seed %d, but only once; Hook and Invariant must be deterministic", seed)
 	}
 	for shrunk := true; shrunk; {
@@ -69,14 +76,14 @@ func (sim Simulation) report(ctx context.Context, seed uint64, moves []uint64) e
 		for size := len(moves); size > 0; size = min(size/2, len(moves)) {
 			for end := len(moves); end >= size; end = min(end-max(size/4, 1), len(moves)) {
 				fewer := slices.Delete(slices.Clone(moves), end-size, end)
-				if t, err := sim.session(ctx, seed, fewer); err != nil {
-					moves, trace, failure, shrunk = fewer, t, err, true
+				if c := sim.play(ctx, seed, fewer); c.err != nil {
+					moves, failed, shrunk = fewer, c, true
 				}
 			}
 		}
 	}
 	var b strings.Builder
-	for _, e := range trace {
+	for _, e := range failed.trace {
 		line := e.note
 		if e.sig != nil {
 			data, _ := signal.Marshal(e.sig)
@@ -84,5 +91,5 @@ func (sim Simulation) report(ctx context.Context, seed uint64, moves []uint64) e
 		}
 		b.WriteString("\n\t" + line)
 	}
-	return fmt.Errorf("pawltest: the simulation fails with Seed %d, shrunk to %d steps: %w%s", seed, len(moves), failure, b.String())
+	return fmt.Errorf("pawltest: the simulation fails with Seed %d, shrunk to %d steps: %w%s", seed, len(moves), failed.err, b.String())
 }

@@ -48,7 +48,7 @@ type mark struct {
 const sessionID = "simulated"
 
 func newWorld(seed uint64, configs []snapshot.Config) *world {
-	w := &world{dice: newDice(seed), seed: seed, configs: configs, now: 1_700_000_000e6, turns: map[string]snapshot.Turn{}}
+	w := &world{dice: newDice(seed), seed: seed, configs: configs, now: epoch, turns: map[string]snapshot.Turn{}}
 	if len(configs) == 0 {
 		w.configs = []snapshot.Config{w.config(), w.config()}
 	}

@@ -88,8 +88,9 @@ type Decide struct {
 	Mode snapshot.Mode `json:"mode,omitzero"`
 
 	// Withheld names the held calls that Mode must not approve, because By may
-	// not decide them. For later calls, see [Checked].
-	Withheld snapshot.List[string] `json:"withheld,omitzero"`
+	// not decide them. The ids are parted by spaces, which keeps a Decide comparable.
+	// For later calls, see [Checked].
+	Withheld string `json:"withheld,omitzero"`
 }
 
 // AddChecks has the run under way ask for more checks than its config does. A

@@ -46,7 +46,7 @@ func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, s
 		case loosens && call.Hold.Kind == snapshot.HoldApproval && !strings.Contains(call.ID, "."):
 			other := *sig
 			if other.Call = call.ID; consent(ctx, []*Definition{d}, ref, call, other) != nil {
-				sig.Withheld = sig.Withheld.Append(call.ID)
+				sig.Withheld = strings.TrimSpace(sig.Withheld + " " + call.ID)
 			}
 		}
 	}

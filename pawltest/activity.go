@@ -1,0 +1,306 @@
+package pawltest
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// An activity is one of the machine's tasks while it is being performed.
+type activity struct {
+	*owner.Task
+	job
+	node  *node
+	lease store.Lease
+	quick bool // it is done in the move that started it
+
+	answered bool   // a tool has timed out, and not returned yet
+	report   func() // gives the machine an outcome that is known already
+	covers   commit // of an append
+	child    *node  // of a call that is a sub-agent
+	pending  *owner.Request
+}
+
+var (
+	errUnavailable = fmt.Errorf("the database is restarting: %w", store.ErrUnavailable)
+	errBroken      = errors.New("the disk is full")
+	errNotOurs     = errors.New("the run is another agent's")
+)
+
+func (n *node) start(started *owner.Task) {
+	c := n.cluster
+	t := &activity{Task: started, job: job{effect: started.Effect}, node: n, lease: n.lease}
+	t.quick = t.Kind != owner.Work && t.Kind != owner.Tool && t.Delay == 0 && c.chance(85)
+	t.Cancel = func() { t.cancelled = true }
+	n.checkStart(t)
+	n.tasks = append(n.tasks, t)
+}
+
+// done gives the machine the task's outcome.
+func (t *activity) done(tell func(*owner.Machine)) {
+	t.node.tasks = slices.DeleteFunc(t.node.tasks, func(other *activity) bool { return other == t })
+	t.node.input(tell)
+}
+
+// doneSoon is done, though sometimes only in a later move, as when the store has
+// acted and its answer is on the way.
+func (t *activity) doneSoon(tell func(*owner.Machine)) {
+	if t.report = func() { t.done(tell) }; t.quick || t.node.cluster.chance(50) {
+		t.report()
+	}
+}
+
+// failure returns the error that a call to the store meets, if any. A store that
+// has failed tends to fail again.
+func (t *activity) failure() error {
+	c := t.node.cluster
+	switch n := c.IntN(100); {
+	case c.healed:
+		return nil
+	case t.Delay > 0 && n < 70 && t.node.broken, n < 1:
+		t.node.broken, t.node.mayStop = true, true
+		return errBroken
+	case t.Delay > 0 && n < 70, n < 4:
+		return errUnavailable
+	default:
+		return nil
+	}
+}
+
+// perform takes a task one move further.
+func (t *activity) perform() {
+	n, c := t.node, t.node.cluster
+	if t.report != nil {
+		t.report()
+		return
+	}
+	c.elapsed += t.Delay
+	c.s, c.now = n.machine.Latest, c.wall(n.process)
+	switch t.Kind {
+	case owner.Append:
+		t.append()
+	case owner.Release:
+		err := c.backend.Release(c.ctx, store.ReleaseRequest{Lease: t.lease, Force: t.Force})
+		if err == nil && n.session.holder == n {
+			n.session.holder = nil
+		}
+		t.doneSoon(func(m *owner.Machine) { m.Released(t.Task, err) })
+	case owner.ReadMail:
+		var mail []owner.Letter
+		err := t.failure()
+		if err == nil {
+			mail = n.inbox()
+		} else {
+			n.notified = 0 // it is polled for again
+		}
+		t.doneSoon(func(m *owner.Machine) { m.MailRead(t.Task, mail, err) })
+	case owner.Resolve:
+		t.resolve()
+	case owner.AbortChild:
+		t.abortChild()
+	case owner.Tool:
+		t.runTool()
+	default:
+		t.callModel()
+	}
+}
+
+func (t *activity) append() {
+	n, c := t.node, t.node.cluster
+	err := t.failure()
+	if err == nil || c.chance(50) {
+		switch refused := c.backend.Append(c.ctx, t.Commit.Request(t.lease)); {
+		case refused != nil:
+			c.require(errors.Is(refused, store.ErrFenced), "commits are appended in order")
+			c.note(n.process, "has lost the lease")
+			err, n.mayStop = refused, true
+		case err != nil:
+			c.note(n.process, "has its commit stored, but is told that it failed")
+			fallthrough
+		default:
+			n.reachedStore(t)
+		}
+	} else {
+		c.note(n.process, "fails to commit")
+	}
+	if !c.healed && c.chance(1) {
+		c.note(n.process, "crashes before it hears of its commit")
+		c.restart(n.process)
+		return
+	}
+	t.doneSoon(func(m *owner.Machine) {
+		n.heard(t, err)
+		m.Appended(t.Task, err)
+	})
+}
+
+func (t *activity) resolve() {
+	n, c := t.node, t.node.cluster
+	agent := owner.Agent{Concurrency: 1 + c.IntN(3), Checks: snapshot.Checks{Calls: c.chance(5), Stop: c.chance(3)}}
+	var err error
+	if n.session != c.sessions[0] && n.parent == nil || !c.healed && c.chance(4) {
+		err = errNotOurs
+	}
+	t.done(func(m *owner.Machine) {
+		if m.Resolved(t.Task, agent, err) {
+			input, _ := owner.NextInput(m.Latest)
+			n.agent, n.drives = agent, input.Run
+		}
+	})
+}
+
+// callModel streams a reply, writes a summary or answers a check.
+func (t *activity) callModel() {
+	n, c := t.node, t.node.cluster
+	var sig signal.Signal
+	switch e, invokes := t.effect.(effect.InvokeModel); {
+	case invokes && c.healed:
+		sig = signal.Fault{At: c.now, Ticket: e.Ticket} // which ends the run soon
+	case t.cancelled && c.chance(50):
+		sig = signal.Fault{At: c.now, Ticket: t.Ticket(), Failure: snapshot.Failure{Message: cancelledText}}
+	default:
+		sig = c.work(&t.job)
+	}
+	if delta, ok := sig.(signal.Emission); ok {
+		n.input(func(m *owner.Machine) {
+			events, _ := m.Delta(t.Task, &delta, nil)
+			n.checkEvents(events)
+		})
+		return
+	}
+	t.done(func(m *owner.Machine) { m.Done(t.Task, sig) })
+}
+
+const cancelledText = "context canceled"
+
+func (t *activity) runTool() {
+	n, c := t.node, t.node.cluster
+	e, _ := t.effect.(effect.RunTool)
+	var answer signal.Signal
+	switch {
+	case isSubAgent(&e):
+		t.runChild(&e)
+		return
+	case t.answered || t.cancelled && c.chance(50):
+	case c.chance(10):
+		n.input(func(m *owner.Machine) { m.Progress(t.Task, c.text()) })
+		return
+	case !c.healed && e.Tool.Timeout > 0 && c.chance(10):
+		t.answered, answer = true, signal.ToolSettled{At: c.now, Ticket: e.Ticket, Cut: true}
+		n.input(func(m *owner.Machine) { m.Answer(t.Task, answer) })
+		return
+	case c.healed:
+		answer = signal.ToolSettled{At: c.now, Ticket: e.Ticket}
+	default:
+		answer = c.settle(&e)
+	}
+	t.done(func(m *owner.Machine) { m.Done(t.Task, answer) })
+}
+
+// isSubAgent picks some calls to run a real session. A call that is run again after
+// a crash is picked again.
+func isSubAgent(e *effect.RunTool) bool {
+	h := fnv.New32a()
+	_, _ = h.Write([]byte(e.Caller.Session + e.Call.Run + e.Call.ID))
+	return e.Tool.Idempotent && e.Caller.Nesting < 2 && h.Sum32()%8 == 0
+}
+
+// blocked reports whether a task can only wait for a command or a sub-agent.
+func (t *activity) blocked() bool {
+	if t.cancelled {
+		return false
+	}
+	if t.pending != nil && slices.ContainsFunc(t.node.cluster.nodes(), func(n *node) bool { return n.requests[t.pending] != 0 }) {
+		return true
+	}
+	return t.started && t.child != nil && t.child.machine.State() != owner.Free && t.child.session.state.Run().Usage == t.reported()
+}
+
+// reported returns the usage that a call has reported of its sub-agent.
+func (t *activity) reported() snapshot.Usage {
+	progress, _ := t.pending.Signal.(signal.ChildProgress)
+	return progress.Usage
+}
+
+// runChild does what a sub-agent's tool does, a piece at a time.
+func (t *activity) runChild(e *effect.RunTool) {
+	n, c := t.node, t.node.cluster
+	if t.child == nil {
+		t.child = c.node(n.process, c.session(fsm.ChildID(e.Caller.Session, e.Call)))
+	}
+	child, state := t.child, t.child.session.state
+	finish := func(tell func(*owner.Machine)) {
+		if child.parent == t {
+			child.parent = nil
+		}
+		t.done(tell)
+	}
+	switch {
+	case t.cancelled:
+		if child.parent == t {
+			child.stop()
+		}
+		finish(func(m *owner.Machine) { m.Done(t.Task, nil) })
+	case t.pending == nil || t.started && state.Run().Usage != t.reported():
+		t.pending = &owner.Request{Signal: signal.ChildProgress{At: c.now, Ticket: e.Ticket, Session: child.session.journal.Ref.Name, Usage: state.Run().Usage}}
+		n.input(func(m *owner.Machine) {
+			m.Command(t.pending)
+			n.expect(t.pending)
+		})
+	case !t.started && t.pending.Err == nil && !n.process.closing:
+		t.started, child.parent = true, t
+		submit := signal.Submit{At: c.now, Blocks: snapshot.ListOf(snapshot.Text("Do it.")), Config: pick(c.dice, c.configs...)}
+		commands, err := fsm.ChildCommands(n.machine.Visible(), e.Ticket, state, submit)
+		c.check(err)
+		for _, sig := range append(commands, nil) {
+			if req := c.send(n.process, child.session, sig, true); req != nil {
+				reject, _ := errors.AsType[effect.Reject](req.Err)
+				c.require(reject.Code != effect.Expired, "a decision that the parent took in time counts in its sub-agent")
+			}
+		}
+	case t.started && state.Run().ID != "" && (!state.Phase().Active() || owner.Held(state)):
+		answer := signal.ToolSettled{At: c.now, Ticket: e.Ticket}
+		answer.Result, answer.Child = fsm.ChildResult(state)
+		finish(func(m *owner.Machine) { m.Done(t.Task, answer) })
+	default:
+		n.mayStop = true
+		finish(func(m *owner.Machine) {
+			m.Unfinished(t.Task, errStop)
+			m.Done(t.Task, signal.ToolSettled{At: c.now, Ticket: e.Ticket, Result: snapshot.Result{Text: cancelledText}})
+		})
+	}
+}
+
+func (t *activity) abortChild() {
+	n, c := t.node, t.node.cluster
+	t.quick = false
+	i := slices.IndexFunc(c.sessions, func(s *stored) bool { return s.journal.Ref.Name == t.Child })
+	var err error
+	if i >= 0 {
+		child := c.node(n.process, c.sessions[i])
+		state := child.session.state
+		if child.machine.State() == owner.Owning && child.session.holder == child {
+			state = child.machine.Latest
+		}
+		switch input, unfinished := owner.NextInput(state); {
+		case t.pending != nil && t.pending.Err != nil:
+			err = t.pending.Err
+		case unfinished:
+			if t.pending = c.send(n.process, child.session, signal.Abort{At: c.now, Run: input.Run}, true); t.pending != nil {
+				return
+			}
+			err = errStop
+		case child.session.state.Phase().Active():
+			err = errUnavailable // its ending is not stored yet
+		}
+	}
+	t.done(func(m *owner.Machine) { m.ChildAborted(t.Task, err) })
+}
