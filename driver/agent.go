@@ -68,20 +68,20 @@ func (l *Loop) ownAgent(claim *Claim) (*Agent, error) {
 		return nil, fmt.Errorf("it belongs to the agent %q", name)
 	}
 	agent := &Agent{Models: o.Models, Tools: o.Tools, Concurrency: o.Concurrency, Check: o.Check, Notes: o.Notes, Observer: o.Observer}
-	_, err := agent.model(owner.NextModel(claim.Snapshot), 0)
+	_, err := agent.model(owner.NextModel(claim.Snapshot).Name, 0)
 	return agent, err
 }
 
 // model returns the agent's model for one that has a position in a run's config.
 // That is the one in the same position, unless a deploy has moved it.
-func (a *Agent) model(want snapshot.Model, position int) (Model, error) {
-	if position < len(a.Models) && a.Models[position].Describe().Name == want.Name {
+func (a *Agent) model(name string, position int) (Model, error) {
+	if position < len(a.Models) && a.Models[position].Describe().Name == name {
 		return a.Models[position], nil
 	}
 	for _, model := range a.Models {
-		if model.Describe().Name == want.Name {
+		if model.Describe().Name == name {
 			return model, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: it needs the model %q, which this agent does not have", ErrStranded, want.Name)
+	return nil, fmt.Errorf("%w: it needs the model %q, which this agent does not have", ErrStranded, name)
 }

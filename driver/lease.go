@@ -18,9 +18,7 @@ const releaseTimeout = 5 * time.Second
 // are guarded by the session's mu.
 type lease struct {
 	store.Lease
-	ctx    context.Context // of its calls to the store
-	cancel context.CancelFunc
-	swept  bool
+	swept bool
 
 	agent       *Agent // of the run
 	origins     []origin
@@ -66,7 +64,6 @@ func (s *Session) acquire(ctx context.Context, cmd *command) (next job, err erro
 				return
 			}
 			s.lease, s.stopped = &lease{Lease: granted, swept: cmd.swept, done: make(chan struct{})}, nil
-			s.lease.ctx, s.lease.cancel = context.WithCancel(l.ctx)
 			if l.closing.Load() {
 				m.Close()
 			}
@@ -128,7 +125,6 @@ func (s *Session) endLease(end *owner.Ending) {
 	held.run.end(snap.Run())
 	stopTimer(held.alarm)
 	stopTimer(held.save)
-	held.cancel()
 	s.lease = nil
 	close(held.done)
 	l.track(func() { delete(l.owned, s) })

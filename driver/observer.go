@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/pawl/pawl/dispatch"
@@ -23,6 +24,25 @@ type Observer interface {
 
 	// Tool sees one call being run.
 	Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error))
+}
+
+// An observedModel shows each of its calls to an observer.
+type observedModel struct {
+	Model
+	observer Observer
+}
+
+var errPanicked = errors.New("it panicked")
+
+func (m observedModel) Stream(ctx context.Context, req snapshot.Request, emit func(snapshot.Delta)) (end snapshot.Completion, err error) {
+	var seen snapshot.Snapshot
+	ctx, observed := m.observer.Model(ctx, req)
+	err = errPanicked
+	defer func() { observed(seen.Reply(), end, err) }()
+	return m.Model.Stream(ctx, req, func(delta snapshot.Delta) {
+		seen = seen.Fold(delta)
+		emit(delta)
+	})
 }
 
 // warnings passes warnings and errors to whatever the default logger is at the time.

@@ -26,7 +26,7 @@ const (
 
 // summarise feeds the turns to the model as text, in as many pieces as its
 // window needs, each with the summary of those before.
-func (a *Agent) summarise(ctx context.Context, model Model, e *effect.Compact) (summary string, usage snapshot.Usage, err error) {
+func summarise(ctx context.Context, model Model, e *effect.Compact) (summary string, usage snapshot.Usage, err error) {
 	req, tokens := snapshot.Request{Model: e.Model}, e.MaxTokens
 	settings := &req.Model.Settings
 	settings.ToolChoice, settings.Stop = "", snapshot.List[string]{}
@@ -44,6 +44,9 @@ func (a *Agent) summarise(ctx context.Context, model Model, e *effect.Compact) (
 		carried = int(min(int64(carried), max(window/5*bytesPerToken, minPieceBytes)))
 	}
 	for rest != "" {
+		if err := ctx.Err(); err != nil {
+			return "", usage, err
+		}
 		piece := clip.Head(rest, size)
 		prompt := "The conversation:\n\n" + piece
 		if summary != "" {
@@ -52,7 +55,7 @@ func (a *Agent) summarise(ctx context.Context, model Model, e *effect.Compact) (
 		req.System = fmt.Sprintf(summaryInstructions, tokens*2/3)
 		req.Turns = snapshot.History{}.Append(snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text(prompt))})
 		var text strings.Builder
-		end, err := a.stream(ctx, model, &req, func(d snapshot.Delta) {
+		end, err := model.Stream(ctx, req, func(d snapshot.Delta) {
 			if d.Block.Type == snapshot.BlockText && text.Len() < maxReplyBytes {
 				text.WriteString(d.Block.Text)
 			}

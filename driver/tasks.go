@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"slices"
 	"time"
 
@@ -30,13 +31,13 @@ type job struct {
 	lease *lease
 	agent *Agent
 
-	claim    *Claim // of a Resolve task
-	position int    // of a Work task's model among those of the run's config
+	snap    snapshot.Snapshot // when the task began
+	resumed bool              // see Claim
 }
 
 // brief reports whether a job is one that a command waits for, and is short.
 func (j job) brief() bool {
-	return j.task != nil && (j.task.Kind == owner.Append && j.task.Delay == 0 || j.claim != nil && !j.claim.Resumed)
+	return j.task != nil && (j.task.Kind == owner.Append && j.task.Delay == 0 || j.task.Kind == owner.Resolve && !j.resumed)
 }
 
 // input tells the machine something, and does what the machine then has ready. It
@@ -106,44 +107,55 @@ func (s *Session) tell(tell func(*owner.Machine)) { go s.work(s.input(tell)) }
 // between them. The store does not wait for a handler: a handler may be waiting
 // for the store, and a run's lease is free by the time that its end is heard of.
 func (s *Session) work(j job) {
-	for ; j.task != nil; j = s.perform(j) {
-		switch {
-		case j.task.Kind == owner.Work || j.task.Kind == owner.Tool:
+	growStack(false)
+	for j.task != nil {
+		if task := j.task; task.Kind == owner.Work || task.Kind == owner.Tool {
 			s.deliver()
-		case j.task.Kind != owner.Release && (s.loop.durable || !j.brief()):
+			answer := s.answer(j)
+			task.Cancel()
+			j = s.input(func(m *owner.Machine) { m.Done(task, answer) })
+			continue
+		}
+		if j.task.Kind != owner.Release && (s.loop.durable || !j.brief()) {
 			s.deliverLater()
 		}
+		j = s.perform(j)
 	}
 	s.deliver()
+}
+
+// growStack gives a new goroutine the 16 KiB of stack that Step needs, at once. Go
+// would otherwise get there by doubling, and copy every frame each time, which costs
+// as much as a short run does. Entering the function is enough, so use is always false.
+//
+//go:noinline
+func growStack(use bool) {
+	if use {
+		var frame [12 << 10]byte
+		runtime.KeepAlive(&frame)
+	}
 }
 
 // prepare makes a job of a task. The caller holds mu.
 func (s *Session) prepare(task *owner.Task) job {
 	held := s.lease
-	j := job{task: task, ctx: held.ctx, lease: held, agent: held.agent}
+	j := job{task: task, ctx: s.loop.ctx, lease: held, agent: held.agent, snap: s.machine.Latest}
 	switch task.Kind {
-	case owner.Work:
-		j.position = s.machine.Latest.Run().Work.Model
-		if _, summary := task.Effect.(effect.Compact); summary && s.machine.Latest.Input().Config.Compaction.Model.Name != "" {
-			j.position = 1 + s.machine.Latest.Input().Config.Fallbacks.Len()
-		}
-		fallthrough
-	case owner.Tool:
+	case owner.Work, owner.Tool:
 		j.ctx, task.Cancel = context.WithCancel(s.runContext())
 	case owner.Resolve:
-		input, _ := owner.NextInput(s.machine.Latest)
-		submitted := slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == input.Run })
-		j.claim = &Claim{Ref: s.journal.Ref, Snapshot: s.machine.Latest, Resumed: !submitted, Swept: held.swept && !submitted}
+		j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.Run })
 	default:
 	}
 	return j
 }
 
-// perform performs a job, tells the machine its outcome, and returns the next.
+// perform performs a job that is not an effect of Step's, tells the machine its
+// outcome, and returns the next job.
 func (s *Session) perform(j job) job {
 	task := j.task
 	if task.Delay > 0 {
-		_ = journal.Pause(j.ctx, task.Delay) // if the lease has ended, the task fails by itself
+		_ = journal.Pause(j.ctx, task.Delay) // if the loop has closed, the task fails by itself
 	}
 	switch task.Kind {
 	case owner.Append:
@@ -157,24 +169,20 @@ func (s *Session) perform(j job) job {
 		return s.input(func(m *owner.Machine) { m.MailRead(task, mail, err) })
 	case owner.Resolve:
 		return s.findAgent(j)
-	case owner.AbortChild:
+	default:
 		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx)
 		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })
-	default:
-		answer := s.answer(j)
-		task.Cancel()
-		return s.input(func(m *owner.Machine) { m.Done(task, answer) })
 	}
 }
 
 func (s *Session) findAgent(j job) job {
-	agent, err := s.loop.resolve(j.ctx, j.claim)
+	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Resumed: j.resumed, Swept: j.resumed && j.lease.swept})
 	var known owner.Agent
 	if err == nil {
 		known = owner.Agent{Checks: agent.Checks, Concurrency: agent.Concurrency}
 	}
-	if snap := j.claim.Snapshot; err == nil && j.claim.Resumed && len(snap.Tickets()) > 0 {
-		s.loop.log.Info("pawl: taking up a run", "session", s.journal.Ref.Name, "run", snap.Session().Run)
+	if err == nil && j.resumed && len(j.snap.Tickets()) > 0 {
+		s.loop.log.Info("pawl: taking up a run", "session", s.journal.Ref.Name, "run", j.snap.Session().Run)
 	}
 	return s.input(func(m *owner.Machine) {
 		if m.Resolved(j.task, known, err) {

@@ -35,22 +35,26 @@ func (s *Session) answer(j job) signal.Signal {
 
 // model finds a job's model. If the agent lacks it, the session stops, so that a
 // process that has the model can go on.
-func (s *Session) model(j job, want snapshot.Model) (Model, bool) {
-	model, err := j.agent.model(want, j.position)
+func (s *Session) model(j job, name string) (Model, bool) {
+	model, err := j.agent.model(name, j.task.Model)
 	if err != nil {
 		s.tell(func(m *owner.Machine) { m.Unfinished(j.task, err) })
+	}
+	if j.agent.Observer != nil {
+		model = observedModel{model, j.agent.Observer}
 	}
 	return model, err == nil
 }
 
-func (s *Session) invoke(j job) signal.Signal {
+func (s *Session) invoke(j job) (answer signal.Signal) {
+	defer failOnPanic(j.task, &answer)
 	e, _ := j.task.Effect.(effect.InvokeModel)
-	model, ok := s.model(j, e.Request.Model)
+	model, ok := s.model(j, e.Request.Model.Name)
 	if !ok {
 		return nil
 	}
-	task, ticket, size := j.task, e.Ticket, 0
-	end, err := j.agent.stream(j.ctx, model, &e.Request, func(delta snapshot.Delta) {
+	task, size := j.task, 0
+	end, err := model.Stream(j.ctx, e.Request, func(delta snapshot.Delta) {
 		if size > maxReplyBytes {
 			return
 		}
@@ -58,9 +62,9 @@ func (s *Session) invoke(j job) signal.Signal {
 			s.cutOff(task)
 			return
 		}
-		s.emit(task, &signal.Emission{Ticket: ticket, Delta: delta})
+		s.emit(task, &signal.Emission{Ticket: task.Ticket, Delta: delta})
 	})
-	return endOfReply(ticket, &end, err)
+	return endOfReply(task.Ticket, &end, err)
 }
 
 func endOfReply(ticket snapshot.Ticket, end *snapshot.Completion, err error) signal.Signal {
@@ -86,33 +90,16 @@ func (s *Session) emit(task *owner.Task, sig *signal.Emission) {
 
 // cutOff fails a reply that is too long, without waiting for its model to stop.
 func (s *Session) cutOff(task *owner.Task) {
-	answer := endOfReply(task.Ticket(), &snapshot.Completion{}, fmt.Errorf("the reply is longer than %d MiB", maxReplyBytes>>20))
+	answer := endOfReply(task.Ticket, &snapshot.Completion{}, fmt.Errorf("the reply is longer than %d MiB", maxReplyBytes>>20))
 	s.tell(func(m *owner.Machine) { m.Answer(task, answer) })
 	task.Cancel()
 }
 
-// stream makes one model call. A panic in it is a failure like any other.
-func (a *Agent) stream(ctx context.Context, model Model, req *snapshot.Request, emit func(snapshot.Delta)) (end snapshot.Completion, err error) {
-	if err := ctx.Err(); err != nil {
-		return end, err
+// failOnPanic is deferred around model calls. A panic in one is a failure like any other.
+func failOnPanic(task *owner.Task, answer *signal.Signal) {
+	if v := recover(); v != nil {
+		*answer = endOfReply(task.Ticket, &snapshot.Completion{}, fmt.Errorf("the model's driver panicked: %v", v))
 	}
-	if a.Observer != nil {
-		var observed func(snapshot.Reply, snapshot.Completion, error)
-		var seen snapshot.Snapshot
-		ctx, observed = a.Observer.Model(ctx, *req)
-		defer func() { observed(seen.Reply(), end, err) }()
-		pass := emit
-		emit = func(delta snapshot.Delta) {
-			seen = seen.Fold(delta)
-			pass(delta)
-		}
-	}
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("the model's driver panicked: %v", v)
-		}
-	}()
-	return model.Stream(ctx, *req, emit)
 }
 
 func failureOf(err error) snapshot.Failure {
@@ -122,26 +109,27 @@ func failureOf(err error) snapshot.Failure {
 	return snapshot.Failure{Kind: snapshot.FailurePermanent, Message: err.Error()}
 }
 
-func (s *Session) compact(j job) signal.Signal {
+func (s *Session) compact(j job) (answer signal.Signal) {
+	defer failOnPanic(j.task, &answer)
 	e, _ := j.task.Effect.(effect.Compact)
-	model, ok := s.model(j, e.Model)
+	model, ok := s.model(j, e.Model.Name)
 	if !ok {
 		return nil
 	}
-	answer := signal.Compacted{Ticket: e.Ticket}
+	done := signal.Compacted{Ticket: e.Ticket}
 	var err error
 	if read := j.agent.Notes; read != nil {
-		if answer.Notes, err = read(j.ctx, s.journal.Ref, e.Caller.Principal); err != nil {
+		if done.Notes, err = read(j.ctx, s.journal.Ref, e.Caller.Principal); err != nil {
 			err = snapshot.Failure{Kind: snapshot.FailureTransient, Message: "cannot read the notes: " + err.Error()}
 		}
 	}
 	if err == nil {
-		answer.Summary, answer.Usage, err = j.agent.summarise(j.ctx, model, &e)
+		done.Summary, done.Usage, err = summarise(j.ctx, model, &e)
 	}
-	if answer.At = now(); err != nil {
-		return endOfReply(e.Ticket, &snapshot.Completion{Usage: answer.Usage}, err)
+	if done.At = now(); err != nil {
+		return endOfReply(e.Ticket, &snapshot.Completion{Usage: done.Usage}, err)
 	}
-	return answer
+	return done
 }
 
 func (s *Session) check(j job) signal.Signal {
@@ -159,8 +147,6 @@ type toolCall struct {
 	session *Session
 	job
 }
-
-var errPanicked = errors.New("the tool panicked")
 
 func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
 	s, agent := c.session, c.agent

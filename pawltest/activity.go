@@ -101,7 +101,13 @@ func (t *activity) perform() {
 		} else {
 			n.notified = 0 // it is polled for again
 		}
-		t.doneSoon(func(m *owner.Machine) { m.MailRead(t.Task, mail, err) })
+		t.doneSoon(func(m *owner.Machine) {
+			wanted := mail
+			if t.lease != n.lease || m.State() != owner.Owning {
+				wanted = nil // the tenure that asked for it is over
+			}
+			n.checkMail(wanted, func() { m.MailRead(t.Task, mail, err) })
+		})
 	case owner.Resolve:
 		t.resolve()
 	case owner.AbortChild:
@@ -165,7 +171,7 @@ func (t *activity) callModel() {
 	case invokes && c.healed:
 		sig = signal.Fault{At: c.now, Ticket: e.Ticket} // which ends the run soon
 	case t.cancelled && c.chance(50):
-		sig = signal.Fault{At: c.now, Ticket: t.Ticket(), Failure: snapshot.Failure{Message: cancelledText}}
+		sig = signal.Fault{At: c.now, Ticket: t.Ticket, Failure: snapshot.Failure{Message: cancelledText}}
 	default:
 		sig = c.work(&t.job)
 	}

@@ -35,6 +35,7 @@ type watch struct {
 	failing     time.Duration // since when its appends have failed
 	mailRead    int           // how much had been posted when the inbox was last read
 	mailAtAlarm int
+	letters     []string // that it has been given
 }
 
 // A commit is what one append is to store.
@@ -89,6 +90,19 @@ func (n *node) observe(before snapshot.Snapshot, sig signal.Signal, after snapsh
 	}
 }
 
+// checkMail checks what the machine steps when it is given its inbox.
+func (n *node) checkMail(mail []owner.Letter, give func()) {
+	c, known, from := n.cluster, len(n.letters), len(n.cluster.trace)
+	for _, letter := range mail {
+		if !slices.Contains(n.letters, letter.ID) {
+			n.letters = append(n.letters, letter.ID)
+		}
+	}
+	give()
+	stepped := slices.DeleteFunc(slices.Clone(c.trace[from:]), func(e entry) bool { return is[signal.Tick](e.sig) })
+	c.require(len(stepped) == len(n.letters)-known, "each letter is stepped once")
+}
+
 func (n *node) expect(req *owner.Request) {
 	if n.requests == nil {
 		n.requests = map[*owner.Request]int{}
@@ -109,7 +123,7 @@ func (n *node) checkStart(t *activity) {
 	if t.Kind != owner.Work && t.Kind != owner.Tool {
 		return
 	}
-	ticket := t.Ticket()
+	ticket := t.Ticket
 	c.require(!n.process.passive && n.drives == m.Latest.Run().ID, "only a run's own agent does its work")
 	c.require(slices.Contains(m.Latest.Tickets(), ticket), "work that a later step has called off does not start")
 	c.require(slices.Contains(m.Committed.Tickets(), ticket), "work starts only once it is on record")
@@ -215,7 +229,7 @@ func (n *node) checkReady(ready *owner.Ready) {
 	appending := false
 	for _, t := range n.tasks {
 		working := (t.Kind == owner.Work || t.Kind == owner.Tool) && !t.cancelled && !t.answered
-		c.require(!working || m.State() == owner.Owning && slices.Contains(wanted, t.Ticket()), "work that is no longer wanted is cancelled")
+		c.require(!working || m.State() == owner.Owning && slices.Contains(wanted, t.Ticket), "work that is no longer wanted is cancelled")
 		appending = appending || t.Kind == owner.Append || t.Kind == owner.Resolve
 	}
 	if m.State() == owner.Owning {

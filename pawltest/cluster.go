@@ -126,6 +126,13 @@ func (c *cluster) move() {
 	case n < 16:
 		p.skew = pick(c.dice, 0, -time.Hour, -time.Second, time.Second, time.Hour, 8*24*time.Hour)
 		c.note(p, "has its clock set to "+p.skew.String()+" from the true time")
+	case n < 17:
+		// A client gives up on its input and sends it again, all before any commit is done.
+		first, again := c.submit(), c.submit()
+		first.Key, again.Key = first.Run, first.Run
+		for _, sig := range []signal.Signal{first, signal.Abort{At: c.now, Run: first.Run}, again} {
+			c.send(p, root, sig, false)
+		}
 	case len(pending) > 0 && c.chance(25):
 		c.send(p, root, c.decide(pick(c.dice, pending...)), false)
 	case c.progress():
@@ -199,7 +206,7 @@ func (c *cluster) progress() bool {
 		if n.save && c.chance(20) {
 			due = append(due, func() { n.save = false; n.input((*owner.Machine).Save) })
 		}
-		if n.notified < len(n.session.mail) {
+		if n.notified < len(n.session.mail) || len(n.letters) > 0 && len(n.tasks) > 0 && c.chance(20) {
 			due = append(due, func() { n.notified = len(n.session.mail); n.input((*owner.Machine).Notify) })
 		}
 		if n.alarmSet && n.alarm <= c.elapsed {

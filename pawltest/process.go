@@ -83,7 +83,8 @@ func (c *cluster) send(p *process, s *stored, sig signal.Signal, steal bool) *ow
 	n.input(func(m *owner.Machine) {
 		if free {
 			n.watch, n.alarmSet, n.notified = watch{requests: n.requests}, false, len(s.mail)
-			m.Acquire(n.inbox())
+			mail := n.inbox()
+			n.checkMail(mail, func() { m.Acquire(mail) })
 		}
 		m.Command(req)
 		n.expect(req)

@@ -21,6 +21,7 @@ type Definition struct {
 	models []driver.Model
 	tools  map[string]tool.Tool // also by their former names
 	holds  bool                 // some call may need approval, so the mode matters
+	bound  *binding             // unless it is a sub-agent, which is bound to each call
 }
 
 var definitions atomic.Int64

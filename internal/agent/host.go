@@ -32,7 +32,8 @@ const judgedCalls = 16 << 10
 
 // NewHost returns the host of a spec's agents.
 func NewHost(spec Spec) *Host {
-	h := &Host{Backend: spec.Store, Ephemeral: spec.Store == nil, spec: spec, own: Define(spec)}
+	h := &Host{Backend: spec.Store, Ephemeral: spec.Store == nil, spec: spec}
+	h.own = h.define(spec)
 	h.resolved.size, h.judged.size = spec.CacheSize, judgedCalls
 	if h.Ephemeral {
 		h.Backend = inmem.New()
@@ -43,7 +44,7 @@ func NewHost(spec Spec) *Host {
 	for _, member := range spec.Members {
 		named := spec
 		named.Config.Agent, named.FormerNames = member.Name, nil
-		h.members = append(h.members, Define(named.hosted(member.Model, member.Options)))
+		h.members = append(h.members, h.define(named.hosted(member.Model, member.Options)))
 	}
 	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Orphaned: h.abortUnreported}
 	if h.drives() {
@@ -65,11 +66,29 @@ func (h *Host) journal(ref store.Ref) journal.Journal {
 	return journal.Journal{Backend: h.Backend, Ref: ref}
 }
 
-// A binding is an agent at work on one session's run.
+// A binding is an agent at work in a host.
 type binding struct {
 	*Definition
 	host   *Host
-	parent *parentCall // if it is a sub-agent
+	parent *parentCall  // if it is a sub-agent
+	agent  driver.Agent // itself, as the loop sees it
+}
+
+func (h *Host) bind(d *Definition, parent *parentCall) *binding {
+	b := &binding{Definition: d, host: h, parent: parent}
+	b.agent = driver.Agent{
+		Models: d.models, Tools: b, Concurrency: d.Concurrency, Checks: d.Config.Checks, Check: b.check,
+		Notes: d.Notes, Observer: d.Observer, Logger: d.Logger,
+	}
+	b.agent.Checks.Stop = d.Config.Checks.Stop || parent != nil && parent.limited
+	return b
+}
+
+// define returns one of the host's agents.
+func (h *Host) define(spec Spec) *Definition {
+	d := Define(spec)
+	d.bound = h.bind(d, nil)
+	return d
 }
 
 // claim is the loop's resolver.
@@ -85,15 +104,10 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		if err != nil {
 			return nil, err
 		}
-		b = &binding{Definition: d, host: h}
+		b = d.bound
 	}
 	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, c.Swept); err != nil {
 		return nil, err
 	}
-	checks := b.Config.Checks
-	checks.Stop = checks.Stop || b.parent != nil && b.parent.limited
-	return &driver.Agent{
-		Models: b.models, Tools: b, Concurrency: b.Concurrency, Checks: checks, Check: b.check,
-		Notes: b.Notes, Observer: b.Observer, Logger: b.Logger,
-	}, nil
+	return &b.agent, nil
 }

@@ -87,7 +87,7 @@ func (h *Host) find(ctx context.Context, id Identity, fresh bool) (*Definition, 
 	if h.spec.Resolver == nil {
 		return nil, nil
 	}
-	key := identityKey{id.Namespace, id.Agent, id.Principal, codec.Hash("attributes", &id.Attributes)}
+	key := identityKey{id.Namespace, id.Agent, id.Principal, codec.Hash("attributes", new(id.Attributes))}
 	if r, ok := h.resolved.get(key); ok && !fresh && time.Since(r.at) < h.spec.CacheAge {
 		return r.definition, nil
 	}
@@ -124,5 +124,5 @@ func (h *Host) resolve(ctx context.Context, id Identity) (d *Definition, err err
 	if !spec.Named {
 		spec.Config.Agent = defaultName
 	}
-	return Define(spec), nil
+	return h.define(spec), nil
 }

@@ -68,7 +68,7 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 		run: req.Call.Run, call: req.Call.ID, ticket: req.Call.Ticket, child: fsm.ChildID(ref.Name, req.Call),
 	}
 	ref.Name = parent.child
-	child, bound := h.Loop.Session(ref), &binding{Definition: d, host: h, parent: parent}
+	child := h.Loop.Session(ref)
 	above, err := parent.session.Snapshot(ctx)
 	if err != nil {
 		return dispatch.Response{}, stopped(ctx, err)
@@ -87,6 +87,7 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 
 	limits := above.Input().Config.Limits
 	parent.limited = limits.Tokens > 0 || limits.Cost > 0 || b.parent != nil && b.parent.limited
+	bound := h.bind(d, parent)
 	h.children.Store(ref, bound)
 	defer h.children.CompareAndDelete(ref, bound)
 	defer child.Subscribe(parent.reporter(ctx, req.Progress, snap.Run().Usage))()

@@ -51,7 +51,7 @@ func (m *Machine) findAgent() {
 	if run != tn.run {
 		tn.run, tn.resolve, tn.stranded, tn.checked = run, nil, nil, false
 		if run != "" && !m.Passive && !tn.shutDown {
-			tn.resolve = m.start(m.newTask(Resolve))
+			tn.resolve = m.start(&Task{Kind: Resolve, Run: run, tenure: tn})
 		}
 	}
 	if active && m.driving() && !tn.checked {

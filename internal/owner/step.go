@@ -60,9 +60,9 @@ func (m *Machine) step(sig signal.Signal) (reject effect.Reject) {
 			tn.rememberKeys(v.Facts.Inputs)
 		case effect.RunTool:
 			// It is the call's start that waits for the commit, so that both share one.
-			m.slots.Add(&Task{Kind: Tool, Effect: e, tenure: tn}, v.Tool.Exclusive)
+			m.slots.Add(&Task{Kind: Tool, Effect: e, Ticket: v.Ticket, tenure: tn}, v.Tool.Exclusive)
 		case effect.InvokeModel, effect.Compact, effect.Check:
-			tn.waiting = append(tn.waiting, waiter{task: &Task{Kind: Work, Effect: e, tenure: tn}})
+			tn.waiting = append(tn.waiting, waiter{task: m.newWork(e)})
 		case effect.Wake:
 			// setAlarm reads the time from the snapshot.
 		default:

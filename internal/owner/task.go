@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
@@ -16,7 +17,7 @@ type Kind uint8
 const (
 	Work       Kind = iota // perform Effect, which is a model call, a compaction or a check; see [Machine.Done]
 	Tool                   // run the call in Effect; see [Machine.Done]
-	Resolve                // find the agent for the NextInput of the latest snapshot; see [Machine.Resolved]
+	Resolve                // find the agent of Run, which is that of [NextInput]; see [Machine.Resolved]
 	AbortChild             // abort the run of the session Child; see [Machine.ChildAborted]
 	ReadMail               // read the inbox; see [Machine.MailRead]
 	Append                 // append Commit; see [Machine.Appended]
@@ -29,6 +30,9 @@ type Task struct {
 	Kind   Kind
 	Force  bool
 	Effect effect.Effect
+	Ticket snapshot.Ticket // of Effect
+	Model  int             // of Effect: 0 for the main model, then the fallbacks, then the summariser
+	Run    string
 	Child  string
 	Commit *journal.Commit
 	Delay  time.Duration // to wait first, because the last try failed

@@ -11,20 +11,16 @@ import (
 // maxWaitingProgress bounds the progress that piles up behind a slow commit.
 const maxWaitingProgress = 1024
 
-// Ticket returns the ticket of a Work or Tool task.
-func (t *Task) Ticket() snapshot.Ticket {
-	switch e := t.Effect.(type) {
-	case effect.InvokeModel:
-		return e.Ticket
-	case effect.RunTool:
-		return e.Ticket
-	case effect.Compact:
-		return e.Ticket
-	case effect.Check:
-		return e.Ticket
-	default:
-		return 0
+// newWork returns the task for the work that the latest step has asked for.
+func (m *Machine) newWork(e effect.Effect) *Task {
+	work := m.Latest.Run().Work
+	t := &Task{Kind: Work, Effect: e, Ticket: work.Ticket, Model: work.Model, tenure: m.tenure}
+	if _, summary := e.(effect.Compact); summary {
+		if config := m.Latest.Input().Config; config.Compaction.Model.Name != "" {
+			t.Model = 1 + config.Fallbacks.Len()
+		}
 	}
+	return t
 }
 
 // startWork starts the model call, compaction or check that has been recorded,
@@ -33,7 +29,7 @@ func (m *Machine) startWork() {
 	tn := m.tenure
 	switch t := tn.work; {
 	case t == nil || t.stage != recorded:
-	case t.Ticket() != m.Latest.Run().Work.Ticket:
+	case t.Ticket != m.Latest.Run().Work.Ticket:
 		tn.work = nil
 	case m.driving():
 		m.start(t)
@@ -56,12 +52,11 @@ func (m *Machine) startTools() {
 		if !ok {
 			return
 		}
-		ticket := t.Ticket()
-		if call, _ := m.Latest.Call(ticket); call.Stage != snapshot.StageQueued {
-			m.slots.Free(t)
+		before := m.Latest
+		if m.step(signal.ToolStarted{At: m.clock.now(), Ticket: t.Ticket}); m.Latest == before {
+			m.slots.Free(t) // a later step has called it off
 			continue
 		}
-		m.step(signal.ToolStarted{At: m.clock.now(), Ticket: ticket})
 		m.tenure.running++
 		t.stage, m.tenure.waiting = recorded, append(m.tenure.waiting, waiter{task: t})
 	}
@@ -69,7 +64,7 @@ func (m *Machine) startTools() {
 
 // startTool runs a tool whose start is durable, unless a later step has called it off.
 func (m *Machine) startTool(t *Task) {
-	if _, wanted := m.Latest.Call(t.Ticket()); wanted && t.stage == recorded {
+	if _, wanted := m.Latest.Call(t.Ticket); wanted && t.stage == recorded {
 		m.start(t)
 		return
 	}
@@ -80,7 +75,7 @@ func (m *Machine) startTool(t *Task) {
 // cancel stops the work and the tools that have these tickets.
 func (m *Machine) cancel(tickets snapshot.List[snapshot.Ticket]) {
 	list := tickets.Slice()
-	match := func(t *Task) bool { return t != nil && t.tenure == m.tenure && slices.Contains(list, t.Ticket()) }
+	match := func(t *Task) bool { return t != nil && t.tenure == m.tenure && slices.Contains(list, t.Ticket) }
 	if match(m.tenure.work) {
 		m.cancelWork()
 	}
@@ -140,7 +135,7 @@ func (m *Machine) Done(t *Task, answer signal.Signal) {
 // Progress takes a running tool's report of how it is going.
 func (m *Machine) Progress(t *Task, text string) {
 	if m.current(t) && t.stage == started && len(m.tenure.waiting) < maxWaitingProgress {
-		m.step(signal.ToolProgress{Ticket: t.Ticket(), Text: text})
+		m.step(signal.ToolProgress{Ticket: t.Ticket, Text: text})
 	}
 }
 
