@@ -23,6 +23,7 @@ type chatRequest struct {
 	Trigger   string             `json:"trigger"`
 	MessageID string             `json:"messageId"`
 	Confirm   string             `json:"confirm"`
+	Agent     any                `json:"agent"` // unless the host has AllowAgent, it is the client's own and is ignored
 }
 
 func (x *exchange) chat() error {
@@ -42,7 +43,7 @@ func (x *exchange) chat() error {
 	}
 	switch {
 	case message.Role == "user":
-		run, err := x.say(message, again, req.Confirm)
+		run, err := x.say(message, again, &req)
 		if err != nil {
 			return err
 		}
@@ -59,7 +60,7 @@ func (x *exchange) chat() error {
 }
 
 // say submits a user's message, or revises its turn if it is sent again.
-func (x *exchange) say(message uistream.Message, again bool, confirm string) (*pawl.Run, error) {
+func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (*pawl.Run, error) {
 	text, files, err := message.Content()
 	if err != nil {
 		return nil, invalid("%v", err)
@@ -67,8 +68,14 @@ func (x *exchange) say(message uistream.Message, again bool, confirm string) (*p
 	if message.ID == "" {
 		return nil, invalid("the message needs an id")
 	}
-	input, err := x.vetted(pawl.Input{Text: text, Files: files, Key: "chat:" + message.ID, Metadata: map[string]string{messageKey: message.ID}})
-	if err != nil {
+	input := pawl.Input{Text: text, Files: files, Key: "chat:" + message.ID, Metadata: map[string]string{messageKey: message.ID}}
+	if req.Agent != nil && x.handler.opts.AllowAgent != nil {
+		var named bool
+		if input.Agent, named = req.Agent.(string); !named {
+			return nil, invalid(`the field "agent" must be a string`)
+		}
+	}
+	if input, err = x.vetted(input); err != nil {
 		return nil, err
 	}
 	if again {
@@ -76,7 +83,7 @@ func (x *exchange) say(message uistream.Message, again bool, confirm string) (*p
 		if err == nil && turn != "" {
 			if err = x.need(Revise, x.session.ID()); err == nil {
 				input.Key = ""
-				return x.session.Revise(x.ctx, pawl.Revision{Turn: turn, Input: input, Confirm: confirm})
+				return x.session.Revise(x.ctx, pawl.Revision{Turn: turn, Input: input, Confirm: req.Confirm})
 			}
 		}
 		if err != nil && !errors.Is(err, pawl.ErrNotFound) {

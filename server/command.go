@@ -24,12 +24,13 @@ type content struct {
 		Data      []byte `json:"data"`
 		URL       string `json:"url"`
 	} `json:"files"`
+	Agent    string            `json:"agent"`
 	Metadata map[string]string `json:"metadata"`
 	Expect   *int64            `json:"expect"`
 }
 
 func (x *exchange) inputOf(c content) (pawl.Input, error) {
-	input := pawl.Input{Text: c.Text, Metadata: c.Metadata, Expect: c.Expect, Key: x.r.Header.Get("Idempotency-Key")}
+	input := pawl.Input{Text: c.Text, Agent: c.Agent, Metadata: c.Metadata, Expect: c.Expect, Key: x.r.Header.Get("Idempotency-Key")}
 	for _, f := range c.Files {
 		input.Files = append(input.Files, snapshot.Block{
 			Type: snapshot.BlockFile, Name: f.Name, MediaType: f.MediaType, Data: snapshot.Bytes(f.Data), URL: f.URL,
@@ -41,6 +42,9 @@ func (x *exchange) inputOf(c content) (pawl.Input, error) {
 // vetted checks what a client has chosen of an input, and says who it is from.
 func (x *exchange) vetted(input pawl.Input) (pawl.Input, error) {
 	input.Principal, input.Attributes = x.caller.Principal, x.caller.Attributes
+	if allow := x.handler.opts.AllowAgent; input.Agent != "" && (allow == nil || !allow(x.ctx, x.caller, input.Agent)) {
+		return input, refuse(http.StatusForbidden, "forbidden", "the caller may not choose the agent %.140q", input.Agent)
+	}
 	for _, file := range input.Files {
 		if u, err := url.Parse(file.URL); file.URL != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http") {
 			return input, invalid("a file's URL must be http or https")

@@ -127,6 +127,7 @@ paths:
                 files: {$ref: "#/components/schemas/Files"}
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 expect: {$ref: "#/components/schemas/Expect"}
+                agent: {$ref: "#/components/schemas/Agent"}
                 busy: {type: string, enum: [queue, inject, interrupt, supersede, reject], default: queue}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
@@ -140,7 +141,7 @@ paths:
       parameters:
         - name: wait
           in: query
-          description: First wait up to this many seconds for the run to end, or to be held for a person.
+          description: First wait up to this many seconds for the run to end, or to be held for a person. If it is stranded, the answer is an error.
           schema: {type: integer, minimum: 0, maximum: 60}
       responses:
         "200":
@@ -209,6 +210,7 @@ paths:
                 files: {$ref: "#/components/schemas/Files"}
                 metadata: {$ref: "#/components/schemas/Metadata"}
                 expect: {$ref: "#/components/schemas/Expect"}
+                agent: {$ref: "#/components/schemas/Agent"}
                 confirm: {type: string, description: The digest of the `unconfirmed` error}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
@@ -231,6 +233,7 @@ paths:
                 trigger: {type: string}
                 messageId: {type: string}
                 confirm: {type: string, description: As for revise}
+                agent: {description: "As for submit, but ignored if the host lets nobody choose"}
       responses:
         "200": {$ref: "#/components/responses/Message"}
         default: {$ref: "#/components/responses/Problem"}
@@ -277,8 +280,9 @@ components:
     Problem:
       description: |
         400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
-        409 `busy`, `stale`, `conflict`, `decided` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
-        500 `internal`; 503 `unavailable`, during a shutdown or while the store is down.
+        409 `busy`, `stale`, `conflict`, `decided`, `stranded` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
+        500 `internal`; 503 `unavailable`, during a shutdown or while the store is down, or `unresolved`,
+        while the host cannot supply the agent.
       headers:
         Retry-After:
           description: With a 503, the seconds to wait before trying again.
@@ -299,6 +303,7 @@ components:
                   digest: {type: string, description: "For `unconfirmed`, what to confirm"}
   schemas:
     Next: {type: string, description: Present if there is more; pass it as `after`}
+    Agent: {type: string, maxLength: 128, description: "The agent that the input is for, if the host lets the caller choose"}
     Expect: {type: integer, format: int64, description: Fail as `stale` unless this is the session's version}
     Metadata: {type: object, additionalProperties: {type: string}}
     Time: {type: string, format: date-time}
@@ -341,13 +346,14 @@ components:
         currency: {type: string, description: Cost is in billionths of it}
     Session:
       type: object
-      description: Phase, reason, detail, error, steps and usage are those of the current or latest run.
+      description: Agent, phase, reason, detail, error, steps and usage are those of the current or latest run.
       required: [session, version, depth, phase, reason, error, steps, usage]
       properties:
         session: {type: string}
         version: {type: integer, format: int64}
         depth: {type: integer, description: The length of the transcript}
         run: {type: string}
+        agent: {type: string, description: Absent if the agent has no name}
         phase: {$ref: "#/components/schemas/Phase"}
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string}
@@ -369,6 +375,7 @@ components:
       properties:
         id: {type: string}
         number: {type: integer}
+        agent: {type: string, description: Absent if the agent has no name}
         phase: {$ref: "#/components/schemas/Phase"}
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string}
@@ -386,6 +393,8 @@ components:
       required: [id, name, input, raw_input, stage]
       properties:
         session: {type: string, description: Only in the list of pending calls}
+        agent: {type: string, description: "Only in that list: the name of the run's agent"}
+        blocked: {type: string, description: "Only in that list: why this server would not run the call if it were approved"}
         id: {type: string}
         name: {type: string}
         input: {$ref: "#/components/schemas/Input"}
@@ -443,6 +452,11 @@ components:
           description: Forget the deltas, and the turns deeper than depth. The live branch follows from there.
           required: [depth]
           properties: {depth: {type: integer}}
+        stranded:
+          type: object
+          description: Nobody is driving the run, and this server cannot. The stream goes on if another process takes it.
+          required: [run, message]
+          properties: {run: {type: string}, message: {type: string}}
         progress:
           type: object
           required: [call, text]

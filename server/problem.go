@@ -8,6 +8,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/store"
 )
@@ -54,10 +55,16 @@ func (x *exchange) problemOf(err error) problem {
 	if p, ok := errors.AsType[problem](err); ok {
 		return p
 	}
+	if errors.Is(err, agent.ErrUnresolved) { // before the rest, since a resolver's error can wrap any of them
+		x.log(err)
+		return refuse(http.StatusServiceUnavailable, "unresolved", "%v; the server's log says why", agent.ErrUnresolved)
+	}
 	if r, ok := errors.AsType[effect.Reject](err); ok {
 		return problem{statusOf(r.Code), string(r.Code), fmt.Sprintf("%.500s", r.Message), r.Run, r.Digest}
 	}
 	switch {
+	case errors.Is(err, pawl.ErrStranded):
+		return refuse(http.StatusConflict, "stranded", "%.500s", err)
 	case errors.Is(err, pawl.ErrNotFound):
 		return refuse(http.StatusNotFound, "not_found", "%v", err)
 	case errors.Is(err, pawl.ErrWithdrawn):

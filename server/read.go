@@ -2,14 +2,18 @@ package server
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
@@ -23,7 +27,7 @@ const (
 
 // page responds with a list under a key, and with "next" if there is more. For
 // each item, show returns its view, or nil to leave it out, and its cursor.
-func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T) (any, string)) error {
+func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T) (any, string, error)) error {
 	limit, err := x.number("limit", defaultPage, 1, maxPage)
 	if err != nil {
 		return err
@@ -36,7 +40,10 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 		} else if err != nil {
 			return err
 		}
-		v, cursor := show(item)
+		v, cursor, err := show(item)
+		if err != nil {
+			return err
+		}
 		if v == nil {
 			continue
 		}
@@ -55,23 +62,38 @@ func (x *exchange) sessions() error {
 	if !printable(after) {
 		return invalid("after must be the id of a session")
 	}
-	return page(x, "sessions", x.agent.Sessions(x.ctx, after), func(o pawl.Overview) (any, string) {
+	return page(x, "sessions", x.agent.Sessions(x.ctx, after), func(o pawl.Overview) (any, string, error) {
 		if !x.may(Read, o.Session.ID) {
-			return nil, ""
+			return nil, "", nil
 		}
-		return view.SummaryOf(o.Session, o.Run), o.Session.ID
+		name, err := x.listedAgent(o.Session.ID, o.Run.ID)
+		return view.SummaryOf(o.Session, o.Run, name), o.Session.ID, err
 	})
 }
 
 func (x *exchange) pending() error {
-	return page(x, "pending", x.agent.Pending(x.ctx, x.r.URL.Query().Get("after")), func(p pawl.Pending) (any, string) {
+	return page(x, "pending", x.agent.Pending(x.ctx, x.r.URL.Query().Get("after")), func(p pawl.Pending) (any, string, error) {
 		if !x.may(Read, p.Session) {
-			return nil, ""
+			return nil, "", nil
 		}
+		name, err := x.listedAgent(p.Session, p.Call.Run)
 		call := view.CallOf(p.Call)
-		call.Session = p.Session
-		return call, p.Cursor
+		call.Session, call.Agent, call.Blocked = p.Session, name, p.Blocked
+		if unresolved := agent.ErrUnresolved.Error(); strings.Contains(p.Blocked, unresolved) {
+			call.Blocked = unresolved // the rest is the resolver's own text
+		}
+		return call, p.Cursor, err
 	})
+}
+
+// listedAgent returns the name of a run's agent for a list of many sessions, where
+// one that cannot be read must not hide the others.
+func (x *exchange) listedAgent(session, run string) (string, error) {
+	name, err := x.agent.Session(session).Run(run).Agent(x.ctx)
+	if journal.Unreadable(err) || errors.Is(err, effect.Invalid) {
+		return "", nil
+	}
+	return name, err
 }
 
 // full reports whether the caller asks for what the default view hides.
@@ -114,7 +136,7 @@ func (x *exchange) turns() error {
 	if err != nil {
 		return err
 	}
-	return page(x, "turns", x.session.Transcript(x.ctx, after), func(turn snapshot.Turn) (any, string) {
+	return page(x, "turns", x.session.Transcript(x.ctx, after), func(turn snapshot.Turn) (any, string, error) {
 		shown := struct {
 			view.Turn
 			Provider []snapshot.ProviderData `json:"provider,omitzero"`
@@ -127,7 +149,7 @@ func (x *exchange) turns() error {
 				}
 			}
 		}
-		return shown, strconv.Itoa(turn.Depth)
+		return shown, strconv.Itoa(turn.Depth), nil
 	})
 }
 
@@ -136,8 +158,9 @@ func (x *exchange) runs() error {
 	if err != nil {
 		return err
 	}
-	return page(x, "runs", x.session.Runs(x.ctx, after), func(run snapshot.Run) (any, string) {
-		return view.RunOf(run), strconv.Itoa(run.Number)
+	return page(x, "runs", x.session.Runs(x.ctx, after), func(run snapshot.Run) (any, string, error) {
+		name, err := x.session.Run(run.ID).Agent(x.ctx)
+		return view.RunOf(run, name), strconv.Itoa(run.Number), err
 	})
 }
 
@@ -148,9 +171,15 @@ func (x *exchange) run() error {
 	}
 	run := x.session.Run(x.r.PathValue("run"))
 	if seconds > 0 {
-		x.wait(run, time.Duration(seconds)*time.Second)
+		if err := x.wait(run, time.Duration(seconds)*time.Second); errors.Is(err, pawl.ErrStranded) {
+			return err
+		}
 	}
 	result, err := run.Result(x.ctx)
+	if err != nil {
+		return err
+	}
+	name, err := x.session.Run(result.Run.ID).Agent(x.ctx)
 	if err != nil {
 		return err
 	}
@@ -159,7 +188,7 @@ func (x *exchange) run() error {
 		Reply   *view.Turn  `json:"reply,omitzero"`
 		Held    bool        `json:"held"`
 		Pending []view.Call `json:"pending"`
-	}{Run: view.RunOf(result.Run), Pending: []view.Call{}}
+	}{Run: view.RunOf(result.Run, name), Pending: []view.Call{}}
 	if result.Reply.ID != "" {
 		shown.Reply = new(view.TurnOf(result.Reply))
 	}
@@ -176,9 +205,9 @@ func (x *exchange) run() error {
 	return x.respond(http.StatusOK, shown)
 }
 
-// wait waits for a run, a drain or a time limit. The run's record then says
-// how the wait ended.
-func (x *exchange) wait(run *pawl.Run, limit time.Duration) {
+// wait waits for a run, a drain or a time limit. Unless the run is stranded, its
+// record then says how the wait ended.
+func (x *exchange) wait(run *pawl.Run, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(x.ctx, limit)
 	defer cancel()
 	go func() {
@@ -188,5 +217,6 @@ func (x *exchange) wait(run *pawl.Run, limit time.Duration) {
 		case <-ctx.Done():
 		}
 	}()
-	_, _ = run.Wait(ctx)
+	_, err := run.Wait(ctx)
+	return err
 }

@@ -30,11 +30,15 @@ type Options struct {
 	// namespace, which need not exist. False is answered with 403.
 	Allow func(ctx context.Context, caller Caller, action Action, session string) bool
 
+	// AllowAgent says whether a caller may name the agent that an input is for; see
+	// [pawl.Input.Agent]. Without it, nobody may. False is answered with 403.
+	AllowAgent func(ctx context.Context, caller Caller, agent string) bool
+
 	// MaxBodyBytes bounds a request's body. The default is 8 MiB.
 	MaxBodyBytes int64
 
-	// Logger is told the cause of each 500, which the client is not. The default
-	// is [slog.Default].
+	// Logger is told the cause of each 500, and a resolver's errors, which the
+	// client is not. The default is [slog.Default].
 	Logger *slog.Logger
 }
 

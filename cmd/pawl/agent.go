@@ -2,19 +2,28 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/tool"
 )
 
 // agentFlags describe an agent, for the commands that drive runs.
 type agentFlags struct {
+	name        string
+	formerNames []string
+
 	model, baseURL, system string
 	reasoningEffort        string
 	contextWindow          int
@@ -39,6 +48,8 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.fallbacks, "fallback", nil, "a `MODEL` to try once those before it have failed; may be repeated")
 	flags.StringArrayVar(&f.headers, "header", nil, "a header for the model's server, as `'NAME: VALUE'`; may be repeated, and is never stored")
 	flags.StringVar(&f.extraBody, "extra-body", "", "a `JSON` object to merge into each request")
+	flags.Func("name", "the agent's `NAME`: only an agent of that name drives its runs", f.setName)
+	flags.StringArrayVar(&f.formerNames, "former-name", nil, "also drive the runs of the agent with this `NAME`, or with '' those that have none; may be repeated")
 	f.toolFlags.register(cmd)
 	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
 	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
@@ -56,17 +67,30 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	}
 }
 
+func (f *agentFlags) setName(name string) error {
+	if len(name) > 128 || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("use up to 128 bytes of text, on one line")
+	}
+	f.name = name
+	return nil
+}
+
+// goesBy reports whether the agent drives the runs that record a name.
+func (f *agentFlags) goesBy(name string) bool {
+	return f.name == name || slices.Contains(f.formerNames, name)
+}
+
 // modes go from the strictest to the loosest.
 var modes = []snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snapshot.ModeAuto}
 
-// A kit is what the agent flags describe. Give its model and options to
-// [pawl.New] with a store, and close it after the agent.
+// A kit is what the agent flags describe. Close it after its agent.
 type kit struct {
 	model   driver.Model
 	options []pawl.Option
 	tools   []tool.Tool // also among the options
 	closers []io.Closer
 
+	workspace    folder
 	instructions string // of the MCP servers
 }
 
@@ -76,12 +100,14 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &kit{model: models[0]}
+	k := &kit{model: models[0], workspace: folderAt(f.workspace)}
 	if err := f.openTools(ctx, k); err != nil {
 		k.close()
 		return nil, err
 	}
 	k.options = []pawl.Option{
+		pawl.Name(f.name, f.formerNames...),
+		k.workspace.option(),
 		pawl.Fallbacks(models[1:]...),
 		pawl.System(k.systemPrompt(f.system)),
 		pawl.Tools(k.tools...),
@@ -91,6 +117,11 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 		pawl.Retry(snapshot.Retry{Max: f.retries}),
 	}
 	return k, nil
+}
+
+// agent returns the kit's agent on a store.
+func (k *kit) agent(backend store.Backend, more ...pawl.Option) *pawl.Agent {
+	return pawl.New(k.model, slices.Concat(k.options, more, []pawl.Option{pawl.Store(backend)})...)
 }
 
 // close stops the MCP servers and releases the workspace.

@@ -46,7 +46,7 @@ the run. The session is kept only if you pass --store.`,
 				return err
 			}
 			defer os.RemoveAll(dir)
-			flags := agentFlags{toolFlags: toolFlags{workspace: filepath.Join(dir, "kitchen")}}
+			flags := agentFlags{name: "cook", toolFlags: toolFlags{workspace: filepath.Join(dir, "kitchen")}}
 			err = os.Mkdir(flags.workspace, 0o700)
 			for name, text := range demoFiles {
 				err = cmp.Or(err, os.WriteFile(filepath.Join(flags.workspace, name), []byte(text), 0o600))
@@ -69,7 +69,7 @@ func (f *foreground) demo(ctx context.Context) error {
 	if err := f.flags.openTools(ctx, k); err != nil {
 		return err
 	}
-	k.options = []pawl.Option{pawl.Tools(k.tools...)}
+	k.options = []pawl.Option{pawl.Name(f.flags.name), pawl.Tools(k.tools...)}
 	if err := f.equip(ctx, k); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (f *foreground) demo(ctx context.Context) error {
 	if err = cmp.Or(err, f.view.End(result.Reply)); err != nil {
 		return err
 	}
-	out := f.runReport(result)
+	out := f.runReport(ctx, result)
 	f.view.Sum(out.State)
 	written, err := os.ReadFile(filepath.Join(f.flags.workspace, "shopping.txt"))
 	if err != nil {

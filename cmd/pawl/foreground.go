@@ -91,7 +91,7 @@ func (f *foreground) watch(pace terminal.Pace) {
 func (f *foreground) equip(ctx context.Context, k *kit) error {
 	_ = f.agent.Close(ctx) // it has done no work
 	f.kit = k
-	f.agent = pawl.New(k.model, append(k.options, pawl.Store(f.backend), quiet())...).In(f.namespace)
+	f.agent = k.agent(f.backend, quiet()).In(f.namespace)
 	f.session = f.agent.Session(f.session.ID())
 	f.session.Subscribe(f.view.Handle)
 	if _, err := f.session.Snapshot(ctx); !errors.Is(err, pawl.ErrNotFound) {
@@ -198,7 +198,7 @@ func (f *foreground) standBy(ctx context.Context) error {
 		if err != nil || len(inputs) == 0 {
 			continue // Wait reports what matters
 		}
-		if err = f.fits(inputs[0]); err == nil {
+		if err = f.fits(snap.Session(), inputs[0]); err == nil {
 			_, err = f.session.Resume(ctx)
 		} else if f.driven(ctx) {
 			err = nil
@@ -229,7 +229,7 @@ func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error 
 	var decision pawl.Decision
 	if i := slices.IndexFunc(pending, func(call snapshot.Call) bool { return granted(f.grants, snap, call) }); i >= 0 {
 		decision = pawl.Decision{Call: pending[i].ID, Choice: pawl.Approve, Mode: f.grants}
-	} else if f.keys == nil || f.fits(snap.Input()) != nil {
+	} else if f.keys == nil || f.fits(snap.Session(), snap.Input()) != nil {
 		return terminal.ErrLater
 	} else {
 		decision, err = f.view.Ask(ctx, f.keys, pending[0], func() bool {

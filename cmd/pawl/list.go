@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"iter"
+	"slices"
 	"strconv"
 	"time"
 
@@ -17,6 +18,9 @@ import (
 
 // summaryWidth is how much of a text a list shows.
 const summaryWidth = 80
+
+// The columns with these headings are left out of a table in which they are empty.
+const agentHeading, namespaceHeading = "AGENT", "NAMESPACE"
 
 // printList writes a JSON array, or a table under a heading. What could be read
 // before an error is still printed.
@@ -39,12 +43,31 @@ func printList[T any](a *app, items iter.Seq2[T, error], none string, heading []
 	case len(values) == 0:
 		a.notef("%s", none)
 	default:
-		err = report.Table(a.stdout, rows)
+		err = report.Table(a.stdout, withoutUnused(withoutUnused(rows, agentHeading), namespaceHeading))
 	}
 	if failure != nil {
 		return failure
 	}
 	return err
+}
+
+// withoutUnused removes the column under a heading, if nothing is in it.
+func withoutUnused(rows [][]string, heading string) [][]string {
+	column := slices.Index(rows[0], heading)
+	if column < 0 || slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+		return rows
+	}
+	for i, row := range rows {
+		rows[i] = slices.Delete(row, column, column+1)
+	}
+	return rows
+}
+
+// agentOf returns the name of a run's agent. A list or an answer that has been
+// read is worth printing without the name, so an error only leaves it empty.
+func agentOf(ctx context.Context, session *pawl.Session, run string) string {
+	name, _ := session.Run(run).Agent(context.WithoutCancel(ctx))
+	return name
 }
 
 func (a *app) sessionsCommand() *cobra.Command {
@@ -63,16 +86,16 @@ func (a *app) sessionsCommand() *cobra.Command {
 				}
 				held[p.Session] = append(held[p.Session], p.Call)
 			}
-			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS"}
+			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading}
 			return printList(a, r.agent.Sessions(ctx, ""), "There are no sessions.", heading, func(o pawl.Overview) (any, []string) {
 				s := o.Session
-				state := report.StateOf(s.ID, o.Run, held[s.ID])
+				state := report.StateOf(s.ID, agentOf(ctx, r.agent.Session(s.ID), o.Run.ID), o.Run, held[s.ID])
 				return struct {
 					report.State
 					Parent  string    `json:"parent,omitzero"`
 					Created time.Time `json:"created"`
 					Updated time.Time `json:"updated"`
-				}{state, s.Parent.Session, s.Created.Time(), s.Now.Time()}, []string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth)}
+				}{state, s.Parent.Session, s.Created.Time(), s.Now.Time()}, []string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent}
 			})
 		}),
 	}
@@ -80,13 +103,14 @@ func (a *app) sessionsCommand() *cobra.Command {
 
 func (a *app) pendingCommand() *cobra.Command {
 	list := func(ctx context.Context, r records, only string) error {
-		heading := []string{"SESSION", "CALL", "KIND", "EXPIRES", "WHAT"}
+		heading := []string{"SESSION", "CALL", agentHeading, "KIND", "EXPIRES", "WHAT"}
 		return printList(a, r.agent.Pending(ctx, ""), "No call is waiting.", heading, func(p pawl.Pending) (any, []string) {
 			if only != "" && p.Session != only {
 				return nil, nil
 			}
 			call := report.PendingOf(p.Session, p.Call)
-			return call, []string{p.Session, call.ID, string(call.Kind), report.When(call.Expires), plain.Clip(call.Summary(), summaryWidth)}
+			call.Agent = agentOf(ctx, r.agent.Session(p.Session), p.Call.Run)
+			return call, []string{p.Session, call.ID, call.Agent, string(call.Kind), report.When(call.Expires), plain.Clip(call.Summary(), summaryWidth)}
 		})
 	}
 	return &cobra.Command{

@@ -20,13 +20,14 @@ type runReport struct {
 	Text string `json:"text"`
 }
 
-func (f *foreground) runReport(result pawl.Result) runReport {
-	return runReport{report.StateOf(f.session.ID(), result.Run, result.Pending), result.Text()}
+func (f *foreground) runReport(ctx context.Context, result pawl.Result) runReport {
+	agent := agentOf(ctx, f.session, result.Run.ID)
+	return runReport{report.StateOf(f.session.ID(), agent, result.Run, result.Pending), result.Text()}
 }
 
 // conclude prints how a run came out, and returns the error that has its exit code.
 func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error) error {
-	out, last := f.runReport(result), result.Reply
+	out, last := f.runReport(ctx, result), result.Reply
 	if result.Run.Phase != snapshot.Settled {
 		last = snapshot.Turn{} // it is no answer, and an earlier command may have printed it
 	}
@@ -44,11 +45,14 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	fault, faulted := errors.AsType[snapshot.Error](end)
 	switch {
 	case end == nil && result.Run.Reason == snapshot.ReasonStop:
+		if result.Run.Detail == "empty_reply" {
+			f.notef("the model finished with nothing to add to its calls")
+		}
 		return nil
 	case end == nil:
 		return exitf(exitShort, "the run stopped short: %s", shortOf(result.Run))
 	case faulted:
-		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, strings.TrimSuffix(fault.Message, "."), f.advice(fault), out.Session)
+		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, strings.TrimSuffix(fault.Message, "."), f.advice(ctx, fault), out.Session)
 	case errors.Is(end, pawl.ErrHeld):
 		if out.Phase == snapshot.Idle {
 			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
@@ -70,6 +74,8 @@ func shortOf(run snapshot.Run) string {
 	switch {
 	case run.Reason == snapshot.ReasonLength:
 		return "the reply reached its length limit; raise --max-output-tokens, or ask the model to go on"
+	case run.Detail == "empty_reply":
+		return "the model replied with no text and no call; ask again, or try another model"
 	case run.Detail == "max_steps":
 		return "it reached its limit of steps; raise --max-steps, or ask the model to go on"
 	default:
@@ -78,10 +84,11 @@ func shortOf(run snapshot.Run) string {
 }
 
 // advice says what to do about a fault, where its message does not.
-func (f *foreground) advice(fault snapshot.Error) string {
+func (f *foreground) advice(ctx context.Context, fault snapshot.Error) string {
 	switch fault.Kind {
 	case snapshot.ToolIndeterminate:
-		return "; then tell the model what it did with: " + f.hint("run", "--session", f.session.ID())
+		snap := f.latest(ctx)
+		return "; then tell the model what it did with: " + f.hint("run", "--session", f.session.ID()) + " " + quoted(repeated(snap.Session(), snap.Input()))
 	case snapshot.ContextOverflow:
 		return "; shorten the prompt, or check --context-window"
 	default:
@@ -104,11 +111,21 @@ func (f *foreground) decideHint(s report.State) string {
 }
 
 func (f *foreground) resumeHint(ctx context.Context) string {
-	input := f.before.Input()
-	if snap, err := f.session.Snapshot(context.WithoutCancel(ctx)); err == nil && len(unfinished(snap)) > 0 {
-		input = unfinished(snap)[0]
+	snap := f.latest(ctx)
+	return f.resumeLine(snap.Session(), append(unfinished(snap), snap.Input())[0])
+}
+
+// resumeLine returns the command that goes on with an input's run.
+func (f *foreground) resumeLine(session snapshot.Session, input snapshot.Input) string {
+	return f.hint(append([]string{"resume", f.session.ID()}, needed(session, input)...)...)
+}
+
+// latest returns the session as it is now, or else as the command found it.
+func (f *foreground) latest(ctx context.Context) snapshot.Snapshot {
+	if snap, err := f.session.Snapshot(context.WithoutCancel(ctx)); err == nil {
+		return snap
 	}
-	return f.hint(append([]string{"resume", f.session.ID()}, needed(input)...)...)
+	return f.before
 }
 
 var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -50,7 +50,7 @@ func (f *agentFlags) attributes() map[string]string {
 		attributes[attrMCPFile(i)] = absolute(path)
 	}
 	if f.workspace != "" {
-		attributes[attrWorkspace] = absolute(f.workspace)
+		attributes[attrWorkspace] = string(folderAt(f.workspace))
 	}
 	return attributes
 }
@@ -70,7 +70,7 @@ func storedFallbacks(input snapshot.Input) []string {
 }
 
 // needed returns the flags that an input's run cannot go on without.
-func needed(input snapshot.Input) (words []string) {
+func needed(session snapshot.Session, input snapshot.Input) (words []string) {
 	if storedModel(input) == "" {
 		words = append(words, "--model", input.Config.Model.Name)
 	}
@@ -78,12 +78,26 @@ func needed(input snapshot.Input) (words []string) {
 	for i := 0; input.Attributes.Get(attrMCPFile(i)) != ""; i++ {
 		flags = append(flags, [2]string{"--mcp", attrMCPFile(i)})
 	}
-	for _, flag := range append(flags, [2]string{"--workspace", attrWorkspace}) {
+	for _, flag := range flags {
 		if value := input.Attributes.Get(flag[1]); value != "" {
 			words = append(words, flag[0], value)
 		}
 	}
+	if bound := boundTo(session, input); bound != "" {
+		words = append(words, "--workspace", string(bound))
+	}
 	return words
+}
+
+// repeated returns the flags that give a new run the agent of an earlier input.
+func repeated(session snapshot.Session, input snapshot.Input) (words []string) {
+	if model := storedModel(input); model != "" {
+		words = append(words, "--model", model)
+	}
+	if name := input.Config.Agent; name != "" {
+		words = append(words, "--name", name)
+	}
+	return append(words, needed(session, input)...)
 }
 
 // unfinished returns the input of the run under way, and then those that wait.
@@ -101,7 +115,7 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 		return usagef("the run needs the model %s; pass it with --model, and its --base-url and tools if it had any", input.Config.Model.Name)
 	}
 	if flags.baseURL == "" && input.Attributes.Get(attrBaseURL) != "" {
-		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(input)))
+		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(f.before.Session(), input)))
 	}
 	if len(flags.headers) == 0 && input.Attributes.Get(attrHeaders) != "" {
 		f.view.Note("the run began with --header, which is never stored; pass it again if the server needs it")
@@ -111,6 +125,7 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 			flags.fallbacks = append(flags.fallbacks, spec)
 		}
 	}
+	flags.name = cmp.Or(flags.name, input.Config.Agent)
 	flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
 	k, err := flags.open(ctx)
 	if err != nil {
@@ -119,11 +134,23 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 	if model, ok := k.model.(*script.Model); ok && strings.HasPrefix(input.Config.Model.Name, "script") {
 		model.Name = input.Config.Model.Name // a script may have been moved
 	}
-	return cmp.Or(f.equip(ctx, k), f.fits(input))
+	return cmp.Or(f.equip(ctx, k), f.equipped(f.before.Session(), input))
 }
 
 // fits says why the agent cannot drive an input's run.
-func (f *foreground) fits(input snapshot.Input) error {
+func (f *foreground) fits(session snapshot.Session, input snapshot.Input) error {
+	return cmp.Or(f.equipped(session, input), f.inPlace(session, input))
+}
+
+// equipped is fits, in whatever folder.
+func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) error {
+	switch name := input.Config.Agent; {
+	case f.flags.goesBy(name):
+	case name == "":
+		return usagef("run %s belongs to an unnamed agent; leave --name out, or add --former-name ''", input.Run)
+	default:
+		return usagef("run %s belongs to the agent %q; pass --name %s, or --former-name %[3]s if it was renamed", input.Run, name, quoted([]string{name}))
+	}
 	if name := input.Config.Model.Name; name != f.kit.model.Describe().Name {
 		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
 			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
@@ -141,17 +168,18 @@ func (f *foreground) fits(input snapshot.Input) error {
 		missing = append(missing[:3], "…")
 	}
 	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
-		cmp.Or(quoted(needed(input)), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
+		cmp.Or(quoted(needed(session, input)), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
 }
 
 // fitsQueue is fits for all the inputs that the agent would start unasked: it
-// stops by itself at one that needs another model.
-func (f *foreground) fitsQueue(inputs []snapshot.Input) error {
+// stops by itself at one that needs another agent, model or folder.
+func (f *foreground) fitsQueue(session snapshot.Session, inputs []snapshot.Input) error {
 	for i, input := range inputs {
-		if i > 0 && input.Config.Model.Name != f.kit.model.Describe().Name {
+		ours := f.flags.goesBy(input.Config.Agent) && input.Config.Model.Name == f.kit.model.Describe().Name
+		if i > 0 && (!ours || f.inPlace(session, input) != nil) {
 			break
 		}
-		if err := f.fits(input); err != nil {
+		if err := f.fits(session, input); err != nil {
 			return err
 		}
 	}

@@ -23,33 +23,39 @@ const leaseWait = 16 * time.Second
 
 func (a *app) resumeCommand() *cobra.Command {
 	var flags agentFlags
+	var rebind bool
 	cmd := &cobra.Command{
 		Use:   "resume SESSION",
 		Short: "Continue a session after a crash, a shutdown or a decision",
 		Long: `Continue a session's run, and then any inputs that wait behind it. A run keeps
-the model and settings that it began with. Pass its --base-url, --header, --mcp
-and --workspace again. A looser --approve approves the calls that it would not hold.
+the agent's name, the model and the settings that it began with. Pass its --base-url,
+--header, --mcp and --workspace again; another workspace needs --rebind. A looser
+--approve approves the calls that it would not hold.
 
 ` + exitCodes,
 		Example: `  pawl resume fix --workspace .
-  pawl resume fix --workspace . --approve auto`,
+  pawl resume fix --workspace . --approve auto
+  pawl resume fix --workspace ../copy --rebind`,
 		Args:              between(1, 1),
 		ValidArgsFunction: a.completeSession,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.inForeground(cmd.Context(), &flags, &args[0], func(ctx context.Context, f *foreground) error {
-				return f.resume(ctx, cmd.Flags())
+				return f.resume(ctx, cmd.Flags(), rebind)
 			})
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&rebind, "rebind", false, "move the run to --workspace, from the folder that it began in")
 	return cmd
 }
 
-func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet) error {
+func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bool) error {
 	snap, inputs := f.before, unfinished(f.before)
 	f.grants = f.flags.approve
 	pending := slices.Collect(snap.Pending())
 	switch {
+	case rebind && f.flags.workspace == "":
+		return usagef("--rebind needs the --workspace to go on in")
 	case snap.Session().Version == 0:
 		return f.noSession(f.session.ID())
 	case len(inputs) == 0 && snap.Run().ID == "":
@@ -57,7 +63,9 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet) error {
 	case len(inputs) == 0:
 		result, err := f.session.Run(snap.Run().ID).Wait(ctx)
 		return f.conclude(ctx, result, err)
-	case resting(snap) && f.keys == nil && !slices.ContainsFunc(pending, func(c snapshot.Call) bool { return granted(f.grants, snap, c) }):
+	case !rebind && f.flags.workspace != "" && f.inPlace(snap.Session(), inputs[0]) != nil:
+		return f.inPlace(snap.Session(), inputs[0])
+	case !rebind && resting(snap) && f.keys == nil && !slices.ContainsFunc(pending, func(c snapshot.Call) bool { return granted(f.grants, snap, c) }):
 		return f.conclude(ctx, pawl.Result{Run: snap.Run(), Pending: pending}, pawl.ErrHeld)
 	}
 
@@ -67,10 +75,19 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet) error {
 	if err := f.equipFor(ctx, inputs[0]); err != nil {
 		return err
 	}
-	if err := f.fitsQueue(inputs); err != nil {
+	session := snap.Session()
+	if rebind {
+		session.Metadata = rebound(session, inputs, f.kit.workspace)
+	}
+	if err := f.fitsQueue(session, inputs); err != nil {
 		return err
 	}
-	if err := f.takeOver(ctx); err != nil {
+	if rebind {
+		if err := f.rebind(ctx, session.Metadata); err != nil {
+			return err
+		}
+	}
+	if err := f.takeOver(ctx, f.session); err != nil {
 		return err
 	}
 	result, err := f.follow(ctx, f.session.Run(inputs[0].Run))
@@ -89,9 +106,9 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet) error {
 }
 
 // takeOver resumes the session, unless a live process is driving it.
-func (f *foreground) takeOver(ctx context.Context) error {
+func (f *foreground) takeOver(ctx context.Context, session *pawl.Session) error {
 	for began, told := time.Now(), false; ; told = true {
-		_, err := f.session.Resume(ctx) // which itself waits a little
+		_, err := session.Resume(ctx) // which itself waits a little
 		switch {
 		case !errors.Is(err, store.ErrLeased):
 			return err

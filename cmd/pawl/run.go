@@ -94,7 +94,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input) error {
 		return err
 	}
 	if ends := input.Busy == snapshot.BusyInterrupt || input.Busy == snapshot.BusySupersede; !ends && !resting(f.before) {
-		if err := f.fitsQueue(earlier); err != nil && !f.driven(ctx) {
+		if err := f.fitsQueue(f.before.Session(), earlier); err != nil && !f.driven(ctx) {
 			return fmt.Errorf("session %s has unfinished work, which goes first: %w", f.session.ID(), err)
 		}
 	}

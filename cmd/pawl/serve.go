@@ -53,7 +53,6 @@ needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in -
 
 func (f *serveFlags) token() (string, error) {
 	token := os.Getenv(tokenVariable)
-	_ = os.Unsetenv(tokenVariable) // a tool that inherited it could approve its own calls
 	if f.tokenFile != "" {
 		text, err := textfile.Read(f.tokenFile)
 		if err != nil {
@@ -72,23 +71,13 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
-	k, err := f.open(ctx)
+	h, err := a.openHost(ctx, &f.agentFlags, f.cluster)
 	if err != nil {
 		return err
 	}
-	defer k.close()
-	backend, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
-	if f.cluster.address != "" {
-		cluster, leave, err := a.joinCluster(ctx, f.cluster, backend)
-		if err != nil {
-			return err
-		}
-		defer leave()
-		k.options = append(k.options, pawl.Handoff(cluster.Wake))
+	defer h.close()
+	if h.cluster != nil {
+		h.kit.options = append(h.kit.options, pawl.Handoff(h.cluster.Wake))
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.listen)
 	if err != nil {
@@ -96,12 +85,14 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	}
 	defer listener.Close()
 
-	log := slog.New(slog.NewTextHandler(a.stderr, nil))
-	agent := pawl.New(k.model, append(k.options, pawl.Store(backend), pawl.Logger(log))...)
+	log, agent := h.log, h.kit.agent(h.backend, pawl.Logger(h.log))
+	// With no attributes at all, a revision would inherit the original's workspace.
+	caller := server.Caller{Namespace: a.namespace, Principal: a.principal, Attributes: map[string]string{}}
 	handler := server.New(agent, server.Options{
-		Identify: bearer(token, server.Caller{Namespace: a.namespace, Principal: a.principal}),
-		Allow:    func(context.Context, server.Caller, server.Action, string) bool { return true },
-		Logger:   log,
+		Identify:   bearer(token, caller),
+		Allow:      func(context.Context, server.Caller, server.Action, string) bool { return true },
+		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
+		Logger:     log,
 	})
 	mux := http.NewServeMux()
 	mux.Handle("/", handler)

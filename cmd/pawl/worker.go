@@ -66,7 +66,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Drive the sessions that servers hand to Temporal",
 		Long: `Drive the sessions, of every namespace, that pawl serve --temporal hands off, as
-docs/clusters.md describes. Give it the same store, model and tools as the servers.`,
+docs/clusters.md describes. Give it the same store, name, model and tools as the servers.`,
 		Example: "  pawl worker --store postgres://app@db.example/app --temporal temporal.example:7233 --model anthropic:claude-sonnet-5-5",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), &f) },
@@ -88,34 +88,22 @@ func (a *app) work(ctx context.Context, f *workerFlags) error {
 	case f.grace < 0:
 		return usagef("--grace cannot be negative")
 	}
-	_ = os.Unsetenv(tokenVariable) // as in serve, whose environment a worker often shares
-	k, err := f.open(ctx)
+	h, err := a.openHost(ctx, &f.agentFlags, f.cluster, postgres.LeaseTTL(f.heartbeat)) // a silent worker loses its leases as soon as its activities
 	if err != nil {
 		return err
 	}
-	defer k.close()
-	backend, err := a.openStore(ctx, postgres.LeaseTTL(f.heartbeat)) // a silent worker loses its leases as soon as its activities
-	if err != nil {
-		return err
-	}
-	defer backend.Close()
-	cluster, leave, err := a.joinCluster(ctx, f.cluster, backend)
-	if err != nil {
-		return err
-	}
-	defer leave()
+	defer h.close()
 
-	log := slog.New(slog.NewTextHandler(a.stderr, nil))
 	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(running, stop) // a second signal ends the process at once
 	if err := a.print(map[string]string{"temporal": f.cluster.address}, "Working for Temporal at %s", f.cluster.address); err != nil {
 		return err
 	}
-	agent := pawl.New(k.model, append(k.options, pawl.Store(backend), pawl.Logger(log))...)
-	err = cluster.Work(running, agent, temporal.MaxSessions(f.sessions), temporal.HeartbeatTimeout(f.heartbeat), temporal.Grace(f.grace))
+	agent := h.kit.agent(h.backend, pawl.Logger(h.log))
+	err = h.cluster.Work(running, agent, temporal.MaxSessions(f.sessions), temporal.HeartbeatTimeout(f.heartbeat), temporal.Grace(f.grace))
 	if running.Err() != nil && errors.Is(err, context.DeadlineExceeded) {
-		log.Warn("pawl: the grace period cut some runs short; other workers resume them")
+		h.log.Warn("pawl: the grace period cut some runs short; other workers resume them")
 		return nil
 	}
 	return err

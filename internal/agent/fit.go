@@ -24,6 +24,11 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 	if name := owner.NextModel(s).Name; !d.hasModel(name) {
 		return missingModel(name)
 	}
+	if input, _ := owner.NextInput(s); d.Refuses != nil {
+		if err := d.Refuses(s.Session(), input); err != nil {
+			return err
+		}
+	}
 	if s.Count() == 0 {
 		return nil
 	}
@@ -80,6 +85,15 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 	d, err := h.forRun(ctx, j.Ref.Namespace, &input, false)
 	if err != nil {
 		return err.Error(), ctx.Err()
+	}
+	if d.Refuses != nil {
+		head, err := j.Head(ctx)
+		if err != nil {
+			return "", err
+		}
+		if why := d.Refuses(head.Session, input); why != nil {
+			return why.Error(), nil
+		}
 	}
 	if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
 		return "", nil // the answer is its result, so no tool runs
@@ -187,6 +201,9 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
 		if why == nil && !d.hasModel(input.Config.Model.Name) {
 			why = missingModel(input.Config.Model.Name)
+		}
+		if why == nil && d.Refuses != nil {
+			why = d.Refuses(s.Session(), input)
 		}
 		if why != nil {
 			add(&input, "", why.Error())

@@ -20,6 +20,9 @@ const (
 	maxNameBytes   = 128
 )
 
+// ErrUnresolved comes before a resolver's own error, whose text may be secret.
+var ErrUnresolved = errors.New("cannot resolve the agent")
+
 // An Identity is what an agent is found by.
 type Identity struct {
 	Namespace, Agent, Principal string
@@ -94,7 +97,7 @@ func (h *Host) find(ctx context.Context, id Identity, fresh bool) (*Definition, 
 	d, err := h.resolve(ctx, id)
 	if err != nil {
 		h.resolved.put(key, resolution{}) // an earlier answer no longer stands
-		return nil, fmt.Errorf("cannot resolve the agent: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrUnresolved, err)
 	}
 	r := resolution{d, time.Now()}
 	h.resolved.put(key, r)

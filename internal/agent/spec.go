@@ -49,6 +49,10 @@ type Spec struct {
 	CacheSize int
 	CacheAge  time.Duration
 
+	// Refuses, if set, says why the agent must leave an input's run to another process.
+	// The command binds runs to their workspace with it.
+	Refuses func(snapshot.Session, snapshot.Input) error
+
 	hostMayDecide MayDecide // must consent as well as MayDecide
 }
 

@@ -57,11 +57,12 @@ type Feed struct {
 	send    func(Event)
 	recheck bool
 	running []string // the calls that the reader last saw running
+	told    int64    // the session's version when the reader last heard that its run is stranded
 }
 
 // Open starts to follow a session from a cursor.
 func Open(session *pawl.Session, at Cursor) *Feed {
-	f := &Feed{session: session, at: at, inbox: inbox{ready: make(chan struct{}, 1), news: news{changed: true}}}
+	f := &Feed{session: session, at: at, inbox: inbox{ready: make(chan struct{}, 1), news: news{changed: true, stopped: true}}}
 	f.unsubscribe = session.Subscribe(f.inbox.add)
 	return f
 }
@@ -88,6 +89,7 @@ func (f *Feed) Next(ctx context.Context, send func(Event)) error {
 		if f.recheck = false; err != nil {
 			return err
 		}
+		f.checkStranding(ctx, snap, &news)
 		f.running = f.running[:0]
 		for call := range snap.Calls() {
 			if call.Stage == snapshot.StageRunning {
@@ -150,8 +152,14 @@ func (f *Feed) history(ctx context.Context, snap snapshot.Snapshot) (bool, error
 			if run.ID == session.Run {
 				f.discard()
 			}
+			agent := snap.Input().Config.Agent
+			if run.ID != session.Run {
+				if agent, err = f.session.Run(run.ID).Agent(ctx); err != nil {
+					return
+				}
+			}
 			f.at.runs = int64(run.Number)
-			f.emit("run", view.RunOf(run))
+			f.emit("run", view.RunOf(run, agent))
 		}
 	}
 	for fresh := f.at.depth == 0; ; fresh = true {

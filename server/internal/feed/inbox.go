@@ -26,6 +26,9 @@ type news struct {
 	changed  bool // in more ways than tail says
 	tail     tail
 	progress []Progress
+
+	stopped  bool  // this process may have stopped driving the run
+	stranded int64 // the version at which the run was found to be stranded
 }
 
 // A tail is consecutive deltas of one block.
@@ -45,6 +48,8 @@ func (b *inbox) add(event effect.Event) {
 	case effect.ReasoningDelta:
 		n.extend(snapshot.BlockReasoning, effect.TextDelta(e))
 	case effect.ArgumentDelta:
+	case effect.Stopped:
+		n.changed, n.stopped = true, true
 	case effect.ToolProgress:
 		n.progress = slices.DeleteFunc(n.progress, func(p Progress) bool { return p.Call == e.Call })
 		n.progress = append(n.progress[max(len(n.progress)-maxProgress+1, 0):], Progress{e.Call, e.Text})
@@ -52,6 +57,17 @@ func (b *inbox) add(event effect.Event) {
 		n.changed = true
 	}
 	b.mu.Unlock()
+	b.wake()
+}
+
+func (b *inbox) addStranded(version int64) {
+	b.mu.Lock()
+	b.news.changed, b.news.stranded = true, version
+	b.mu.Unlock()
+	b.wake()
+}
+
+func (b *inbox) wake() {
 	select {
 	case b.ready <- struct{}{}:
 	default:

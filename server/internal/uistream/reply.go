@@ -67,6 +67,8 @@ func (r *Reply) Take(event feed.Event) {
 		}
 	case feed.Discard:
 		r.endStep() // the protocol cannot take text back
+	case feed.Stranded:
+		r.Fail("stranded: " + e.Message)
 	case feed.Reset:
 		r.end(Chunk{"type": "abort", "reason": "the conversation was revised"})
 	case view.Turn:

@@ -14,6 +14,7 @@ import (
 type State struct {
 	Session string           `json:"session"`
 	Run     string           `json:"run,omitzero"`
+	Agent   string           `json:"agent,omitzero"`
 	Phase   snapshot.Phase   `json:"phase"`
 	Reason  *snapshot.Reason `json:"reason"`
 	Detail  string           `json:"detail,omitzero"`
@@ -24,9 +25,9 @@ type State struct {
 }
 
 // StateOf returns the state of a run, and of the calls that wait for a person.
-func StateOf(session string, run snapshot.Run, pending []snapshot.Call) State {
+func StateOf(session, agent string, run snapshot.Run, pending []snapshot.Call) State {
 	s := State{
-		Session: session, Run: run.ID, Phase: cmp.Or(run.Phase, snapshot.Idle), Detail: run.Detail,
+		Session: session, Run: run.ID, Agent: agent, Phase: cmp.Or(run.Phase, snapshot.Idle), Detail: run.Detail,
 		Steps: run.Steps, Usage: run.Usage, Pending: []Pending{},
 	}
 	if run.Reason != "" {

@@ -92,6 +92,9 @@ func (s State) Rows() [][]string {
 	if s.Run != "" {
 		rows = append(rows, []string{"run", s.Run})
 	}
+	if s.Agent != "" {
+		rows = append(rows, []string{"agent", s.Agent})
+	}
 	rows = append(rows, []string{"phase", s.Status()})
 	if s.Error != nil {
 		rows = append(rows, []string{"error", s.Error.Message})
