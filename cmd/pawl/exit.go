@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,13 +36,16 @@ func exitf(code int, format string, args ...any) error {
 // usagef returns the error for a command that is wrong as it was typed.
 func usagef(format string, args ...any) error { return exitf(exitUsage, format, args...) }
 
+// lineBreak leaves plain spaces alone, since they may be in a path that a hint quotes.
+var lineBreak = regexp.MustCompile(`\s*[\t\n\f\r]\s*`)
+
 // report writes a command's error as one line, and returns the exit code.
 func (a *app) report(err error) int {
 	if err == nil {
 		return 0
 	}
 	if message := err.Error(); message != "" {
-		a.notef("pawl: %s", strings.Join(strings.Fields(message), " "))
+		a.notef("pawl: %s", lineBreak.ReplaceAllString(strings.TrimSpace(message), " "))
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code

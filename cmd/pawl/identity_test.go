@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/internal/teststore"
 )
 
@@ -216,4 +217,34 @@ func TestAnEmptyReplyIsExplained(t *testing.T) {
 	p := u.start(model.with("run", "--retries=0", "Hi")...)
 	model.next().finish("stop")
 	p.exits(4).said("no text and no call")
+}
+
+func TestAHintKeepsTheSpacesInAFolder(t *testing.T) {
+	u := newUser(t)
+	u.folders("my  notes")
+	u.pawl(3, "run", u.script(writeNote, sayDone), "--workspace=my  notes", "Go").said("my  notes'")
+}
+
+func TestAWorkerOfAnotherFolderPassesARunBy(t *testing.T) {
+	needUnix(t)
+	temporal := "--temporal=" + testenv.Need(t, "PAWL_TEST_TEMPORAL")
+	u := newUser(t)
+	u.store, u.env = teststore.New(t, "postgres").Location, []string{"PAWL_TOKEN=t"}
+	u.folders("a", "b")
+	model := u.script(writeNote, sayDone)
+	u.pawl(3, "run", model, "--name=billing", "--workspace=a", "--session=s", "Go")
+	work := func(workspace string) *process {
+		p := u.start("worker", model, temporal, "--name=billing", "--workspace="+workspace)
+		t.Cleanup(p.kill)
+		return p
+	}
+	other, s := work("b"), u.served("serve", model, temporal, "--name=billing", "--workspace=a")
+	s.ask(202, "t", "POST /v1/sessions/s/calls/c1/decide", `{"choice": "approve"}`)
+	other.stderr.await(t, "bound to the workspace")
+	u.notes("", "")
+
+	work("a")
+	events, _ := s.ask(200, "t", "GET /v1/sessions/s/events", "")
+	events.await(t, `"phase":"settled"`)
+	u.notes("x", "")
 }

@@ -175,8 +175,9 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 // stops by itself at one that needs another agent, model or folder.
 func (f *foreground) fitsQueue(session snapshot.Session, inputs []snapshot.Input) error {
 	for i, input := range inputs {
-		ours := f.flags.goesBy(input.Config.Agent) && input.Config.Model.Name == f.kit.model.Describe().Name
-		if i > 0 && (!ours || f.inPlace(session, input) != nil) {
+		here := f.inPlace(session, input) == nil
+		ours := here && f.flags.goesBy(input.Config.Agent) && input.Config.Model.Name == f.kit.model.Describe().Name
+		if i > 0 && !ours {
 			break
 		}
 		if err := f.fits(session, input); err != nil {

@@ -92,7 +92,7 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 			return "", err
 		}
 		if why := d.Refuses(head.Session, input); why != nil {
-			return why.Error(), nil
+			return why.Error(), ctx.Err()
 		}
 	}
 	if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
