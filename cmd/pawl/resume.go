@@ -129,7 +129,7 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		return usagef("the run began with --approve %s, which cannot be made stricter; leave the flag out, or start another run", mode)
 	}
 	same := map[string]bool{
-		"system":            flags.system == config.System,
+		"system":            withoutInstructions(flags.system) == withoutInstructions(config.System),
 		"max-steps":         flags.maxSteps == config.Limits.Steps,
 		"retries":           flags.retries == config.Retry.Max,
 		"indeterminate":     flags.indeterminate == config.Indeterminate,

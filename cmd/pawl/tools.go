@@ -18,10 +18,7 @@ import (
 	"github.com/pawl/pawl/tool/workspace"
 )
 
-const (
-	defaultMCPTimeout = 10 * time.Minute
-	aYear             = 365 * 24 * time.Hour // the shell always has a limit
-)
+const aYear = 365 * 24 * time.Hour // the shell always has a limit
 
 // toolFlags say which tools an agent has.
 type toolFlags struct {
@@ -35,11 +32,11 @@ type toolFlags struct {
 }
 
 func (f *toolFlags) register(cmd *cobra.Command) {
-	f.mcpTimeout, f.stderr = defaultMCPTimeout, cmd.ErrOrStderr
+	f.stderr = cmd.ErrOrStderr
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.mcp, "mcp", nil, "take tools from the MCP servers in `FILE`; may be repeated")
 	flags.StringVar(&f.workspace, "workspace", "", "add file tools confined to `DIR`, and a shell that starts there")
-	flags.Func("tool-timeout", "end a call to an MCP tool or the shell after this `duration`; 0 waits for ever (default 10m, and 2m for the shell)", f.setTimeout)
+	flags.Func("tool-timeout", "end a call to an MCP tool or the shell after this `duration`; 0 waits for ever (default 0 for MCP, and 2m for the shell)", f.setTimeout)
 	flags.BoolVar(&f.askUser, "ask-user", false, "add the tool ask_user, by which the model asks you a question")
 	_ = cmd.MarkFlagDirname("workspace")
 }
@@ -88,6 +85,12 @@ func (k *kit) systemPrompt(given string) string {
 		return given + k.instructions
 	}
 	return given + "\n\n" + k.instructions
+}
+
+// withoutInstructions returns the part of a system prompt that the user gave.
+func withoutInstructions(prompt string) string {
+	given, _, _ := strings.Cut("\n\n"+prompt, "\n\nThe MCP server \"")
+	return strings.TrimPrefix(given, "\n\n")
 }
 
 // mcpFiles leaves out an empty --mcp, which a script's unset variable gives.

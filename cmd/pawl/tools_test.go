@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -39,7 +40,7 @@ func (u *user) shop(newest bool) (flag string, payments *atomic.Int32) {
 	})
 	listener := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: newest}))
 	u.t.Cleanup(listener.Close)
-	return "--mcp=" + u.write("shop.json", fmt.Sprintf(`{"servers": {"shop": {"url": %q}}}`, listener.URL)), payments
+	return "--mcp=" + u.write("shop.json", fmt.Sprintf(`{"servers": {"shop": {"url": %q, "roots": ["."]}}}`, listener.URL)), payments
 }
 
 func TestMCPServersGetTheWorkspaceAndGiveInstructions(t *testing.T) {
@@ -50,7 +51,9 @@ func TestMCPServersGetTheWorkspaceAndGiveInstructions(t *testing.T) {
 	u.pawl(3, "run", model, shop, absent, "--workspace=.", "--system=Be brief.", "--session=s", "Hi").said(`going on without MCP server "absent"`)
 	u.pawl(0, "approve", "s", "c1")
 	u.pawl(2, "resume", "s").said("shop.json --mcp", "absent.json")
-	u.pawl(0, "resume", "s", shop, absent, "--workspace=.").printed("Done.\n")
+	resumed := u.pawl(0, "resume", "s", shop, absent, "--workspace=.", "--system=Be brief.")
+	resumed.printed("Done.\n")
+	equal(t, "warned", strings.Contains(resumed.stderr.String(), "no effect"), false)
 	contains(t, u.json(0, "show", "s")("turns", 2, "blocks"), "file://", filepath.Base(u.dir))
 	contains(t, u.pawl(0, "export", "s").stdout.String(), `Be brief.\n\nThe MCP server \"shop\" says this about its tools:\n\nAmounts are in cents.`)
 }

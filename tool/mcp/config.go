@@ -37,8 +37,7 @@ func ReadFile(path string) (map[string]Server, error) { return Defaults{}.ReadFi
 
 // Defaults are what a program brings to the servers of a file.
 type Defaults struct {
-	// Workspace, if set, is the folder that ${workspaceFolder} stands for, and
-	// the root of each server whose entry has no "roots".
+	// Workspace, if set, is the folder that ${workspaceFolder} stands for.
 	Workspace string
 
 	// Elicit is [Server.Elicit] for each server whose entry has no "elicit".
@@ -64,9 +63,6 @@ func (d Defaults) ReadFile(path string) (map[string]Server, error) {
 		e := entry{Server: Server{Elicit: d.Elicit}, Enabled: true, Required: true, folder: folder, vsCode: vsCode}
 		if err := e.read(entries[name]); err != nil {
 			return nil, fmt.Errorf("MCP file %s: server %q: %w", path, name, err)
-		}
-		if e.Roots == nil && d.Workspace != "" {
-			e.Roots = []string{folder}
 		}
 		if !e.off() {
 			servers[name] = e.Server

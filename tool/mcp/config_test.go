@@ -122,8 +122,8 @@ func TestEditorsFilesGiveTheSameServers(t *testing.T) {
 
 	other := t.TempDir()
 	got, err := mcp.Defaults{Workspace: other, Elicit: true}.ReadFile(write("mcp.json",
-		`{"mcpServers": {"a": {"command": "a", "args": ["${workspaceFolder}"]}, "b": {"command": "b", "roots": [], "elicit": false}}}`))
-	want = map[string]mcp.Server{"a": {Command: "a", Args: []string{other}, Roots: []string{other}, Elicit: true}, "b": {Command: "b", Roots: []string{}}}
+		`{"mcpServers": {"a": {"command": "a", "args": ["${workspaceFolder}"]}, "b": {"command": "b", "roots": ["."], "elicit": false}}}`))
+	want = map[string]mcp.Server{"a": {Command: "a", Args: []string{other}, Elicit: true}, "b": {Command: "b", Roots: []string{other}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

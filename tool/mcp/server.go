@@ -47,7 +47,8 @@ type Server struct {
 	// Timeout limits each call, as tool.Timeout does. Zero means no limit.
 	Timeout time.Duration `json:"-"`
 
-	// Roots are the folders in which the server is asked to work.
+	// Roots are the folders in which the server is asked to work. Some servers
+	// take them in place of the folders in their Args.
 	Roots []string `json:"roots,omitzero"`
 
 	// Elicit lets the server ask the user questions during a call. The call is
