@@ -10,25 +10,25 @@ import (
 // and whether there was one. It makes no object just to hold defaults.
 func (s *Schema) withDefaults(text string) (string, bool) {
 	value, err := parse(text)
-	if err != nil || !s.fill(s.top(), value, 0) {
+	if err != nil || !s.fill(s.top(), value, 0, false) {
 		return text, false
 	}
 	return encode(value), true
 }
 
-func (s *Schema) fill(p place, value any, depth int) (filled bool) {
+func (s *Schema) fill(p place, value any, depth int, isStandIn bool) (filled bool) {
 	if p = s.matching(p, value); len(p) == 0 || depth > maxDepth {
 		return false
 	}
 	switch v := value.(type) {
 	case []any:
 		for i, item := range v {
-			filled = s.fill(s.item(p, i), item, depth+1) || filled
+			filled = s.fill(s.item(p, i), item, depth+1, isStandIn) || filled
 		}
 	case map[string]any:
 		given := slices.Collect(maps.Keys(v))
 		for _, name := range given {
-			filled = s.fill(s.member(p, name), v[name], depth+1) || filled
+			filled = s.fill(s.member(p, name), v[name], depth+1, isStandIn) || filled
 		}
 		for _, name := range p[0].properties() {
 			// encoding/json ignores case, so a default could override a given value.
@@ -37,6 +37,9 @@ func (s *Schema) fill(p place, value any, depth int) (filled bool) {
 			}
 			if standIn := s.defaultAt(s.member(p, name)); standIn != nil {
 				v[name], filled = standIn, true
+				if !isStandIn { // or a recursive schema could fill without end
+					s.fill(s.member(p, name), standIn, depth+1, true)
+				}
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// Fits returns an error if the schema declares a property that t has no field
+// Fits returns an error if the schema declares or requires a property that t has no field
 // for, or a type that its field cannot decode.
 //
 // A schema may say less than t does, and t may have more fields. The range of
@@ -70,7 +70,7 @@ func (w *fitter) fitParts(f form, t reflect.Type, path string) error {
 			}
 		}
 	case reflect.Struct:
-		for _, name := range f.properties() {
+		for _, name := range append(f.properties(), f.missing(nil)...) {
 			if err := w.fitField(w.member(place{f}, name), t, name, join(path, name)); err != nil {
 				return err
 			}

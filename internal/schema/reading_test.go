@@ -181,6 +181,11 @@ func TestDefaults(t *testing.T) {
 			t.Errorf("%s was passed on as %s, %v", input, raw, err)
 		}
 	}
+	var tree map[string]any
+	recursive := mustParse(t, `{"properties":{"size":{"default":1},"next":{"$ref":"#","default":{}}}}`)
+	if err := recursive.Decode(`{}`, &tree); err != nil || encode(tree) != `{"next":{"next":{},"size":1},"size":1}` {
+		t.Errorf("a default that lacks defaults gave %s, %v", encode(tree), err)
+	}
 	var got struct{ Since time.Time }
 	if err := mustParse(t, `{"properties":{"since":{"default":"now"}}}`).Decode(`{}`, &got); err != nil || !got.Since.IsZero() {
 		t.Errorf("a default that is only a remark gave %v, %v", got, err)
@@ -265,6 +270,7 @@ func TestFits(t *testing.T) {
 		`"data":{"type":"string"},"raw":{"properties":{"a":{}}},"v":{"const":1},"never":false`:   "",
 
 		`"cuont":{"type":"integer"}`:                               `"cuont" would be lost`,
+		`"kids":{"items":{"required":["name"]}}`:                   `"kids[].name" would be lost`,
 		`"Hidden":{}`:                                              `"Hidden" would be lost`,
 		`"kids":{"items":{"properties":{"name":{}}}}`:              `"kids[].name" would be lost`,
 		`"count":{"type":"string"}`:                                `"count" may be a string, which cannot be decoded into int`,
