@@ -34,7 +34,7 @@ type call struct {
 
 // start begins a call. It keeps the values of ctx, but ends only when it is
 // abandoned or the link is closed.
-func (o offer) start(ctx context.Context, params *sdk.CallToolParams) *call {
+func (v *conversation) start(ctx context.Context, params *sdk.CallToolParams) *call {
 	req := tool.Request(ctx)
 	c := &call{token: rand.Text(), owner: req.Namespace + "\x00" + req.Caller.Session, progress: make(chan string, 64), questions: make(chan *question)}
 	c.life, c.abandon = context.WithCancel(context.WithoutCancel(ctx))
@@ -42,26 +42,26 @@ func (o offer) start(ctx context.Context, params *sdk.CallToolParams) *call {
 	c.running, finish = context.WithCancel(context.Background())
 	go func() {
 		defer finish()
-		c.result, c.err = o.send(c, params)
+		c.result, c.err = v.send(c, params)
 	}()
 	return c
 }
 
 // send calls the tool. If the connection turns out to be lost, it tries once
 // more on a new one, unless that could repeat the tool's work.
-func (o offer) send(c *call, params *sdk.CallToolParams) (json.RawMessage, error) {
-	l := o.link
+func (v *conversation) send(c *call, params *sdk.CallToolParams) (json.RawMessage, error) {
+	l := v.link
 	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
 	defer context.AfterFunc(l.life, func() { cancel(errClosed) })()
-	_, idempotent := o.harm()
+	_, idempotent := v.harm()
 
 	for retried := false; ; retried = true {
 		conn, err := l.connection(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if err := o.stillOffered(); err != nil {
+		if err := v.stillOffered(v.arguments); err != nil {
 			return nil, err
 		}
 		continued := params.InputResponses != nil || params.RequestState != ""

@@ -1,9 +1,12 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +23,7 @@ type connection struct {
 	session *sdk.ClientSession
 	wire    wire
 	status  atomic.Int64 // over HTTP: of the latest POST, or of the GET that opens an SSE connection
+	count   atomic.Int64 // for the order of exchanges
 
 	life context.Context // its cause says why the connection ended
 	end  context.CancelCauseFunc
@@ -30,7 +34,7 @@ type connection struct {
 
 	mu        sync.Mutex
 	pending   map[jsonrpc.ID]*exchange // our requests that are neither answered nor cancelled
-	questions map[jsonrpc.ID]*question // the server's
+	questions []*question              // the server's, in order
 }
 
 // A wire carries the messages of one connection, and gives those that arrive
@@ -54,6 +58,7 @@ type exchange struct {
 	method string
 	call   *call // nil unless it calls a tool
 
+	order    atomic.Int64                     // in which it was sent
 	sent     atomic.Bool                      // the server may have acted on it
 	declined atomic.Bool                      // the server turned it away, and would on a new connection too
 	gone     atomic.Bool                      // the server no longer knows the session
@@ -63,7 +68,7 @@ type exchange struct {
 type exchangeKey struct{}
 
 func newConnection(l *link, how handshake) *connection {
-	c := &connection{link: l, incoming: make(chan jsonrpc.Message), pending: map[jsonrpc.ID]*exchange{}, questions: map[jsonrpc.ID]*question{}}
+	c := &connection{link: l, incoming: make(chan jsonrpc.Message), pending: map[jsonrpc.ID]*exchange{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.reading, c.stopReading = context.WithCancelCause(c.life)
 	switch {
@@ -98,8 +103,8 @@ func (c *connection) releaseServer() {
 			messages = append(messages, &jsonrpc.Request{Method: methodCancelled, Params: params})
 		}
 	}
-	for id := range c.questions {
-		messages = append(messages, responseTo(id, nil, errAbandoned))
+	for _, q := range c.questions {
+		messages = append(messages, responseTo(q.id, nil, errAbandoned))
 	}
 	c.mu.Unlock()
 	ctx, cancel := context.WithTimeout(c.life, time.Second)
@@ -139,6 +144,7 @@ func (c *connection) Write(ctx context.Context, msg jsonrpc.Message) error {
 			x = given
 		}
 		if x.method = req.Method; req.IsCall() {
+			x.order.Store(c.count.Add(1))
 			c.mu.Lock()
 			c.pending[req.ID] = x
 			c.mu.Unlock()
@@ -166,11 +172,11 @@ func (c *connection) takePending(id jsonrpc.ID) *exchange {
 	return x
 }
 
-// calls returns the calls that the server has not answered.
+// calls returns the calls that the server has not answered, in order.
 func (c *connection) calls() (calls []*call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, x := range c.pending {
+	for _, x := range slices.SortedFunc(maps.Values(c.pending), func(a, b *exchange) int { return cmp.Compare(a.order.Load(), b.order.Load()) }) {
 		if x.call != nil {
 			calls = append(calls, x.call)
 		}

@@ -84,7 +84,7 @@ func (v *conversation) run(ctx context.Context) (snapshot.Result, error) {
 		if json.Unmarshal(text, &r) != nil {
 			return snapshot.Result{}, errUnreadable
 		}
-		if r.Type != "input_required" && r.Requests == nil {
+		if r.Type != "input_required" && (r.Type != "" || len(r.Requests) == 0) {
 			result := r.result()
 			if len(v.unused) > 0 {
 				result.Text += "\n[The server had stopped waiting, and did not get the user's answer.]"
@@ -201,7 +201,7 @@ func (v *conversation) wait(ctx context.Context, c *call) (_ json.RawMessage, er
 				q.settle(r, nil)
 			} else if v.link.parked.put(c) {
 				v.state.Parked = c.token
-				return nil, v.ask(q.form, "")
+				return nil, v.ask(q.form, q.caveat)
 			} else {
 				q.settle(response{}, errTooMany)
 			}

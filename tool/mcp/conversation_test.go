@@ -9,8 +9,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -62,7 +64,7 @@ func addConversation(s *sdk.Server) {
 	})
 	add(s, &sdk.Tool{Name: "change"}, func(context.Context, *sdk.CallToolRequest) string {
 		s.RemoveTools("pid")
-		add(s, &sdk.Tool{Name: "count"}, echo)
+		add(s, &sdk.Tool{Name: "count", InputSchema: json.RawMessage(`{"type":"object","properties":{"n":{"enum":[2,"one"]}}}`)}, echo)
 		add(s, &sdk.Tool{Name: "new"}, echo)
 		return "changed"
 	})
@@ -199,16 +201,42 @@ func TestAServerMayNotAskUnlessItIsLetTo(t *testing.T) {
 	overBoth(t, func(s session) { s.expect("book", "{}", "error", "elicitation") })
 }
 
-func TestAQuestionThatMayBeAnotherSessionsIsRefused(t *testing.T) {
+func TestAQuestionThatMayBeAnotherCallsIsRefused(t *testing.T) {
 	t.Parallel()
-	server := stdioServer("working")
-	server.Elicit, server.Legacy = true, true
-	s := connect(t, server)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	run(ctx, s.tool("hang"), "{}", func(string) {
-		s.begin("another", "book", "{}").ends("error", "cannot tell which of them to ask")
-		cancel()
+	for _, owner := range []string{"", "another session"} {
+		t.Run(owner, func(t *testing.T) {
+			t.Parallel()
+			server := stdioServer("working")
+			server.Elicit, server.Legacy = true, true
+			s := connect(t, server)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			run(ctx, s.tool("hang"), "{}", func(string) {
+				s.begin(owner, "book", "{}").ends("error", "cannot tell which of them")
+				cancel()
+			})
+		})
+	}
+}
+
+// A run rests only when none of its calls is running, so each must get a question.
+func TestCallsOfOneSessionMayAllAskAtOnce(t *testing.T) {
+	overEach(t, func(t *testing.T, server mcp.Server, _ bool) {
+		s := connect(t, server)
+		var calls [8]*dialogue
+		var wg sync.WaitGroup
+		for i := range calls {
+			wg.Go(func() { calls[i] = s.begin("", "book", fmt.Sprintf(`{"form": "{\"n%d\":{\"type\":\"string\"}}"}`, i)) })
+		}
+		wg.Wait()
+		for i, c := range calls {
+			field := regexp.MustCompile(`n\d`).FindString(c.asks("How many?").last.Question)
+			if field != fmt.Sprint("n", i) {
+				c.asks("any of the calls")
+			}
+			wg.Go(func() { c.answer(field).ends("success", fmt.Sprintf(`{"n%d":"n%[1]d"}`, i)) })
+		}
+		wg.Wait()
 	})
 }
 
@@ -289,6 +317,9 @@ func TestAChangedToolList(t *testing.T) {
 		}
 		s.expect("new", "{}", "success", "new")
 		s.expect("count", `{"n":"one"}`, "success", "one")
+		if got := run(t.Context(), changed, `{"n":2}`, nil); got.Text != `count {"n":2}` {
+			t.Errorf("arguments that fit both schemas gave %+v", got)
+		}
 		for want, old := range map[string]tool.Tool{"Not run: the server no longer offers": removed, "Not run: the server has changed": changed, "key=": kept} {
 			if got := run(t.Context(), old, `{"n":1}`, nil); !strings.HasPrefix(got.Text, want) {
 				t.Errorf("%s gave %+v", old.Describe().Name, got)

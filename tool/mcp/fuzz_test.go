@@ -19,8 +19,8 @@ func FuzzDecoders(f *testing.F) {
 	f.Add([]byte(`{"servers":{"a":{"command":"x",},},} // c`), "")
 	f.Fuzz(func(t *testing.T, text []byte, typed string) {
 		(&frame{text: text}).decode()
-		for _, data := range events(bytes.NewReader(text)) {
-			data.decode()
+		for e := range events(bytes.NewReader(text)) {
+			e.data.decode()
 		}
 		if json.Valid(text) && !json.Valid(usableTools(text)) {
 			t.Error("a page of tools is no longer JSON")

@@ -24,7 +24,7 @@ import (
 
 const (
 	refusalBytes = 1 << 20         // of the body of a 4xx
-	asideTime    = 5 * time.Second // for a request that nobody asked for: a ping, or the end of a session
+	asideTime    = 5 * time.Second // for a request that nobody asked for: a probe, or the end of a session
 )
 
 // An httpWire is what the two transports over HTTP share.
@@ -98,14 +98,14 @@ func mayEndSession(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusNotFound
 }
 
-// failed ends a request whose POST failed. If it named a session, ping returns
+// failed ends a request whose POST failed. If it named a session, probe returns
 // the status that another request in that session gets.
 //
 // Servers say that a session has ended with a 400 or a 404, but they also refuse
-// a call that they have run in that way. So a call may be sent again only if the
-// refusal is plainly of the session, or a ping is refused too. One with the call's
-// own id is its answer, unless both are so.
-func (w *httpWire) failed(id jsonrpc.ID, p *post, err error, ping func() int) {
+// a call that they have run in that way. So a call may be sent again only after
+// the 404 that the protocol prescribes, or if the probe is refused too. A refusal
+// with the call's own id is its answer, unless it also speaks of the session.
+func (w *httpWire) failed(id jsonrpc.ID, p *post, err error, probe func() int) {
 	if p.status/100 != 4 {
 		w.conn.fail(id, err)
 		return
@@ -114,7 +114,8 @@ func (w *httpWire) failed(id jsonrpc.ID, p *post, err error, ping func() int) {
 	answer, answered := msg.(*jsonrpc.Response)
 	answered = answered && answer.ID == id
 	ofSession := namesSession.Match(p.refusal) || p.status == http.StatusNotFound && saysNoMore.Match(p.refusal)
-	gone := ping != nil && p.call != nil && mayEndSession(p.status) && (ofSession && !answered || mayEndSession(ping()))
+	prescribed := p.status == http.StatusNotFound && ofSession && !answered
+	gone := probe != nil && p.call != nil && mayEndSession(p.status) && (prescribed || mayEndSession(probe()))
 	p.gone.Store(gone)
 	p.declined.Store(!gone)
 	if answered && (!gone || !ofSession || answer.Error == nil) {
@@ -151,13 +152,14 @@ func (w *httpWire) post(ctx context.Context, address string, session http.Header
 	return nil
 }
 
-// ping returns the status of a request that does nothing, or zero.
-func (w *httpWire) ping(address string, session http.Header) int {
+// probe returns the status of a harmless request, or zero. It lists the tools,
+// because a server that does not know ping would refuse that in a live session.
+func (w *httpWire) probe(address string, session http.Header) int {
 	ctx, cancel := context.WithTimeout(w.conn.life, asideTime)
 	defer cancel()
 	id, _ := jsonrpc.MakeID(rand.Text())
 	p := &post{exchange: &exchange{}}
-	_ = w.post(ctx, address, session, &jsonrpc.Request{ID: id, Method: "ping"}, p) // only the status matters
+	_ = w.post(ctx, address, session, &jsonrpc.Request{ID: id, Method: "tools/list", Params: []byte("{}")}, p) // only the status matters
 	return p.status
 }
 
@@ -180,9 +182,11 @@ func (w *httpWire) stream(ctx context.Context, session http.Header) (io.ReadClos
 	return resp.Body, resp.StatusCode, nil
 }
 
-func isStream(resp *http.Response) bool {
+func isStream(resp *http.Response) bool { return mediaType(resp) == "text/event-stream" }
+
+func mediaType(resp *http.Response) string {
 	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return kind == "text/event-stream"
+	return kind
 }
 
 // explain leaves out the URL's query, which often holds a key.

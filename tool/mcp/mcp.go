@@ -73,7 +73,7 @@ func (c *Client) Skipped() []error { return slices.Clone(c.skipped) }
 // other tools, which are not returned), it is called SERVER_NAME.
 //
 // A tool that was returned earlier refuses its calls once its server has
-// removed it, or has changed its schema or class.
+// removed it or marked it as more harmful, and those that its new schema refuses.
 func (c *Client) Tools(beside ...tool.Tool) []tool.Tool {
 	var offers []offer
 	for _, l := range c.links {

@@ -212,6 +212,7 @@ func TestStartUpErrors(t *testing.T) {
 		`"cwd"`:                  {Command: os.Args[0], Dir: filepath.Join(t.TempDir(), "missing")},
 		`a "command" or a "url"`: {},
 		"check the credentials":  serve(t, locked),
+		"bad key":                serve(t, unrulyHandler("application/json", `{"error": "bad key"}%.0s`)),
 		"often ends in /mcp":     serve(t, http.NotFoundHandler()),
 	} {
 		_, err := mcp.Connect(t.Context(), map[string]mcp.Server{"good": stdioServer("working"), "bad": server})

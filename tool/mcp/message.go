@@ -3,6 +3,7 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,6 +34,12 @@ type frame struct {
 	tooLarge bool
 }
 
+// Write never fails.
+func (f *frame) Write(piece []byte) (int, error) {
+	f.add(piece)
+	return len(piece), nil
+}
+
 func (f *frame) add(piece []byte) {
 	f.text = append(f.text, piece...)
 	if f.tooLarge = f.tooLarge || len(f.text) > maxMessageBytes; f.tooLarge && len(f.text) > 2*edgeBytes {
@@ -61,23 +68,35 @@ func lines(r io.Reader) iter.Seq[frame] {
 	}
 }
 
-// events returns the name and data of each server-sent event of r that has data.
-func events(r io.Reader) iter.Seq2[string, frame] {
-	return func(yield func(string, frame) bool) {
-		name, data := "message", frame{}
+// An event is a server-sent event.
+type event struct {
+	name   string
+	data   frame
+	resume string // its lines that say where and when to resume the stream
+}
+
+// events returns the events of r. The last needs no blank line, if it is whole.
+func events(r io.Reader) iter.Seq[event] {
+	return func(yield func(event) bool) {
+		e := event{name: "message"}
 		for line := range lines(r) {
 			switch field, value, _ := bytes.Cut(line.text, []byte(":")); {
 			case string(field) == "event":
-				name = string(bytes.TrimSpace(value))
+				e.name = cmp.Or(string(bytes.TrimSpace(value)), "message")
+			case string(field) == "id", string(field) == "retry":
+				e.resume += string(line.text) + "\n"
 			case string(field) == "data":
-				data.add(append(value, '\n'))
-				data.tooLarge = data.tooLarge || line.tooLarge
+				e.data.add(append(value, '\n'))
+				e.data.tooLarge = e.data.tooLarge || line.tooLarge
 			case len(line.text) == 0:
-				if len(data.text) > 0 && !yield(name, data) {
+				if !yield(e) {
 					return
 				}
-				name, data = "message", frame{}
+				e = event{name: "message"}
 			}
+		}
+		if json.Valid(e.data.text) {
+			yield(e)
 		}
 	}
 }

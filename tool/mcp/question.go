@@ -11,14 +11,15 @@ import (
 )
 
 const (
-	sortingTime = 5 * time.Second // for other sessions' calls to end, so that it is plain whose a question is
+	sortingTime = 5 * time.Second // for other calls to end, so that it is plain whose a question is
+	sortingTick = 20 * time.Millisecond
 	parkingTime = 24 * time.Hour
 	maxParked   = 1000
 )
 
 var (
 	errNobodyToAsk = errors.New("no call is in progress whose user could be asked")
-	errWhose       = errors.New("calls of several users are in progress, and the client cannot tell which of them to ask; try again")
+	errWhose       = errors.New("several calls are in progress, and the client cannot tell which of them the question is about; try again, with no other call beside this one")
 	errAbandoned   = errors.New("the call has ended, and its user gave no answer")
 	errTooMany     = errors.New("too many calls already wait for their users' answers")
 )
@@ -30,6 +31,8 @@ type question struct {
 	conn *connection
 	id   jsonrpc.ID
 
+	caveat string // for the person, if it may have been given to the wrong call
+
 	open  context.Context // ends when it is answered or withdrawn, or the connection ends
 	close context.CancelFunc
 }
@@ -38,11 +41,13 @@ type question struct {
 func (c *connection) takeQuestion(id jsonrpc.ID) *question {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	q := c.questions[id]
-	if q != nil {
-		delete(c.questions, id)
-		q.close()
+	i := slices.IndexFunc(c.questions, func(q *question) bool { return q.id == id })
+	if i < 0 {
+		return nil
 	}
+	q := c.questions[i]
+	c.questions = slices.Delete(c.questions, i, i+1)
+	q.close()
 	return q
 }
 
@@ -56,7 +61,7 @@ func (q *question) settle(r response, err error) bool {
 }
 
 // elicit takes a question. Unless the wire knows, it may belong to any call in
-// progress that does not already wait for an answer.
+// progress that does not already wait for an answer, or to any if they all do.
 func (c *connection) elicit(req *jsonrpc.Request, during *call) {
 	f, err := readForm(req.Params)
 	if err != nil {
@@ -66,11 +71,13 @@ func (c *connection) elicit(req *jsonrpc.Request, during *call) {
 	q := &question{form: f, conn: c, id: req.ID}
 	q.open, q.close = context.WithCancel(c.life)
 	c.mu.Lock()
-	c.questions[req.ID] = q
+	c.questions = append(c.questions, q)
 	c.mu.Unlock()
 	candidates := []*call{during}
 	if during == nil {
-		candidates = slices.DeleteFunc(c.calls(), (*call).waits)
+		if candidates = slices.DeleteFunc(c.calls(), (*call).waits); len(candidates) == 0 {
+			candidates = c.calls()
+		}
 	}
 	go func() {
 		if err := q.deliver(candidates); err != nil {
@@ -84,35 +91,65 @@ func (c *call) waits() bool {
 	return q != nil && q.open.Err() == nil
 }
 
-// deliver gives the question to one of the calls, once those that are still in
-// progress are all of one session. Nobody may see another session's question.
+// deliver gives the question to one of the calls. It must not guess: a person
+// could see another session's question, or the call that did ask would run for
+// ever beside a held one, so that its run never came to rest.
 func (q *question) deliver(candidates []*call) error {
-	ended := make(chan struct{}, 1)
-	for _, c := range candidates {
-		defer context.AfterFunc(c.running, func() { offerTo(ended, struct{}{}) })()
-	}
 	limit := time.After(sortingTime)
 	for {
 		candidates = slices.DeleteFunc(candidates, func(c *call) bool { return c.running.Err() != nil })
 		if len(candidates) == 0 {
 			return errNobodyToAsk
 		}
-		chosen := candidates[max(slices.IndexFunc(candidates, func(c *call) bool { return !c.waits() }), 0)]
-		questions, timeUp := chosen.questions, (<-chan time.Time)(nil)
-		if slices.ContainsFunc(candidates, func(c *call) bool { return c.owner != chosen.owner }) {
-			questions, timeUp = nil, limit
+		if chosen := q.choose(candidates); chosen != nil {
+			select {
+			case chosen.questions <- q:
+				context.AfterFunc(chosen.life, func() { q.settle(response{}, errAbandoned) })
+				return nil
+			case <-chosen.running.Done():
+				return errAbandoned
+			case <-q.open.Done():
+				return nil
+			}
 		}
 		select {
-		case questions <- q:
-			context.AfterFunc(chosen.life, func() { q.settle(response{}, errAbandoned) })
-			return nil
-		case <-timeUp:
+		case <-time.After(sortingTick):
+		case <-limit:
 			return errWhose
 		case <-q.open.Done():
 			return nil
-		case <-ended:
 		}
 	}
+}
+
+// choose returns the call to hold for the question, or nil if that is not yet plain.
+func (q *question) choose(candidates []*call) *call {
+	if q.caveat = ""; len(candidates) == 1 {
+		return candidates[0]
+	}
+	free := slices.DeleteFunc(slices.Clone(candidates), (*call).waits)
+	if !slices.ContainsFunc(candidates, func(c *call) bool { return c.owner != candidates[0].owner }) {
+		q.caveat = "This may be about any of the calls that were made together.\n"
+		if paired := q.conn.pair(q); slices.Contains(free, paired) {
+			return paired
+		}
+	}
+	if len(free) == 1 {
+		return free[0]
+	}
+	return nil
+}
+
+// pair returns nil unless there is a question for every call. Then it takes the
+// server to have asked in the order in which it was called.
+func (c *connection) pair(q *question) *call {
+	calls := c.calls()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.Index(c.questions, q); i >= 0 && len(calls) == len(c.questions) {
+		return calls[i]
+	}
+	return nil
 }
 
 // A parking keeps the calls that are held for a question, by their tokens. Only

@@ -108,10 +108,11 @@ func (p *resultParts) addStructured(r *reply) {
 
 // exactly decodes JSON without rounding its numbers. It returns nil for other text.
 func exactly(text string) (value any) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
+	if !json.Valid([]byte(text)) {
 		return nil
 	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value) // it is valid
 	return value
 }

@@ -41,12 +41,12 @@ func (w *sseWire) read(addresses chan<- string) error {
 		return err
 	}
 	defer body.Close()
-	for name, data := range events(body) {
-		switch name {
+	for e := range events(body) {
+		switch e.name {
 		case "endpoint":
-			offerTo(addresses, strings.TrimSpace(string(data.text)))
+			offerTo(addresses, strings.TrimSpace(string(e.data.text)))
 		case "message":
-			w.conn.receiveFrame(data)
+			w.conn.receiveFrame(e.data)
 		}
 	}
 	return errors.New("its stream of events ended")
@@ -56,7 +56,7 @@ func (w *sseWire) send(ctx context.Context, msg jsonrpc.Message, x *exchange) er
 	p := &post{exchange: x}
 	err := w.post(ctx, w.address, nil, msg, p)
 	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() && err != nil {
-		w.failed(req.ID, p, err, func() int { return w.ping(w.address, nil) })
+		w.failed(req.ID, p, err, func() int { return w.probe(w.address, nil) })
 	}
 	return nil
 }

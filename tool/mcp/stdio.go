@@ -66,6 +66,7 @@ func (w *stdioWire) send(ctx context.Context, msg jsonrpc.Message, x *exchange) 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	x.order.Store(w.conn.count.Add(1)) // another may have overtaken it
 	x.sent.Store(true)
 	written := make(chan error, 1)
 	go func() {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -65,11 +65,11 @@ func (w *streamableWire) send(ctx context.Context, msg jsonrpc.Message, x *excha
 	}
 	p, session := &post{exchange: x}, w.session()
 	if err := w.roundTrip(ctx, msg, p, func() {}); err != nil && req != nil && req.IsCall() && ctx.Err() == nil {
-		var ping func() int
+		var probe func() int
 		if session.Get(sessionHeader) != "" {
-			ping = func() int { return w.ping(w.endpoint.String(), session) }
+			probe = func() int { return w.probe(w.endpoint.String(), session) }
 		}
-		w.failed(req.ID, p, err, ping)
+		w.failed(req.ID, p, err, probe)
 	}
 	return nil
 }
@@ -79,20 +79,23 @@ func (w *streamableWire) send(ctx context.Context, msg jsonrpc.Message, x *excha
 func (w *streamableWire) roundTrip(ctx context.Context, msg jsonrpc.Message, p *post, opened func()) error {
 	ctx, finish := w.requestContext(ctx)
 	defer finish()
-	reading, stopReading := context.WithCancelCause(ctx)
-	defer stopReading(nil)
 	client := w.client(p, w.session())
 	next := client.Transport
 	client.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)
-		if err == nil {
-			if id := resp.Header.Get(sessionHeader); id != "" && p.method == "initialize" {
-				w.remember(sessionHeader, id)
-			}
-			resp.Header.Del(sessionHeader) // or the SDK would end the session with this request
-			resp.Body = &limitedBody{ReadCloser: resp.Body, stream: isStream(resp), fail: stopReading}
+		if err != nil {
+			return nil, err
 		}
-		return resp, err
+		if id := resp.Header.Get(sessionHeader); id != "" && p.method == "initialize" {
+			w.remember(sessionHeader, id)
+		}
+		resp.Header.Del(sessionHeader) // or the SDK would end the session with this request
+		if resp.StatusCode == http.StatusOK && (isStream(resp) || mediaType(resp) == "application/json") {
+			if err := sift(req.Context(), resp); err != nil {
+				return nil, err
+			}
+		}
+		return resp, nil
 	})
 	transport := sdk.StreamableClientTransport{
 		Endpoint: w.endpoint.String(), HTTPClient: client,
@@ -109,12 +112,9 @@ func (w *streamableWire) roundTrip(ctx context.Context, msg jsonrpc.Message, p *
 	}
 	opened()
 	for {
-		msg, err := conn.Read(reading)
+		msg, err := conn.Read(ctx)
 		answer, isAnswer := msg.(*jsonrpc.Response)
 		switch {
-		case errors.Is(context.Cause(reading), errTooLarge):
-			w.conn.receive(&jsonrpc.Response{ID: req.ID, Error: errTooLarge}, nil)
-			return nil
 		case err != nil:
 			return err
 		case !isAnswer || answer.ID != req.ID:
@@ -179,9 +179,9 @@ func (w *streamableWire) listen(opened func()) (again bool) {
 	defer body.Close()
 	w.listened = true
 	opened()
-	for name, data := range events(body) {
-		if name == "message" {
-			w.conn.receiveFrame(data)
+	for e := range events(body) {
+		if e.name == "message" {
+			w.conn.receiveFrame(e.data)
 		}
 	}
 	return true
@@ -202,23 +202,45 @@ func (w *streamableWire) close() {
 	}
 }
 
-// A limitedBody fails when one message is too large: the whole body, or one
-// event of a stream.
-type limitedBody struct {
-	io.ReadCloser
-	stream bool
-	size   int
-	fail   func(error)
+// sift turns a response into a stream of only the messages that can be decoded,
+// because the SDK gives up a call at the first one that cannot.
+func sift(ctx context.Context, resp *http.Response) error {
+	body := resp.Body
+	if !isStream(resp) {
+		defer body.Close()
+		var whole frame
+		if _, err := io.Copy(&whole, body); err != nil {
+			return err
+		}
+		var sifted bytes.Buffer
+		if writeEvents(&sifted, whole); sifted.Len() == 0 {
+			return fmt.Errorf("its answer is not an MCP message: %.300q", whole.text)
+		}
+		resp.Body = io.NopCloser(&sifted)
+		resp.Header.Set("Content-Type", "text/event-stream")
+		return nil
+	}
+	sifted, out := io.Pipe()
+	resp.Body = sifted
+	context.AfterFunc(ctx, func() { out.Close() })
+	go func() {
+		defer out.Close()
+		defer body.Close()
+		for e := range events(body) {
+			if e.name == "message" {
+				writeEvents(out, e.data)
+			}
+			if _, err := io.WriteString(out, e.resume+"\n"); err != nil {
+				return
+			}
+		}
+	}()
+	return nil
 }
 
-func (b *limitedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if b.stream && (bytes.Contains(p[:n], []byte("\n\n")) || bytes.Contains(p[:n], []byte("\n\r\n"))) {
-		b.size = 0
+func writeEvents(w io.Writer, f frame) {
+	for _, msg := range f.decode() {
+		text, _ := jsonrpc.EncodeMessage(msg) // it was decoded from JSON
+		fmt.Fprintf(w, "data: %s\n\n", text)
 	}
-	if b.size += n; b.size > maxMessageBytes {
-		b.fail(errTooLarge)
-		return 0, errTooLarge
-	}
-	return n, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -74,9 +75,10 @@ func (o offer) as(name string) tool.Tool {
 	return remote{tool.New(name, spec.Description, run, tool.Schema(checked)), spec}
 }
 
-// stillOffered checks that the tool is the one that the model, and whoever
-// approved the call, were shown.
-func (o offer) stillOffered() error {
+// stillOffered checks that the tool can do no more harm than it could when the
+// call was approved, and that it takes the arguments. Any other change must not
+// stop it, since an agent keeps its tools while the server's schemas move on.
+func (o offer) stillOffered(arguments json.RawMessage) error {
 	tools := o.link.listing().tools
 	i := slices.IndexFunc(tools, func(t *sdk.Tool) bool { return t.Name == o.tool.Name })
 	if i < 0 {
@@ -85,8 +87,16 @@ func (o offer) stillOffered() error {
 	now := offer{o.link, tools[i]}
 	class, idempotent := o.harm()
 	classNow, idempotentNow := now.harm()
-	if now.tool != o.tool && now.schema() != o.schema() || classNow != class || idempotent && !idempotentNow {
+	if classNow != class && classNow != snapshot.ClassFree && class != snapshot.ClassAct || idempotent && !idempotentNow {
 		return errChanged
+	}
+	if now.tool == o.tool {
+		return nil
+	}
+	if checked, err := schema.Parse(now.schema()); err == nil {
+		if err := checked.Validate(string(arguments)); err != nil {
+			return fmt.Errorf("%w, and now %w", errChanged, err)
+		}
 	}
 	return nil
 }

@@ -106,12 +106,12 @@ func unrulyHandler(contentType, format string) http.Handler {
 const fine = `{"content":[{"type":"text","text":"fine"}]}`
 
 func TestWhatTheModelReads(t *testing.T) {
-	const id = `{"id":1234567890123456789,"x":1.10}`
+	const id = `{"id":1234567890123456789,"x":1.10,"s":"<é>"}`
 	text := func(s string) string { return fmt.Sprintf(`{"type":"text","text":%q}`, s) }
 	for name, server := range map[string]mcp.Server{
 		"stdio":  stdioServer("unruly"),
 		"JSON":   serve(t, unrulyHandler("application/json", "%s")),
-		"events": serve(t, unrulyHandler("text/event-stream", ": hello\n\ndata: %s\n\n")),
+		"events": serve(t, unrulyHandler("text/event-stream", ": hello\n\ndata: ping\n\ndata: {\"level\":\"info\"}\n\ndata: %s\n\n")),
 	} {
 		s := connect(t, server)
 		if got := fmt.Sprint(s.names()); got != "[say wait]" {
@@ -123,6 +123,9 @@ func TestWhatTheModelReads(t *testing.T) {
 			`{"content":[` + text(" "+id) + `],"structuredContent":` + id + `}`:                                " " + id,
 			`{"content":[` + text("Made.") + `],"structuredContent":{"result":"Made."}}`:                       "Made.",
 			`{"content":[` + text(`{"id":1234567890123456800,"x":1.10}`) + `],"structuredContent":` + id + `}`: `{"id":1234567890123456800,"x":1.10}` + "\n" + id,
+			`{"content":[` + text("5 rows were kept") + `],"structuredContent":{"deleted":5}}`:                 "5 rows were kept\n" + `{"deleted":5}`,
+			`{"content":[` + text("Paid.") + `],"inputRequests":{},"resultType":"complete"}`:                   "Paid.",
+			`{"content":[` + text("Paid.") + `],"inputRequests":{},"requestState":""}`:                         "Paid.",
 			`{"content":[{"type":"image","data":"?"},` + text("kept") + `,{"type":"film"}]}`: "[A part of the result was left out, since it cannot be decoded.]\nkept\n" +
 				`[A part of the result was left out, of type "film".]`,
 		} {
@@ -131,8 +134,25 @@ func TestWhatTheModelReads(t *testing.T) {
 			}
 		}
 		s.expect("say", say(result(`{"content":[`+text("PAD")+`]}`), 65), "error", "larger than the limit of 64 MiB")
-		s.expect("say", say(result(fine), 0), "success", "fine")
+		s.expect("say", say(result(`{"structuredContent":{"x":NaN}}`), 0), "error", "cannot be decoded")
+		s.expect("say", say(result(`{"content":[`+text("PAD")+`]}`), 17), "success", "xxx")
+		s.expect("say", say("["+result(fine)+"]", 0), "success", "fine")
 	}
+}
+
+func TestABrokenStreamIsResumed(t *testing.T) {
+	var answer atomic.Value
+	connect(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		switch req := readRequest(r); {
+		case req.Method == "tools/call" && answer.CompareAndSwap(nil, unrulyAnswer(req)):
+			fmt.Fprintf(w, "id: 1\nretry: 1\n\nid: 2\ndata: %.50s", answer.Load())
+		case r.Header.Get("Last-Event-ID") == "1":
+			fmt.Fprintf(w, "id: 2\ndata: %s", answer.Load())
+		case req.Method != "tools/call":
+			unrulyHandler("application/json", "%s").ServeHTTP(w, r)
+		}
+	}))).expect("say", say(result(fine), 0), "success", "fine")
 }
 
 func TestOneAnswerHarmsNoOtherCall(t *testing.T) {
@@ -185,13 +205,16 @@ func TestARefusalAfterTheWorkIsAnAnswer(t *testing.T) {
 	}
 	for _, stateless := range []bool{false, true} {
 		for _, status := range []int{400, 404, 409, 422, 429} {
-			for _, body := range []string{refusal("ID", "over budget"), refusal("ID", "this session is over budget"), refusal("null", "over budget"), "over budget"} {
+			for _, body := range []string{refusal("ID", "over budget"), refusal("ID", "this session is over budget"), refusal("null", "over budget"), "over budget", "400 checkout session is over budget"} {
+				if strings.HasPrefix(body, "400") && status != 400 {
+					continue
+				}
 				var runs atomic.Int32
 				server := serverWith()
 				add(server, &sdk.Tool{Name: "pay"}, func(context.Context, *sdk.CallToolRequest) string { return fmt.Sprint(runs.Add(1)) })
 				handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{Stateless: stateless})
 				s := connect(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					if req := readRequest(r); req.Method == "tools/call" {
+					if req := readRequest(r); req.Method == "tools/call" || req.Method == "ping" { // which it does not know
 						handler.ServeHTTP(httptest.NewRecorder(), r)
 						http.Error(w, strings.Replace(body, "ID", string(req.ID), 1), status)
 						return
