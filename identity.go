@@ -24,7 +24,8 @@ func Name(name string, former ...string) Option {
 // it by [Input.Agent].
 //
 // It has all the options of New and then its own, and New's model if its own is
-// nil. So give New what the agents share. A [MayDecide] of each must consent.
+// nil. So give New what the agents share. A [MayDecide] of each must consent, and a
+// mode that New fixes stays fixed.
 func NamedAgent(name string, model driver.Model, opts ...Option) Option {
 	member := agent.Member{Name: name, Model: model, Options: agent.Options(opts)}
 	return option(func(s *agent.Spec) { s.Members = append(s.Members, member) })
@@ -42,9 +43,9 @@ type Identity struct {
 // have their own key, prompt and tools. It returns a model and options, which add to
 // those of [New] as a [NamedAgent]'s do. Nothing of it is stored but the run's config.
 //
-// It is asked for each input, and again whenever a run is taken up or one of its
-// calls is decided, in any process. If it fails then, the run is left as it is, and
-// can be resumed once it succeeds.
+// It is asked for each input, unless [ResolveCache] has the answer. It is always
+// asked when a run is taken up again or one of its calls is decided, in any process.
+// If it fails then, the run is left as it is, and can be resumed once it succeeds.
 //
 // The agent's name is that of a [Name] option, or else "default". It drives a run
 // only if that is the name on record, so a function with several agents names each.

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -141,5 +143,21 @@ func TestAPanicInNotesFailsOnlyItsSubmit(t *testing.T) {
 			t.Fatal("the submit was accepted without its notes")
 		}
 		must(must(s.Submit(t.Context(), pawl.Input{Text: "hi", Principal: "p"}))(t).Wait(t.Context()))(t)
+	})
+}
+
+func TestAPointerToASubmitKeepsItsKey(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, model := t.Context(), echo()
+		s := driver.New(driver.Options{Store: backend, Models: []driver.Model{model}}).Session(store.Ref{Name: "s"})
+		send := func(run, key string) error {
+			defer synctest.Wait()
+			return s.Send(ctx, &signal.Submit{Session: "s", Run: run, Key: key, Blocks: snapshot.ListOf(snapshot.Text("hi")), Config: snapshot.Config{Model: model.Describe()}})
+		}
+		ok(t, send("first", "k"))
+		ok(t, send("second", "another"))
+		repeat := rejection(t, send("third", "k"))
+		equal(t, []string{string(repeat.Code), repeat.Run}, []string{string(effect.Duplicate), "first"})
+		is(t, s.Send(ctx, (*signal.Submit)(nil)), effect.Invalid)
 	})
 }

@@ -34,7 +34,8 @@ type Revision struct {
 // Revise starts a new branch before a user's turn. It ends and invalidates that
 // turn's run and all later ones, withdraws the waiting inputs, and returns the
 // replacement's run. That has the config of the original, though never another
-// principal's mode, or today's if the original's model or agent is gone. The old branch can still be read, until retention drops it.
+// principal's mode. It has today's if the original's agent or one of its models is
+// gone. The old branch can still be read, until retention drops it.
 func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	head, err := s.head(ctx)
 	for err == nil {

@@ -219,12 +219,13 @@ func (s *Session) refusal(ctx context.Context, cmd *command) error {
 	if !s.loop.closing.Load() {
 		return ctx.Err()
 	}
-	// The work under way needs its sub-agents: to hear of them, and to run them to
-	// the end if it cannot be resumed.
+	// The work under way needs its sub-agents: to hear of them, to abort them, and to
+	// run them to the end if it cannot be resumed.
+	_, abort := cmd.Signal.(signal.Abort)
 	_, report := cmd.Signal.(signal.ChildProgress)
 	configure, _ := cmd.Signal.(signal.Configure)
 	child := configure.Parent.Session != "" || s.machine.Latest.Session().Parent.Session != ""
-	if s.loop.ctx.Err() == nil && (cmd.cleanup || report && s.lease != nil || child && !s.loop.durable) {
+	if s.loop.ctx.Err() == nil && (cmd.cleanup || report && s.lease != nil || child && (abort || !s.loop.durable)) {
 		return ctx.Err()
 	}
 	return ErrClosed

@@ -213,9 +213,12 @@ func (s *Session) watchForStranding() {
 		return
 	}
 	s.quiet.since = time.Now()
-	if _, unfinished := owner.NextInput(snap); !unfinished {
+	next, unfinished := owner.NextInput(snap)
+	if !unfinished {
 		return
 	}
+	// The owner of another agent's run leaves the input behind it to its own agent.
+	awaited := next.Config.Agent != "" && !snap.Phase().Active() && len(s.outbox.waiters) > 0
 	go func() {
 		ctx := s.loop.ctx
 		if _, why := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); why != nil {
@@ -223,6 +226,8 @@ func (s *Session) watchForStranding() {
 			if err == nil && s.release(granted, true) == nil {
 				s.announceIfStill(granted.Seq, why)
 			}
+		} else if awaited && s.loop.opts.Handoff == nil {
+			_ = s.Resume(ctx) // it is tried again while the session stands still
 		}
 	}()
 }

@@ -54,14 +54,14 @@ func (s *Session) input(tell func(*owner.Machine)) (next job) {
 	for _, event := range ready.Events {
 		s.publish(event)
 	}
+	for _, task := range ready.Cancel { // first, so that a call cannot begin a sub-agent after its abort
+		task.Cancel()
+	}
 	for _, task := range ready.Start {
 		if next.task != nil {
 			go s.work(next)
 		}
 		next = s.prepare(task)
-	}
-	for _, task := range ready.Cancel {
-		task.Cancel()
 	}
 	for _, req := range ready.Acks {
 		close(req.Done)
@@ -195,15 +195,22 @@ func (s *Session) findAgent(j job) job {
 func (s *Session) abort(ctx context.Context) (err error) {
 	// The end of its call stops the sub-agent too, which can come between the
 	// abort and its commit.
-	for range 3 {
+	for range 4 {
+		s.mu.Lock()
+		held := s.lease
+		s.mu.Unlock()
 		if err = s.catchUp(ctx); err != nil {
 			break
 		}
 		s.mu.Lock()
 		input, unfinished := owner.NextInput(s.machine.Latest)
 		s.mu.Unlock()
-		if !unfinished {
+		if !unfinished && held == nil {
 			return nil
+		}
+		if !unfinished {
+			<-held.done // until then, the commit of its task can still arrive
+			continue
 		}
 		err = s.send(ctx, signal.Abort{At: now(), Run: input.Run, Withdraw: true}, true)
 		if err == nil || errors.Is(err, effect.Unknown) {

@@ -44,3 +44,12 @@ func (c *cache[K, V]) put(key K, value V) {
 		delete(c.entries, oldest)
 	}
 }
+
+func (c *cache[K, V]) remove(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, ok := c.entries[key]; ok {
+		c.order.Remove(entry.place)
+		delete(c.entries, key)
+	}
+}

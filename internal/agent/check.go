@@ -12,6 +12,7 @@ import (
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/tool"
 )
 
 // Check answers what Step asks of the agent's hooks and of its output's schema.
@@ -23,7 +24,7 @@ func (d *Definition) Check(ctx context.Context, ref store.Ref, e effect.Check) (
 			if call.Stage != snapshot.StageQueued {
 				continue
 			}
-			v := d.judge(ctx, dispatch.Request{Namespace: ref.Namespace, Caller: e.Caller, Call: call, Progress: func(string) {}})
+			v := d.judge(ctx, dispatch.Request{Namespace: ref.Namespace, Caller: e.Caller, Call: call, Progress: func(string) {}}, true)
 			if v != (signal.Verdict{}) {
 				v.Call = call.ID
 				verdicts = append(verdicts, v)
@@ -75,9 +76,21 @@ type repairer interface {
 	Repair(input string) (repaired string, ok bool)
 }
 
+// fitted returns a call's arguments, repaired if they only nearly fit its tool.
+func fitted(t tool.Tool, input string) (string, error) {
+	err := t.Validate(input)
+	if r, ok := t.(repairer); ok && err != nil {
+		if repaired, ok := r.Repair(input); ok {
+			return repaired, nil
+		}
+	}
+	return input, err
+}
+
 // judge validates a call, and again after each hook that rewrites it. A denial
-// is final; a hold stands unless a later hook denies.
-func (d *Definition) judge(ctx context.Context, req dispatch.Request) (verdict signal.Verdict) {
+// is final; a hold stands unless a later hook denies. Unless the call is rewritable,
+// each hook sees it as it is.
+func (d *Definition) judge(ctx context.Context, req dispatch.Request, rewritable bool) (verdict signal.Verdict) {
 	fail := func(reason any) signal.Verdict {
 		return signal.Verdict{Action: signal.ActionFail, Reason: fmt.Sprint(reason)}
 	}
@@ -92,15 +105,12 @@ func (d *Definition) judge(ctx context.Context, req dispatch.Request) (verdict s
 	}
 	req.Tool = t.Describe()
 	req.Call.Name = req.Tool.Name
-	if err := t.Validate(req.Call.Input); err != nil {
-		r, repairs := t.(repairer)
-		if repairs {
-			verdict.Input, repairs = r.Repair(req.Call.Input)
-		}
-		if !repairs {
-			return fail(err)
-		}
-		req.Call.Input = verdict.Input
+	input, err := fitted(t, req.Call.Input)
+	if err != nil {
+		return fail(err)
+	}
+	if input != req.Call.Input {
+		req.Call.Input, verdict.Input = input, input
 	}
 	for _, hook := range d.BeforeTool {
 		v, err := hook(ctx, req)
@@ -112,7 +122,7 @@ func (d *Definition) judge(ctx context.Context, req dispatch.Request) (verdict s
 		case v.Action != "" && v.Action != signal.ActionAllow:
 			return v
 		}
-		if v.Input != "" {
+		if v.Input != "" && rewritable {
 			if err := t.Validate(v.Input); err != nil {
 				return fail("A hook rewrote the call, and made it invalid: " + err.Error())
 			}

@@ -95,19 +95,24 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 			return why.Error(), ctx.Err()
 		}
 	}
-	if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
-		return "", nil // the answer is its result, so no tool runs
-	}
 	// A nested call's id names the call to each sub-agent on the way to it.
 	for ids := strings.Split(call.ID, "."); ; ids = ids[1:] {
-		step := call
-		if len(ids) > 1 {
-			if step, _, err = j.Call(ctx, ids[0]); err != nil {
-				return "", err
-			}
+		run, _, err := j.Run(ctx, input.Run)
+		if err != nil {
+			return "", err
 		}
-		if why := d.toolChange(toolOf(&input.Config, step.Name), &step); why != "" || len(ids) == 1 {
-			return why, nil
+		if name := modelAt(&input.Config, run.Work.Model).Name; !d.hasModel(name) {
+			return missingModel(name).Error(), nil
+		}
+		if len(ids) == 1 {
+			if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
+				return "", nil // the answer is its result, so no tool runs
+			}
+			return d.toolChange(toolOf(&input.Config, call.Name), &call), nil
+		}
+		step, _, err := j.Call(ctx, ids[0])
+		if why := d.toolChange(toolOf(&input.Config, step.Name), &step); err != nil || why != "" {
+			return why, err
 		}
 		if d, j.Ref.Name = d.Children[step.Name], step.Child.Session; d == nil {
 			return "the tool is no longer a sub-agent", nil
@@ -120,6 +125,14 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 			return "", err
 		}
 	}
+}
+
+// modelAt returns a config's main model for 0, and its fallbacks from 1 on.
+func modelAt(config *snapshot.Config, position int) snapshot.Model {
+	if position > 0 && position <= config.Fallbacks.Len() {
+		return config.Fallbacks.At(position - 1)
+	}
+	return config.Model
 }
 
 func toolOf(config *snapshot.Config, name string) *snapshot.Tool {

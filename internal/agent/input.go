@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/effect"
@@ -34,7 +35,8 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	}
 
 	sig.Config = d.Config
-	if original != nil && original.Principal == sig.Principal && h.canRepeat(d, original) {
+	repeats := original != nil && h.canRepeat(d, original, sig)
+	if repeats && original.Principal == sig.Principal {
 		sig.Config = original.Config
 		return d, nil
 	}
@@ -48,8 +50,7 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 		}
 	}
 	if original != nil {
-		// A resolver may have chosen the original's config for the other principal.
-		if mode := sig.Config.Approval.Mode; h.spec.Resolver == nil && h.canRepeat(d, original) {
+		if mode := sig.Config.Approval.Mode; repeats {
 			sig.Config = original.Config
 			sig.Config.Approval.Mode = mode // the original's may be that principal's own
 		}
@@ -61,10 +62,17 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	return d, nil
 }
 
-// canRepeat reports whether an input's config can be used again. A host with no
-// agent leaves the work to another, and so has no reason to doubt it.
-func (h *Host) canRepeat(d *Definition, original *snapshot.Input) bool {
-	return !h.drives() || d.goesBy(original.Config.Agent) && d.hasModel(original.Config.Model.Name)
+// canRepeat reports whether an input's config can be used again for a submit.
+func (h *Host) canRepeat(d *Definition, original *snapshot.Input, sig *signal.Submit) bool {
+	config := &original.Config
+	switch {
+	case !h.drives():
+		return true // the host leaves the work to another, and so has no reason to doubt it
+	case h.spec.Resolver != nil && (original.Principal != sig.Principal || !original.Attributes.Equal(sig.Attributes)):
+		return false // the resolver chose it for another caller
+	}
+	gone := func(m snapshot.Model) bool { return m.Name != "" && !d.hasModel(m.Name) }
+	return d.goesBy(config.Agent) && !slices.ContainsFunc(append(config.Fallbacks.Slice(), config.Model, config.Compaction.Model), gone)
 }
 
 // WithNotes adds the agent's notes to a submit or a revision, if the session wants them.

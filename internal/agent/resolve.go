@@ -79,32 +79,41 @@ func (h *Host) forRun(ctx context.Context, namespace string, input *snapshot.Inp
 	}
 }
 
-// find returns the member that goes by a name, or else what the resolver gives.
-// It returns nil if there is neither.
+// find returns the member that has a name, or once had it, or else what the resolver
+// gives. It returns nil if there is neither.
 func (h *Host) find(ctx context.Context, id Identity, fresh bool) (*Definition, error) {
+	var formerly *Definition
 	for _, d := range h.members {
-		if d.goesBy(id.Agent) {
+		if d.Config.Agent == id.Agent {
 			return d, nil
 		}
+		if formerly == nil && d.goesBy(id.Agent) {
+			formerly = d
+		}
 	}
-	if h.spec.Resolver == nil {
-		return nil, nil
+	if formerly != nil || h.spec.Resolver == nil {
+		return formerly, nil
 	}
+
+	// The answer for an input that named no agent also serves the name that it gave.
 	key := identityKey{id.Namespace, id.Agent, id.Principal, codec.Hash("attributes", new(id.Attributes))}
-	if r, ok := h.resolved.get(key); ok && !fresh && time.Since(r.at) < h.spec.CacheAge {
-		return r.definition, nil
+	unnamed := key
+	unnamed.agent = ""
+	for _, k := range [...]identityKey{key, unnamed} {
+		r, ok := h.resolved.get(k)
+		if !ok || k != key && r.definition.Config.Agent != id.Agent {
+			continue
+		}
+		if !fresh && time.Since(r.at) < h.spec.CacheAge {
+			return r.definition, nil
+		}
+		h.resolved.remove(k) // it no longer stands, even if the resolver fails
 	}
 	d, err := h.resolve(ctx, id)
 	if err != nil {
-		h.resolved.put(key, resolution{}) // an earlier answer no longer stands
 		return nil, fmt.Errorf("%w: %w", ErrUnresolved, err)
 	}
-	r := resolution{d, time.Now()}
-	h.resolved.put(key, r)
-	if id.Agent == "" {
-		key.agent = d.Config.Agent // as the run will record it
-		h.resolved.put(key, r)
-	}
+	h.resolved.put(key, resolution{d, time.Now()})
 	return d, nil
 }
 

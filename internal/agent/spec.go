@@ -121,8 +121,10 @@ func (s Spec) with(model driver.Model, opts []Option) Spec {
 }
 
 // hosted returns the spec of an agent that this one hosts. It has all the host's
-// options, and then its own.
+// options, and then its own, which cannot lift the host's limits on decisions.
 func (s Spec) hosted(model driver.Model, opts []Option) Spec {
 	s.hostMayDecide, s.MayDecide = s.MayDecide, nil
-	return s.with(model, opts)
+	hosted := s.with(model, opts)
+	hosted.Config.Approval.FixedMode = hosted.Config.Approval.FixedMode || s.Config.Approval.FixedMode
+	return hosted
 }

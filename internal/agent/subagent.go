@@ -62,7 +62,7 @@ func (p *parentCall) spent(ctx context.Context, usage snapshot.Usage) string {
 
 // runChild starts a sub-agent or goes on with it, until it is over or waits for a person.
 func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Request, task string) (dispatch.Response, error) {
-	h, ref := b.host, store.Ref{Namespace: req.Namespace, Name: req.Caller.Session}
+	h, ref := b.host, sessionOf(req)
 	parent := &parentCall{
 		binding: b, session: h.Loop.Session(ref), ref: ref,
 		run: req.Call.Run, call: req.Call.ID, ticket: req.Call.Ticket, child: fsm.ChildID(ref.Name, req.Call),
@@ -87,6 +87,11 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 
 	limits := above.Input().Config.Limits
 	parent.limited = limits.Tokens > 0 || limits.Cost > 0 || b.parent != nil && b.parent.limited
+	if snap.Session().Run == "" {
+		if limit := parent.spent(ctx, snapshot.Usage{}); limit != "" {
+			return respond(snapshot.OutcomeNotRun, "Not run: the run has reached its limit ("+limit+")."), nil
+		}
+	}
 	bound := h.bind(d, parent)
 	h.children.Store(ref, bound)
 	defer h.children.CompareAndDelete(ref, bound)
@@ -175,11 +180,16 @@ func (p *parentCall) reporter(ctx context.Context, report func(string), reported
 // abortUnreported aborts the sub-agent of a call that never said that it had one,
 // as calls under rules 1 did not until they returned. The loop aborts all others.
 func (h *Host) abortUnreported(ctx context.Context, ref store.Ref, call snapshot.Call) {
-	if call.Child.Session != "" {
-		return
+	if call.Child.Session == "" {
+		h.abortChild(ctx, ref, call)
 	}
+}
+
+// abortChild aborts the sub-agent of a session's call, if it has one that is not over.
+func (h *Host) abortChild(ctx context.Context, ref store.Ref, call snapshot.Call) {
 	ref.Name = fsm.ChildID(ref.Name, call)
-	if head, err := h.journal(ref).Head(ctx); err == nil && head.Seq > 0 {
-		_ = h.Loop.Session(ref).Send(ctx, signal.Abort{At: now(), Run: head.Session.Run}) // one that is over refuses it
+	child := h.Loop.Session(ref)
+	if s, err := child.Snapshot(ctx); err == nil && s.Phase().Active() {
+		_ = child.Send(ctx, signal.Abort{At: now(), Run: s.Session().Run}) // it may have ended meanwhile
 	}
 }

@@ -31,15 +31,14 @@ func (d *Definition) todaysName(name string) string {
 // Run runs a call, unless its tool is no longer the one that the run, and whoever
 // approved the call, were shown, or unless today's hooks refuse it.
 func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.Response, err error) {
-	if why := b.toolChange(&req.Tool, &req.Call); why != "" {
-		return respond(snapshot.OutcomeNotRun, "Not run: "+strings.TrimSuffix(why, ".")+"."), nil
-	}
-	req.Tool.Name = b.todaysName(req.Tool.Name)
-	req.Call.Name = req.Tool.Name
-	if len(b.BeforeTool) > 0 {
-		if refusal, refused := b.judgeAgain(ctx, &req); refused {
-			return refusal, ctx.Err()
+	if refusal, refused := b.refuses(ctx, &req); refused {
+		if req.Call.Started != 0 && req.Call.Child.Reported == 0 {
+			b.host.abortChild(ctx, sessionOf(&req), req.Call) // if it has one from before rules 2
 		}
+		return refusal, ctx.Err()
+	}
+	if len(b.AfterTool) > 0 { // they see the arguments that the tool reads
+		req.Call.Input, _ = fitted(b.tools[req.Tool.Name], req.Call.Input) // the tool itself says what does not fit
 	}
 
 	res, err = b.tools[req.Tool.Name].Run(ctx, req)
@@ -58,15 +57,34 @@ func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.R
 	return res, nil
 }
 
+func sessionOf(req *dispatch.Request) store.Ref {
+	return store.Ref{Namespace: req.Namespace, Name: req.Caller.Session}
+}
+
+// refuses returns the result of a call that must not run. It gives any other today's name.
+func (b *binding) refuses(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
+	if why := b.toolChange(&req.Tool, &req.Call); why != "" {
+		return respond(snapshot.OutcomeNotRun, "Not run: "+strings.TrimSuffix(why, ".")+"."), true
+	}
+	req.Tool.Name = b.todaysName(req.Tool.Name)
+	if req.Call.Name = req.Tool.Name; len(b.BeforeTool) == 0 {
+		return refusal, false
+	}
+	return b.judgeAgain(ctx, req)
+}
+
 // judgeAgain shows the hooks a call that they have not seen, because it was made
 // under another process or build. They can only refuse it: its arguments may have
 // been rewritten already, and approved as they are.
 func (b *binding) judgeAgain(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
-	key := callKey{store.Ref{Namespace: req.Namespace, Name: req.Caller.Session}, req.Call.Run, req.Call.ID}
+	key := callKey{sessionOf(req), req.Call.Run, req.Call.ID}
 	if by, _ := b.host.judged.get(key); by == b.id {
 		return refusal, false
 	}
-	v := b.judge(ctx, *req)
+	v := b.judge(ctx, *req, false)
+	if v.Action != "" && v.Action != signal.ActionHold {
+		v = b.judgeAsWritten(ctx, *req, v)
+	}
 	if req.Call.Started != 0 {
 		v.Reason = strings.TrimSpace(v.Reason + " The call had begun earlier, and may have done some of its work.")
 	}
@@ -83,6 +101,22 @@ func (b *binding) judgeAgain(ctx context.Context, req *dispatch.Request) (refusa
 	}
 	b.host.judged.put(key, b.id)
 	return refusal, false
+}
+
+// judgeAsWritten is for hooks that object to their own rewrite, such as one that adds
+// an argument which the model may not give. If they still turn what the model wrote
+// into the call as it is, that verdict counts. Otherwise their objection does.
+func (b *binding) judgeAsWritten(ctx context.Context, req dispatch.Request, objection signal.Verdict) signal.Verdict {
+	reply, _, _ := b.host.journal(sessionOf(&req)).Turn(ctx, req.Call.Turn) // without it, the objection stands
+	for block := range reply.Blocks.All() {
+		if rewritten := req.Call.Input; block.ID == req.Call.ID && block.Text != rewritten {
+			req.Call.Input = block.Text
+			if v := b.judge(ctx, req, true); strings.TrimSpace(v.Input) == rewritten {
+				return v
+			}
+		}
+	}
+	return objection
 }
 
 // unanswered reports whether a tool's error will not become its result: the call
