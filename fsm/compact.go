@@ -155,7 +155,7 @@ func (d *draft) overflowed(message string) {
 		d.advance()
 		return
 	}
-	d.fail(snapshot.Error{Kind: snapshot.ContextOverflow, Message: message})
+	d.giveUp(snapshot.Error{Kind: snapshot.ContextOverflow, Message: message})
 }
 
 // under returns the snapshot as it would be under a checkpoint.

@@ -53,6 +53,7 @@ func ExampleStep() {
 func ExampleStep_twice() {
 	s, _ := fsm.Step(snapshot.Snapshot{}, signal.Submit{Run: "r1", Blocks: snapshot.ListOf(snapshot.Text("Hi"))})
 	_, ticket := s.Receiving()
+	s, _ = fsm.Step(s, signal.Emission{Ticket: ticket, Delta: snapshot.Delta{Block: snapshot.Text("Hello")}})
 
 	ended, _ := fsm.Step(s, signal.StreamEnd{Ticket: ticket})
 	aborted, _ := fsm.Step(s, signal.Abort{Run: "r1"})
@@ -60,9 +61,9 @@ func ExampleStep_twice() {
 	fmt.Println(ended)
 	fmt.Println(aborted)
 	// Output:
-	// invoking run=r1 steps=0 turns=1
-	// settled(stop) run=r1 steps=1 turns=1
-	// faulted(aborted) run=r1 steps=0 turns=1
+	// streaming run=r1 steps=0 turns=1
+	// settled(stop) run=r1 steps=1 turns=2
+	// faulted(aborted) run=r1 steps=0 turns=2
 }
 
 func ExampleCutPoint() {

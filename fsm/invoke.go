@@ -37,9 +37,13 @@ func (d *draft) invoke() {
 	} else if notes != "" {
 		system = notes
 	}
+	turns, checkpoint := d.s.Context(), d.session.Checkpoint
+	if c, ok := d.trial(); ok {
+		turns, checkpoint = d.under(c).Context(), c.ID
+	}
 	d.do(effect.InvokeModel{Ticket: work.Ticket, Request: snapshot.Request{
 		Session: d.session.ID, Model: d.model(), System: system, Tools: config.Tools, Output: config.Output,
-		Turns: d.s.Context(), Checkpoint: d.session.Checkpoint, Rebound: d.session.Counters.Rebound,
+		Turns: turns, Checkpoint: checkpoint, Rebound: d.session.Counters.Rebound,
 	}})
 }
 

@@ -3,7 +3,6 @@ package fsm
 import (
 	"cmp"
 	"hash/fnv"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,7 +39,7 @@ func (d *draft) discard(why snapshot.Failure) {
 func (d *draft) modelFailed(f snapshot.Failure) {
 	d.discard(f)
 	work := &d.run.Work
-	fresh := !slices.Contains(work.Mended.Slice(), f.Kind)
+	fresh := d.mended(f.Kind) == 0
 	switch {
 	case f.Kind == snapshot.FailureOverflow && d.input.Config.Compaction.Enabled && (fresh || d.mayCompactAgain()):
 		work.Mended, work.Retries = work.Mended.Append(f.Kind), 0
@@ -54,23 +53,29 @@ func (d *draft) modelFailed(f snapshot.Failure) {
 	case d.fallBack():
 		d.advance()
 	case f.Kind == snapshot.FailureOverflow:
-		d.fail(errorOf(snapshot.ContextOverflow, f))
+		d.giveUp(errorOf(snapshot.ContextOverflow, f))
 	default:
-		d.fail(errorOf(snapshot.ModelFailed, f))
+		d.giveUp(errorOf(snapshot.ModelFailed, f))
 	}
 }
 
-// refused passes a request that a content filter refused to the next model, or
-// ends the run with the provider's explanation.
-func (d *draft) refused(explanation string) {
-	switch {
-	case !d.rules.unifiesRefusals():
-		d.settleRefused("")
-	case d.fallBack():
-		d.advance()
-	default:
-		d.settleRefused(explanation)
+// giveUp faults a run that no model has answered. What an earlier model's filter
+// refused leaves the context, so that the next run does not need the fallback.
+func (d *draft) giveUp(err snapshot.Error) {
+	if d.mended(snapshot.FailureContent) > 0 {
+		d.mend(snapshot.FailureContent)
 	}
+	d.fail(err)
+}
+
+// mended returns how often the model call has had another try for a kind of failure.
+func (d *draft) mended(kind snapshot.FailureKind) (n int) {
+	for other := range d.run.Work.Mended.All() {
+		if other == kind {
+			n++
+		}
+	}
+	return n
 }
 
 func (d *draft) summaryFailed(f snapshot.Failure) {
@@ -121,8 +126,11 @@ func (d *draft) fallBack() bool {
 	if !d.hasFallback() {
 		return false
 	}
-	work := &d.run.Work
+	work, refused := &d.run.Work, d.mended(snapshot.FailureContent) > 0
 	work.Model, work.Retries, work.Mended = work.Model+1, 0, snapshot.List[snapshot.FailureKind]{}
+	if refused {
+		work.Mended = snapshot.ListOf(snapshot.FailureContent) // for giveUp
+	}
 	d.session.Counters.Rebound = d.session.Depth
 	return true
 }

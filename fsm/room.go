@@ -86,14 +86,8 @@ func (d *draft) mayCompactAgain() bool {
 	if !d.rules.compactsForRoom() {
 		return false
 	}
-	overflows := 0
-	for kind := range d.run.Work.Mended.All() {
-		if kind == snapshot.FailureOverflow {
-			overflows++
-		}
-	}
 	spare := d.contextTokens() - d.promptTokens()
-	return overflows < maxOverflows && spare >= max(minSpareTokens, (d.overhead()+d.contextTokens())/8)
+	return d.mended(snapshot.FailureOverflow) < maxOverflows && spare >= max(minSpareTokens, (d.overhead()+d.contextTokens())/8)
 }
 
 // promptOverflows reports whether the request would be too long with no turn but

@@ -35,7 +35,8 @@ type rules int
 
 // unifiesRefusals: a content filter's refusal has one treatment, whether it came
 // as an error or as the end of a reply. No call of that reply runs, the next
-// model is tried, and failing that the refused turns leave the context.
+// model is tried, and failing that the refused turns leave the context. If the
+// next run is refused too, it is tried without earlier turns.
 func (r rules) unifiesRefusals() bool { return r >= 2 }
 
 // noticesEmptyReplies: a reply with no text and no call is retried once, and a

@@ -45,6 +45,9 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	if d.unusable(end, blocks) {
 		return
 	}
+	if c, ok := d.trial(); ok {
+		d.setCheckpoint(c, d.estimate())
+	}
 
 	d.run.Steps++
 	d.run.Work = snapshot.Work{Model: d.run.Work.Model, Repairs: d.run.Work.Repairs}

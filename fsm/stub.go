@@ -154,21 +154,3 @@ func eachBlock(after int, change func(snapshot.Block) snapshot.Block) func(snaps
 		return blocks
 	}
 }
-
-func filtered(b snapshot.Block) snapshot.Block {
-	const note = "[Left out: the provider's content filter refused it.]"
-	if b.Type == snapshot.BlockToolResult {
-		return resultBlock(&b, result(b.Outcome, note))
-	}
-	return snapshot.Text(note)
-}
-
-// lastReplyDepth returns how far the provider has already accepted the context.
-func lastReplyDepth(context snapshot.History) int {
-	for turn := range context.Backward() {
-		if turn.Role == snapshot.RoleAssistant {
-			return turn.Depth
-		}
-	}
-	return 0
-}

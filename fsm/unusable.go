@@ -1,10 +1,8 @@
 package fsm
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -36,35 +34,6 @@ func wroteNothing(usage *snapshot.Usage, blocks []snapshot.Block) bool {
 	return len(blocks) == 0 && usage.Output.Value <= 0 && usage.Reasoning.Value <= 0
 }
 
-// refusedReply handles a refusal that came as a reply, as modelFailed handles
-// one that came as an error. The reply's calls are dropped. The rest stays on
-// record, since it may explain the refusal.
-func (d *draft) refusedReply(end *snapshot.Completion, blocks []snapshot.Block) {
-	word := clip.Head(end.ProviderFinish, maxIDBytes)
-	if d.hasFallback() {
-		why := cmp.Or(d.s.Reply().Text(), word, "the model refused")
-		d.modelFailed(snapshot.Failure{Kind: snapshot.FailureContent, Message: clip.Middle(why, maxNoteBytes)})
-		return
-	}
-	d.run.Steps++
-	if blocks = slices.DeleteFunc(blocks, isCall); len(blocks) > 0 {
-		d.run.Reply = d.addTurn(snapshot.Turn{
-			Role: snapshot.RoleAssistant, Blocks: snapshot.ListOf(blocks...), Status: snapshot.TurnRefused, Model: d.model().Name,
-		})
-	}
-	if word == string(snapshot.ReasonContentFilter) {
-		word = "" // the reason says as much
-	}
-	d.settleRefused(word)
-}
-
-// settleRefused ends a run that a content filter stopped. What was refused
-// leaves the context, or every later request would be refused too.
-func (d *draft) settleRefused(detail string) {
-	d.mend(snapshot.FailureContent)
-	d.settle(snapshot.ReasonContentFilter, detail)
-}
-
 // isEmpty reports whether a model stopped without saying anything. Where there
 // is an output schema, that is an invalid reply, which has repairs of its own.
 func (d *draft) isEmpty(finish snapshot.Finish, blocks []snapshot.Block) bool {
@@ -73,8 +42,7 @@ func (d *draft) isEmpty(finish snapshot.Finish, blocks []snapshot.Block) bool {
 }
 
 func (d *draft) mayRetryEmpty() bool {
-	work := &d.run.Work
-	return work.Retries < d.input.Config.Retry.Max && !slices.Contains(work.Mended.Slice(), failureEmpty) && d.spent() == ""
+	return d.run.Work.Retries < d.input.Config.Retry.Max && d.mended(failureEmpty) == 0 && d.spent() == ""
 }
 
 // settleEmpty ends a run whose last reply is empty. A model that has called

@@ -19,7 +19,7 @@ func (d *draft) chargeReply(usage snapshot.Usage, size snapshot.Figure, blocks [
 	if !usage.Input.Known() {
 		usage.Input = snapshot.Figure{Value: d.estimate(), Provenance: snapshot.Estimated}
 	}
-	if size.Value > 0 && size.Provenance != snapshot.Estimated {
+	if size.Value > 0 && size.Provenance != snapshot.Estimated && d.mended(failureHistory) == 0 {
 		d.session.Counters.Drift = size.Value - d.overhead() - d.contextTokens()
 	}
 	if !usage.Output.Known() {

@@ -99,7 +99,7 @@ func (s *step) checkContext() {
 	}
 	for _, e := range only[effect.InvokeModel](s.effects) {
 		s.requireTurns("request", CheckRequest(e.Request))
-		s.require(e.Request.Turns.Equal(context) && e.Request.Model.Name == s.after.Model().Name, "request", "it has the context and the run's model")
+		s.require((e.Request.Turns.Equal(context) || s.onTrial()) && e.Request.Model.Name == s.after.Model().Name, "request", "it has the context and the run's model")
 		s.require(s.after.Reply().Offset() == 0, "reply", "each model call starts with none")
 		again := s.was.Phase.Active() && after.Depth == before.Depth && after.Checkpoint == before.Checkpoint
 		if window := e.Request.Model.ContextWindow; window > 0 && s.config.Compaction.Enabled && !again && !is[signal.Fault](s.sig) {

@@ -132,9 +132,15 @@ func (s *step) checkEnding(end *snapshot.Completion) {
 	}
 }
 
+// onTrial reports whether a refused request is being tried without earlier turns.
+func (s *step) onTrial() bool { return slices.Contains(s.run.Work.Mended.Slice(), "history") }
+
 // checkRefusal checks what follows a content filter's refusal, in either form.
 func (s *step) checkRefusal() {
 	s.require(s.facts.Calls.Len() == 0, "refusals", "no call of a refused reply is taken up")
+	if s.onTrial() {
+		return
+	}
 	if s.was.Work.Model < s.config.Fallbacks.Len() {
 		s.require(s.run.Work.Model > s.was.Work.Model, "refusals", "the next model is tried")
 		return

@@ -37,9 +37,12 @@ type Checkpoint struct {
 	Head      string `json:"head,omitzero"` // the newest turn at the time
 	HeadDepth int    `json:"head_depth,omitzero"`
 
-	Stubs    List[Turn] `json:"stubs,omitzero"`    // stand-ins for the turns with the same ids
-	Stripped int        `json:"stripped,omitzero"` // depth through which reasoning and provider data are left out
-	Notes    string     `json:"notes,omitzero"`    // added to the system prompt
+	// Stubs stand in for the turns with the same ids, and the last for a turn counts.
+	// One with no blocks leaves its turn out, or the summary if it has Boundary's id.
+	Stubs List[Turn] `json:"stubs,omitzero"`
+
+	Stripped int    `json:"stripped,omitzero"` // depth through which reasoning and provider data are left out
+	Notes    string `json:"notes,omitzero"`    // added to the system prompt
 
 	TokensBefore int64 `json:"tokens_before,omitzero"`
 	TokensAfter  int64 `json:"tokens_after,omitzero"`
@@ -53,8 +56,12 @@ const promptPreface = "\n\nThe user's latest request in it, word for word:\n\n"
 
 // context returns what the model sees of turns under this checkpoint.
 func (c *Checkpoint) context(turns History) History {
+	stubs := make(map[string]List[Block], c.Stubs.Len())
+	for stub := range c.Stubs.All() {
+		stubs[stub.ID] = stub.Blocks
+	}
 	var context History
-	if c.Summary != "" {
+	if _, leftOut := stubs[c.Boundary]; c.Summary != "" && !leftOut {
 		text := summaryPreface + c.Summary
 		if c.Prompt.Len() > 0 {
 			text += promptPreface
@@ -63,10 +70,6 @@ func (c *Checkpoint) context(turns History) History {
 			ID: c.ID, Depth: c.BoundaryDepth, At: c.At, Role: RoleUser, Status: TurnSummary,
 			Blocks: ListOf(Text(text)).Append(c.Prompt.values()...),
 		})
-	}
-	stubs := make(map[string]List[Block], c.Stubs.Len())
-	for stub := range c.Stubs.All() {
-		stubs[stub.ID] = stub.Blocks
 	}
 	for turn := range turns.From(turns.through(c.BoundaryDepth).Len()) {
 		if blocks, ok := stubs[turn.ID]; ok {
