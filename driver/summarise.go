@@ -61,9 +61,12 @@ func summarise(ctx context.Context, model Model, e *effect.Compact) (summary str
 			}
 		})
 		usage = usage.Add(end.Usage)
-		// A long prompt may fit an unknown window, and leave too little of it for the summary.
-		crowded := err == nil && end.Finish == snapshot.FinishLength && e.Model.ContextWindow == 0 && len(prompt) > longPromptBytes
+		cut, written := err == nil && end.Finish == snapshot.FinishLength, end.Usage.Output.Value
+		// A long prompt may fill a window that is unknown or wrong, and leave too little for the summary.
+		crowded := cut && len(prompt) > longPromptBytes && (e.Model.ContextWindow == 0 || text.Len() == 0 && written == 0)
 		switch {
+		case cut && settings.MaxOutputTokens > 0 && written >= settings.MaxOutputTokens:
+			settings.MaxOutputTokens = 0 // reasoning counts towards it, and would use it up each time
 		case (crowded || err != nil && failureOf(err).Kind == snapshot.FailureOverflow) && len(piece) > minPieceBytes:
 			// The window is smaller than it seemed, so the summary must be too.
 			size = len(piece) / 2

@@ -13,7 +13,7 @@ import (
 var finishes = map[string]snapshot.Finish{
 	"end_turn": snapshot.FinishStop, "stop_sequence": snapshot.FinishStop, "tool_use": snapshot.FinishToolCalls,
 	"max_tokens": snapshot.FinishLength, "model_context_window_exceeded": snapshot.FinishLength,
-	"pause_turn": snapshot.FinishPause, "refusal": snapshot.FinishContentFilter,
+	"pause_turn": snapshot.FinishPause,
 }
 
 var blockTypes = map[string]snapshot.BlockType{
@@ -105,7 +105,9 @@ func (c *reply) Event() (bool, error) {
 	case "message_delta":
 		c.meter.read(c.Stream, usage)
 		c.explanation = cmp.Or(d.stopDetails.String("explanation"), c.explanation)
-		c.ProviderFinish = cmp.Or(d.stopReason, c.ProviderFinish)
+		if !wire.IsRefusal(c.ProviderFinish) {
+			c.ProviderFinish = cmp.Or(d.stopReason, c.ProviderFinish)
+		}
 	case "message_stop":
 		c.stopped = true
 	case "error", "":

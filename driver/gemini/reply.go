@@ -11,12 +11,6 @@ import (
 
 var finishes = map[string]snapshot.Finish{
 	"STOP": snapshot.FinishStop, "MAX_TOKENS": snapshot.FinishLength,
-	"SAFETY": snapshot.FinishContentFilter, "RECITATION": snapshot.FinishContentFilter, "SPII": snapshot.FinishContentFilter,
-	"BLOCKLIST": snapshot.FinishContentFilter, "PROHIBITED_CONTENT": snapshot.FinishContentFilter,
-	"IMAGE_SAFETY": snapshot.FinishContentFilter, "IMAGE_PROHIBITED_CONTENT": snapshot.FinishContentFilter,
-	"IMAGE_RECITATION": snapshot.FinishContentFilter, "MODEL_ARMOR": snapshot.FinishContentFilter,
-	"ESCALATION": snapshot.FinishContentFilter,
-
 	continuation: snapshot.FinishLength, // if it cannot be continued
 }
 

@@ -147,6 +147,8 @@ func (c *chatCall) endsBefore(f *fragment) bool {
 		return false // whatever it holds, it is about this call
 	case !c.arguments.Complete() || f.name == "" && !c.renamed && !otherID || !strings.HasPrefix(strings.TrimSpace(f.arguments), "{"):
 		return false
+	case !otherID && c.id != "" && !jsontree.Valid([]byte(f.arguments)):
+		return false // a server that gave this call an id would give the next one too
 	default:
 		// With no id to go by, only an index and the same arguments show the same call.
 		return otherID || f.index == noIndex && c.id == "" || !c.arguments.Agrees(f.arguments)

@@ -17,12 +17,6 @@ var chatFinishes = map[string]snapshot.Finish{
 	"tool_calls": snapshot.FinishToolCalls, "function_call": snapshot.FinishToolCalls,
 	"length": snapshot.FinishLength, "model_length": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
 	"model_context_window_exceeded": snapshot.FinishLength, "context_length_exceeded": snapshot.FinishLength,
-	"content_filter": snapshot.FinishContentFilter, "sensitive": snapshot.FinishContentFilter,
-
-	// Gateways pass on the words of other protocols.
-	"refusal": snapshot.FinishContentFilter, "content_filtered": snapshot.FinishContentFilter,
-	"guardrail_intervened": snapshot.FinishContentFilter, "SAFETY": snapshot.FinishContentFilter,
-	"PROHIBITED_CONTENT": snapshot.FinishContentFilter,
 }
 
 // A chatReply has one block of reasoning and one of text, then calls, files and sources.
@@ -120,8 +114,8 @@ func (c *chatReply) choice() {
 		case "message":
 			c.message = r.Raw()
 		case "native_finish_reason": // OpenRouter's, which may call a refusal "stop"
-			if word := r.Bytes(); chatFinishes[string(word)] == snapshot.FinishContentFilter {
-				c.finish(string(word))
+			if word := r.String(); word != "" && wire.IsRefusal(word) {
+				c.finish(word)
 			}
 		case "finish_reason":
 			if word := r.String(); word != "" {

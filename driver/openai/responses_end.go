@@ -11,7 +11,6 @@ import (
 
 var responsesFinishes = map[string]snapshot.Finish{
 	"completed": snapshot.FinishStop, "max_output_tokens": snapshot.FinishLength, "max_tokens": snapshot.FinishLength,
-	"content_filter": snapshot.FinishContentFilter,
 }
 
 func (c *responsesReply) Whole() (bool, error) {

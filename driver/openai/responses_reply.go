@@ -158,7 +158,10 @@ func (c *responsesReply) restated(index int64, body object) *item {
 			continue
 		}
 		sameIndex := index == it.index || index == noIndex || it.index == noIndex
-		sameID := cmp.Or(it.callID, it.id) == cmp.Or(body.String("call_id"), body.String("id"))
+		sameID := it.callID == body.String("call_id")
+		if it.callID == "" || body.String("call_id") == "" {
+			sameID = it.id == itemID(body)
+		}
 		if name := body.String("name"); sameIndex && sameID && itemID(body) != "" && (name == it.name || name == "" || it.name == "") {
 			return it
 		}

@@ -95,6 +95,24 @@ var refusals = []struct {
 	{400, coded(400, "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`"), "permanent"},
 	{400, coded(400, "Invalid 'tools': array too long. Expected at most 128, got 200."), "permanent"},
 	{402, coded(402, "You requested up to 32000 tokens, but can only afford 1000"), "permanent"},
+	{400, coded(400, "The stop sequences may have at most 4 tokens each"), "permanent"},
+	{400, coded(400, "Error code: 400 - the prompt has special tokens that are not allowed (request id: 20261227)"), "permanent"},
+	{400, coded(400, "Too many API tokens for this user"), "permanent"},
+	{400, coded(400, "ThrottlingException: Too many tokens, please wait before trying again."), "permanent"},
+	{500, coded(500, "RateLimitError: input tokens would exceed 30000 per minute"), "transient"},
+	{500, coded(500, "Timeout exceeded while reading the prompt's tokens"), "transient"},
+	{500, coded(500, "CUDA out of memory with 4096 tokens in the batch: tried to allocate 512 MiB"), "transient"},
+	{502, coded(502, "The upstream timed out after 60000 ms and 1500 tokens"), "transient"},
+	{429, coded(429, "Request too large on output tokens per minute (OTPM): Limit 1000, Requested 4096."), "transient"},
+	{400, coded(400, "The model takes 8192, but got 9000 prompt tokens"), "overflow"},
+	{400, coded(400, "The token count is 9,000 and the model takes 8,192"), "overflow"},
+	{400, coded(400, "The text and images have 9000 tokens, which is more than 8192"), "overflow"},
+	{400, coded(400, "Unknown parameter: 'content_filter'."), "permanent"},
+	{403, coded(403, "Your account has been flagged for review"), "permanent"},
+	{403, coded(403, "This organization was suspended for a breach of our usage policies"), "permanent"},
+	{404, coded(404, "The model 'my-image-reader' was not found"), "permanent"},
+	{400, coded(400, "[{'type': 'missing', 'loc': ('body', 'x'), 'input': {'content': 'What is a content policy?'}}]"), "permanent"},
+	{400, `{"error":{"code":400,"detail":[{"type":"missing","loc":["body","x"],"input":{"content":"Why is my prompt too long?"}}]}}`, "permanent"},
 	{400, coded(400, "Invalid schema for function 'report': 'required' is missing 'flagged'."), "permanent"},
 	{400, coded(400, "tools.0.custom.input_schema: the property content_filter is flagged as invalid"), "permanent"},
 	{400, coded(400, "tools[0].function_declarations[0].parameters.properties[image].items: missing field"), "permanent"},
@@ -132,6 +150,26 @@ func TestRefusalsMeanTheSameInsideAStream(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestALimitOnOutputThatFillsTheWindowIsNoOverflow(t *testing.T) {
+	for text, status := range map[string]int{
+		"This model's maximum context length is 8192 tokens. However, you requested 9020 tokens (20 in the messages).": 400,
+		"Request too large on tokens per minute (TPM): Limit 8192, Requested 9020, please reduce your message size":    413,
+	} {
+		for limit, kind := range map[int64]snapshot.FailureKind{9000: snapshot.FailurePermanent, 1000: snapshot.FailureOverflow} {
+			server := &picky{protocol: chat.named("local"), dislikes: having(""), status: status, refusal: message(text)}
+			_, _, err := server.tries(t, server.open(provider.MaxOutputTokens(limit)), request(user("Hello")))
+			f, _ := errors.AsType[snapshot.Failure](err)
+			same(t, text, f.Kind, kind)
+		}
+	}
+}
+
+func TestPartOfAHeaderIsHiddenToo(t *testing.T) {
+	server := chat.peer(provider.Header("X-Gateway", "Bearer first-secret"), provider.Header("Cookie", "a=second-secret; b=third-secret"))
+	err := server.refuses(403, message("first-secret, second-secret and third-secret have expired")).ask(t).err
+	lacks(t, err.Error(), "secret")
 }
 
 func TestAdviceOnRetrying(t *testing.T) {

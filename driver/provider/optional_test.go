@@ -106,6 +106,11 @@ func TestWhatIsNotOptionalIsNeverLeftOut(t *testing.T) {
 		{provider.ExtraBody(`{"stream_options":{"x":1}}`), 400, "Unknown field stream_options.x", 1},
 		{provider.ReasoningEffort("hgih"), 400, "Invalid reasoning_effort", 1},
 		{provider.ToolChoice("none"), 400, "Invalid tool_choice", 1},
+		{provider.Temperature(7), 400, "temperature must be between 0 and 2", 1},
+		{provider.Temperature(7), 422, "temperature: Input should be less than or equal to 1.5", 1},
+		{provider.Stop("a", "b"), 400, "Invalid 'stop': array too long", 1},
+		{provider.MaxOutputTokens(9000), 400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", 1},
+		{provider.ReasoningEffort("low"), 400, "messages.1: The final block of a message cannot be thinking", 1},
 		{provider.Temperature(1), 400, "Invalid schema of the property temperature", 2}, // a guess that fails is forgotten
 	} {
 		server := &picky{protocol: chat.named("local"), dislikes: having(""), status: c.status, refusal: message(c.refusal)}
@@ -115,6 +120,14 @@ func TestWhatIsNotOptionalIsNeverLeftOut(t *testing.T) {
 			same(t, c.refusal, n, c.tries)
 			holds(t, err.Error(), c.refusal)
 		}
+	}
+}
+
+func TestStorageIsLeftOnOnlyWhereTheServerKnowsNone(t *testing.T) {
+	for refusal, want := range map[string]int{"Unknown parameter: store": 2, "Background mode requires store=true": 1, "No such vector store": 1} {
+		server := &picky{protocol: responses, dislikes: having(`"store"`), refusal: message(refusal)}
+		n, _, _ := server.tries(t, server.open(), request(user("Hello")))
+		same(t, refusal, n, want)
 	}
 }
 

@@ -102,7 +102,7 @@ func (s *Stream) classify(status int, body []byte) snapshot.Failure {
 			status = implied.status
 		}
 	}
-	gist := r.message[:min(len(r.message), 2*maxMessage)]
+	gist := echo.ReplaceAllString(r.message[:min(len(r.message), 2*maxMessage)], "")
 	malformed := malformedWords.MatchString(r.codes + " " + gist)
 	f := snapshot.Failure{
 		Kind:    s.kindOf(status, r.codes+" "+r.param, gist),
@@ -132,22 +132,28 @@ func (s *Stream) kindOf(status int, codes, message string) snapshot.FailureKind 
 	vague := status == 0 || status == http.StatusInternalServerError || status == http.StatusBadGateway
 	refused := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusRequestEntityTooLarge ||
 		status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity
+	mayOverflow := (refused || vague) && !rateWords.MatchString(message)
 	switch {
-	case exhaustedWords.MatchString(words), strings.Contains(words, "model_not_found"):
+	case accountWords.MatchString(words):
 		return snapshot.FailurePermanent
 	case refused && aboutSchema(words):
 		return snapshot.FailurePermanent
 	case vague && aboutSchema(words):
 		return snapshot.FailureTransient
-	case (refused || vague) && overflowWords.MatchString(words), neverFits(message):
+	case mayOverflow && overflowWords.MatchString(words), neverFits(message):
+		if leavesNoRoom(message, s.Request.MaxTokens) {
+			return snapshot.FailurePermanent
+		}
 		return snapshot.FailureOverflow
 	case (refused || status == 0) && reasoningWords.MatchString(words):
 		return snapshot.FailureReasoning
-	case (refused || status == 0 || status == http.StatusForbidden) && contentWords.MatchString(words):
+	case (refused || status == 0 || status == http.StatusForbidden) && contentWords.MatchString(words) && !unknownWords.MatchString(message):
 		return snapshot.FailureContent
+	case mayOverflow && !s.Request.HasFiles && tooManyTokens(message):
+		return snapshot.FailureOverflow
 	case refused && fileWords.MatchString(words), vague && strings.Contains(words, "input is not supported"):
 		return snapshot.FailureFile
-	case (refused || vague) && tooManyTokens(message):
+	case mayOverflow && tooManyTokens(message):
 		return snapshot.FailureOverflow
 	case status == http.StatusRequestEntityTooLarge, (refused || vague) && tooLargeWords.MatchString(words):
 		// The same bytes would be refused for ever. Files are most of them, if there are any.

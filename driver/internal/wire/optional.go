@@ -152,12 +152,9 @@ func (r *Request) blame(f snapshot.Failure, param string) (keys []partKey, isFie
 	if !final || !invalid {
 		return nil, false
 	}
-	// A misspelt effort or a bad extra body is for the host to hear of, and one
-	// session's history is no reason to stop reasoning in all.
-	keepEffort := r.hasOwnEffort() || f.Kind == snapshot.FailureReasoning
-	candidates := slices.DeleteFunc(slices.Clone(r.fields), func(f field) bool {
-		_, tried := r.suspects[f.key()]
-		return tried || r.Extra.Get(f.path) != nil || keepEffort && effortField.MatchString(f.path)
+	candidates := slices.DeleteFunc(slices.Clone(r.fields), func(sent field) bool {
+		_, tried := r.suspects[sent.key()]
+		return tried || r.keeps(sent.path, f)
 	})
 	if named, ok := firstNamed(candidates, param+" "+f.Message); ok {
 		return []partKey{named.key()}, true
@@ -169,6 +166,25 @@ func (r *Request) blame(f snapshot.Failure, param string) (keys []partKey, isFie
 		}
 	}
 	return keys, false
+}
+
+// keeps reports whether a field stays even if a refusal names it, because the
+// host should hear of the refusal.
+func (r *Request) keeps(path string, f snapshot.Failure) bool {
+	switch {
+	case r.Extra.Get(path) != nil:
+		return true
+	case effortField.MatchString(path):
+		// It may be misspelt, and one session's history is no reason to stop reasoning in all.
+		return r.hasOwnEffort() || f.Kind == snapshot.FailureReasoning || placeInConversation.MatchString(f.Message)
+	case rangedField.MatchString(path):
+		return rangeWords.MatchString(f.Message) // the server takes the setting, with another value
+	case path == "store":
+		// A server that knows the field would keep the conversation without it.
+		return !unknownWords.MatchString(f.Message) && !strings.Contains(f.Message, "not support")
+	default:
+		return false
+	}
 }
 
 // otherNames has what servers call a field, besides the last name in its path.
@@ -189,6 +205,7 @@ var otherNames = map[string][]string{
 
 var (
 	effortField = regexp.MustCompile(`effort|thinking`)
+	rangedField = regexp.MustCompile(`^(temperature|stop|max_)`)
 	wordBreak   = regexp.MustCompile(`[_. ]|([a-z])([A-Z])`)
 )
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -37,13 +38,18 @@ func Configure[Option ~func(*Options)](keyVariable string, opts []Option) Option
 	return o
 }
 
+// headerPart finds a secret beside a scheme or in a list, as in "Bearer X" or "a=X; b=Y".
+var headerPart = regexp.MustCompile(`[^\s,;="]{8,}`)
+
 // headerValues returns what the host's headers hold. Any of them may be a
 // secret, whatever its name, so no error may repeat it.
 func (o *Options) headerValues() (values []string) {
 	for name := range o.Header {
-		if value := o.Header.Get(name); len(value) >= minSecret {
+		value := o.Header.Get(name)
+		if len(value) >= minSecret {
 			values = append(values, value)
 		}
+		values = append(values, headerPart.FindAllString(value, -1)...)
 	}
 	return values
 }

@@ -154,8 +154,13 @@ func (s *Stream) SetFinish(word string, known map[string]snapshot.Finish) {
 	s.ProviderFinish, s.Finish = word, snapshot.FinishOther
 	if finish, ok := known[word]; ok {
 		s.Finish = finish
+	} else if IsRefusal(word) {
+		s.Finish = snapshot.FinishContentFilter
 	}
 }
+
+// IsRefusal reports whether a finish reason, of any protocol, means a content filter.
+func IsRefusal(word string) bool { return refusalFinish.MatchString(word) }
 
 // Explain ends a refused reply with the provider's explanation, if it gave one.
 func (s *Stream) Explain(explanation string) {

@@ -46,15 +46,29 @@ var (
 		`\b(is|are|was|were|been|prompt|input|content|request) flagged`, `flagged (as|by|for)\b`,
 		`data_inspection_failed`, `content exists risk`,
 	)
-	exhaustedWords = anyOf(
+	// These end a reply. Gateways pass on those of other protocols, in either case.
+	refusalFinish = anyOf(`^(refusal|content.?filter(ed)?|sensitive|guardrail_intervened|spii|blocklist|model_armor|escalation)$`,
+		`^(image_)?(safety|recitation|prohibited_content)$`)
+	// These are about the account or the model, and no change to a request would help.
+	accountWords = anyOf(
+		`model_not_found`, `\bmodel \S+ (was |is )?(not found|does not exist)`,
+		`\b(account|organi[sz]ation|key|project) (has been|was|is) (flagged|suspended|terminated|deactivated|disabled|banned)`,
 		`insufficient.(quota|balance|credits|funds)`, `billing_(hard_limit|not_active|error)`, `credit balance`,
 		`exceeded_current_quota`, `spend(ing)?.(limit|cap)`, `PerDay`, `limit: 0\b`,
 	)
 	// The server could not use what the model wrote. The next sample may be better.
 	malformedWords = anyOf(`tool_use_failed`, `output_parse_failed`, `json_validate_failed`, `error parsing tool call`)
 
-	schemaWords       = anyOf(`schema`, `invalid_function_parameters`, `function_?declarations`, `\btools[.\[/]\d`, `\bproperties[.\[/]`)
-	conversationWords = anyOf(`\b(messages|input|contents)[.\[/]\d`, `\d tokens`)
+	// These find fault with a field itself, and these with its value.
+	unknownWords = anyOf(`(unknown|unrecogni[sz]ed|unsupported|unexpected) (request )?(param|argument|field|name|propert|key)`, `extra.(forbidden|inputs)`)
+	rangeWords   = anyOf(`between`, `\brange\b`, `(less|greater) than`, `at (most|least)`, `too (long|large|many)`, `(above|below) m`, `[<>]=? ?\d`)
+
+	// echo finds where a validator begins to quote the request, which may hold any words.
+	echo = regexp.MustCompile(`(?s), ?['"]input['"]: ?[\[{'"].*`)
+
+	schemaWords         = anyOf(`schema`, `invalid_function_parameters`, `function_?declarations`, `\btools[.\[/]\d`, `\bproperties[.\[/]`)
+	placeInConversation = anyOf(`\b(messages|input|contents)[.\[/]\d`)
+	conversationWords   = anyOf(placeInConversation.String(), `\d tokens`)
 )
 
 // aboutSchema reports whether an error is about the host's tools or output
@@ -67,20 +81,26 @@ var (
 	tokenWords  = anyOf(`\btokens\b`, `token.(count|limit|length|budget)`, `context.(window|size|length|limit)`, `n_ctx`, `(seq|sequence|model).len`)
 	excessWords = anyOf(
 		`exceed`, `too (long|large|big|many)`, `(more|greater|longer|larger|less|fewer) than`, `over the`, `beyond`, `at most`, `up to`,
-		`\bfit\b`, `overflow`, `limit (was |is )?reached`, `\d{3}\D+\d[\d,]{2}`, // the last is a count and its limit
+		`\bfit\b`, `overflow`, `limit (was |is )?reached`,
+		// These are a count and its limit.
+		`\d{3} (\w+ )?tokens\D+\d[\d,]{2}`, `\d{3}\D+\d[\d,]{2,} (\w+ )?tokens`, `\d{3} ?>`,
+		`(tokens|count|len|length|size|limit|window)\W+(is |of )?\d[\d,]{2,}\D+\d[\d,]{2}`,
 	)
 	inputWords = anyOf(`input.(tokens?|length)`, `prompt`, `messages`, `conversation`, `in (the )?request`)
 	// These limits are on something other than the length of the input.
 	outputWords = anyOf(`max.?(completion|output|new)?.?tokens`, `(thinking|reasoning).?budget`, `budget_tokens`, `(output|completion) tokens`, `logit_bias`, `\bcached?\b`)
-	rateWords   = anyOf(`per.(sec|min|hour|day|month)`, `rate.?limit`, `quota`, `credits`)
+	rateWords   = anyOf(`(\b|_)per.(sec|min|hour|day|month)`, `rate.?limit`, `throttl`, `please wait`)
+	otherWords  = anyOf(`quota`, `credits`, `timed?.?out`, `deadline`, `out of memory`, `stop.sequence`, `logprobs`, `(api|access|auth|special|stop).tokens`)
 
+	requestedWords  = anyOf(`requested`, `max_\w*tokens`) // the count includes the output
+	limitInTokens   = regexp.MustCompile(`(?i)(?:context (?:length|window|size)|limit)(?: is| of|:)? (\d+)`)
 	limitAndRequest = regexp.MustCompile(`(?i)limit:? (\d+),.{0,40}requested:? ~?(\d+)`)
 )
 
 // tooManyTokens reports whether a message, in whatever words, sets the tokens of
 // the input against a limit.
 func tooManyTokens(message string) bool {
-	return tokenWords.MatchString(message) && excessWords.MatchString(message) && !rateWords.MatchString(message) &&
+	return tokenWords.MatchString(message) && excessWords.MatchString(message) && !otherWords.MatchString(message) &&
 		(inputWords.MatchString(message) || !outputWords.MatchString(message))
 }
 
@@ -88,12 +108,23 @@ func tooManyTokens(message string) bool {
 // allows, so that no wait would help.
 func neverFits(message string) bool {
 	match := limitAndRequest.FindStringSubmatch(message)
-	if match == nil || !tokenWords.MatchString(message) {
+	if match == nil || !tokenWords.MatchString(message) || strings.Contains(message, "output tokens per") {
 		return false
 	}
 	limit, _ := strconv.ParseFloat(match[1], 64)
 	requested, _ := strconv.ParseFloat(match[2], 64)
 	return limit > 0 && requested > limit
+}
+
+// leavesNoRoom reports whether the limit that a message states is no more than
+// the request's limit on output, so that no shorter input would fit.
+func leavesNoRoom(message string, maxTokens int64) bool {
+	match := limitInTokens.FindStringSubmatch(message)
+	if match == nil {
+		return false
+	}
+	limit, _ := strconv.ParseInt(match[1], 10, 64)
+	return limit > 0 && maxTokens >= limit && requestedWords.MatchString(message)
 }
 
 const span = `(\d{1,9}(?:\.\d+)?) ?(milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h)`
