@@ -3,51 +3,32 @@ package fsmtest
 import (
 	"cmp"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	gocmp "github.com/google/go-cmp/cmp"
-
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/scenariofile"
 	"github.com/pawl/pawl/pawltest"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
-var rewrite = flag.Bool("rewrite", false, "write what happens into the scenario files")
-
 // TestScenarios plays the files in testdata; its README describes them.
 func TestScenarios(t *testing.T) {
-	paths, _ := filepath.Glob("testdata/*.txt")
-	if len(paths) == 0 {
-		t.Fatal("there are no scenario files")
-	}
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
-			data, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			want := strings.ReplaceAll(string(data), "\r\n", "\n")
-			got := play(t, want)
-			if *rewrite {
-				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			} else if diff := gocmp.Diff(want, got); diff != "" {
-				t.Errorf("-file +now; if this is intended, run with -rewrite:\n%s", diff)
-			}
-		})
-	}
+	scenariofile.Run(t, func(t *testing.T, printer scenariofile.Printer) func(string) {
+		sc := &scenario{t: t, print: printer, now: epoch, rules: fsm.Rules, tickets: map[string]snapshot.Ticket{}}
+		sc.config = object{"model": object{"name": "main"}, "tools": []object{
+			{"name": "read", "idempotent": true}, {"name": "search"}, {"name": "write", "class": "edit"},
+			{"name": "pay", "class": "act"}, {"name": "agent", "idempotent": true},
+		}}
+		return sc.run
+	})
 }
 
 const epoch snapshot.Time = 1_700_000_000e6
@@ -55,7 +36,7 @@ const epoch snapshot.Time = 1_700_000_000e6
 // A scenario is a session that is being played from a file.
 type scenario struct {
 	t       *testing.T
-	out     *strings.Builder
+	print   scenariofile.Printer
 	s       snapshot.Snapshot
 	stored  records
 	now     snapshot.Time
@@ -66,28 +47,6 @@ type scenario struct {
 }
 
 type object = map[string]any
-
-func play(t *testing.T, script string) string {
-	var out strings.Builder
-	var sc *scenario
-	for line := range strings.Lines(script) {
-		if strings.HasPrefix(line, "    ") {
-			continue
-		}
-		out.WriteString(line)
-		if sc == nil || line == "new\n" {
-			sc = &scenario{t: t, out: &out, now: epoch, rules: fsm.Rules, tickets: map[string]snapshot.Ticket{}}
-			sc.config = object{"model": object{"name": "main"}, "tools": []object{
-				{"name": "read", "idempotent": true}, {"name": "search"}, {"name": "write", "class": "edit"},
-				{"name": "pay", "class": "act"}, {"name": "agent", "idempotent": true},
-			}}
-		}
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && line != "new" {
-			sc.run(line)
-		}
-	}
-	return out.String()
-}
 
 // positional names the fields that a command's bare arguments fill.
 var positional = map[string][]string{
@@ -222,8 +181,4 @@ func (sc *scenario) step(fields object) {
 		sc.print("= %s", next)
 	}
 	sc.s = next
-}
-
-func (sc *scenario) print(format string, args ...any) {
-	fmt.Fprintf(sc.out, "    %s\n", strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
