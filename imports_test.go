@@ -129,7 +129,8 @@ func TestNoTwoPackagesShareAName(t *testing.T) {
 	}
 }
 
-// The reducer has no clock, randomness, I/O, goroutine or float.
+// The reducer has no clock, randomness, I/O, goroutine or float. Nor do the owner
+// machine and the follower have a clock, goroutine or lock.
 func TestReducerIsPure(t *testing.T) {
 	graph := readImportGraph(t)
 	for _, to := range graph.reach("./fsm") {
@@ -137,7 +138,7 @@ func TestReducerIsPure(t *testing.T) {
 			t.Errorf("./fsm links %s", to)
 		}
 	}
-	for _, folder := range []string{"fsm", "snapshot"} {
+	for _, folder := range []string{"fsm", "snapshot", "internal/owner", "internal/follow"} {
 		paths, _ := filepath.Glob(folder + "/*.go")
 		for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {
 			if err := checkPure(path); err != nil {
@@ -159,7 +160,7 @@ func checkPure(path string) error {
 		switch {
 		case kind == token.EOF:
 			return nil
-		case kind == token.GO || kind == token.CHAN || kind == token.FLOAT || word == "float32" || word == "float64",
+		case kind == token.GO || kind == token.CHAN || word == "sync" || kind == token.FLOAT || word == "float32" || word == "float64",
 			last == "time" && slices.Contains([]string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "NewTimer"}, word):
 			return errors.New("it uses " + word)
 		case kind != token.PERIOD:

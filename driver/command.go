@@ -140,11 +140,13 @@ type command struct {
 	cleanup bool // it ends what the loop began, so it is taken while the loop closes
 
 	lease *lease // under which it was stepped
+	done  chan struct{}
 }
 
 // command has a command stepped, and waits for its acknowledgement.
 func (s *Session) command(ctx context.Context, cmd *command) error {
-	cmd.Done = make(chan struct{})
+	cmd.done = make(chan struct{})
+	cmd.Done = func() { close(cmd.done) }
 	next, err := s.admit(ctx, cmd)
 	if err != nil {
 		return err
@@ -158,7 +160,7 @@ func (s *Session) command(ctx context.Context, cmd *command) error {
 	go s.work(next)
 	if !acknowledged(cmd) {
 		select {
-		case <-cmd.Done:
+		case <-cmd.done:
 		case <-ctx.Done():
 			return fmt.Errorf("%w while the command was being stored; it may still take effect", ctx.Err())
 		}
@@ -168,7 +170,7 @@ func (s *Session) command(ctx context.Context, cmd *command) error {
 
 func acknowledged(cmd *command) bool {
 	select {
-	case <-cmd.Done:
+	case <-cmd.done:
 		return true
 	default:
 		return false

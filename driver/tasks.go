@@ -64,7 +64,7 @@ func (s *Session) input(tell func(*owner.Machine)) (next job) {
 		next = s.prepare(task)
 	}
 	for _, req := range ready.Acks {
-		close(req.Done)
+		req.Done()
 	}
 	s.followUp(&ready)
 	return next

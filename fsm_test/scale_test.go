@@ -138,6 +138,31 @@ func TestARoundAllocatesTheSameAtAnyLength(t *testing.T) {
 	}
 }
 
+func TestOneHeldCallDoesNotMakeARoundDearer(t *testing.T) {
+	config := reader
+	config.Tools = config.Tools.Append(snapshot.Tool{Name: "pay", Class: snapshot.ClassAct})
+	bytesWith := func(first string) uint64 {
+		s := started(0, config)
+		_, ticket := s.Receiving()
+		for i := range 64 {
+			s, _ = fsm.Step(s, signal.Emission{Ticket: ticket, Delta: snapshot.Delta{Index: i, Block: snapshot.Block{Type: snapshot.BlockToolCall, Name: first}}})
+			first = "read"
+		}
+		s, _ = fsm.Step(s, signal.StreamEnd{Ticket: ticket})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		for _, ticket := range s.Tickets() {
+			s, _ = fsm.Step(s, signal.ToolStarted{Ticket: ticket})
+			s, _ = fsm.Step(s, signal.ToolSettled{Ticket: ticket})
+		}
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if held, free := bytesWith("pay"), bytesWith("read"); held > free*5/4 {
+		t.Errorf("a round of 64 calls allocates %d bytes with one held, and %d with none", held, free)
+	}
+}
+
 func BenchmarkDelta(b *testing.B) {
 	for _, turns := range []int{10, 100_000} {
 		b.Run(fmt.Sprint("turns=", turns), func(b *testing.B) {

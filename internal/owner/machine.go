@@ -110,7 +110,7 @@ type Request struct {
 	Err      error // an effect.Reject, or why it may not have been stored
 	Stranded error // why this process does not drive the session's run
 
-	Done chan struct{} // for the host's use
+	Done func() // for the host's use
 }
 
 // Ready is what the host has to do now. Its slices are good until the next input.
