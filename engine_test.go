@@ -42,7 +42,8 @@ func TestDelaysKeepTheirLengthWhenTheClockGoesBack(t *testing.T) {
 		ahead := signal.Configure{At: snapshot.TimeOf(time.Now().Add(time.Hour)), Session: "s"}
 		ok(t, driver.New(driver.Options{Store: backend}).Session(store.Ref{Name: "s"}).Send(t.Context(), ahead))
 
-		began, run := time.Now(), submit(t, agent.Session("s"), "go")
+		run := submit(t, agent.Session("s"), "go")
+		began := time.Now()
 		elapse(2 * time.Second)
 		equal(t, calls.Load(), 2)
 		is(t, errOf(run.Wait(t.Context())), snapshot.Timeout)

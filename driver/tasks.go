@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -9,9 +10,9 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/owner"
-	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -143,6 +144,8 @@ func (s *Session) prepare(task *owner.Task) job {
 	switch task.Kind {
 	case owner.Work, owner.Tool:
 		j.ctx, task.Cancel = context.WithCancel(s.runContext())
+	case owner.AbortChild:
+		j.snap = s.machine.Committed
 	case owner.Resolve:
 		j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.Run })
 	default:
@@ -170,7 +173,7 @@ func (s *Session) perform(j job) job {
 	case owner.Resolve:
 		return s.findAgent(j)
 	default:
-		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx)
+		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx, j.snap)
 		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })
 	}
 }
@@ -191,31 +194,20 @@ func (s *Session) findAgent(j job) job {
 	})
 }
 
-// abort ends the run of a sub-agent's session, if it has one under way.
-func (s *Session) abort(ctx context.Context) (err error) {
-	// The end of its call stops the sub-agent too, which can come between the
-	// abort and its commit.
-	for range 4 {
-		s.mu.Lock()
-		held := s.lease
-		s.mu.Unlock()
-		if err = s.catchUp(ctx); err != nil {
+// abort ends the run of a sub-agent's session for good.
+func (s *Session) abort(ctx context.Context, parent snapshot.Snapshot) (err error) {
+	// The end of its call stops the sub-agent too, which can come between a command
+	// and its commit. So each is tried more than once.
+	for range 5 {
+		var child snapshot.Snapshot
+		if child, err = s.Snapshot(ctx); err != nil {
 			break
 		}
-		s.mu.Lock()
-		input, unfinished := owner.NextInput(s.machine.Latest)
-		s.mu.Unlock()
-		if !unfinished && held == nil {
+		sig := fsm.ChildAbort(parent, s.journal.Ref.Name, child, now())
+		if sig == nil {
 			return nil
 		}
-		if !unfinished {
-			<-held.done // until then, the commit of its task can still arrive
-			continue
-		}
-		err = s.send(ctx, signal.Abort{At: now(), Run: input.Run, Withdraw: true}, true)
-		if err == nil || errors.Is(err, effect.Unknown) {
-			return nil
-		}
+		err = cmp.Or(s.send(ctx, sig, true), errors.New("it is still under way"))
 	}
 	s.loop.log.Warn("pawl: cannot abort a sub-agent yet", "session", s.journal.Ref.Name, "error", err)
 	return err

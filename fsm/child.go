@@ -3,7 +3,6 @@ package fsm
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -18,7 +17,7 @@ import (
 // call that runs it, and reports whether it did.
 func (d *draft) leftToParent() bool {
 	parent, id := d.session.Parent.Session, d.session.ID
-	if parent == "" || !d.rules.guardsChildren() || !strings.HasPrefix(id, childPrefix) || len(id) != len(childPrefix)+childDigits {
+	if parent == "" || !d.rules.guardsChildren() || !isChildID(id) {
 		return false
 	}
 	d.reject(effect.Invalid, "session %q is a sub-agent's; use session %q instead, or fork this one", id, parent)

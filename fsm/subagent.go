@@ -29,6 +29,10 @@ func ChildID(parent string, call snapshot.Call) string {
 	return childPrefix + codec.Hash("child", []string{parent, call.Run, call.ID})[:childDigits]
 }
 
+func isChildID(id string) bool {
+	return strings.HasPrefix(id, childPrefix) && len(id) == len(childPrefix)+childDigits
+}
+
 // ChildCommands returns what a sub-agent's session has not had yet from the call
 // with a ticket: the parent's mode, the decisions that were made on the parent, and
 // the task. The host gives the task its time, blocks and config. It is an error if
@@ -111,4 +115,21 @@ func ChildResult(child snapshot.Snapshot) (snapshot.Result, snapshot.Child) {
 		r.Text += "\n[The agent stopped short: " + strings.TrimSpace(string(run.Reason)+" "+run.Detail) + "]"
 	}
 	return r, snapshot.Child{Session: child.Session().ID, Held: own(slices.Collect(child.Pending())), Usage: snapshot.ListOf(run.Usage)}
+}
+
+// ChildAbort returns the next command for one of a parent's ChildrenToAbort, or nil
+// once the host can say that it has ended. A sub-agent that has not begun is marked
+// so that it never will: an owner that has lost the parent may not know that yet.
+func ChildAbort(parent snapshot.Snapshot, id string, child snapshot.Snapshot, at snapshot.Time) signal.Signal {
+	if child.Phase().Active() {
+		return signal.Abort{At: at, Run: child.Session().Run, Withdraw: true}
+	}
+	above := parent.Session()
+	for orphan := range above.Counters.Orphans.All() {
+		if session := child.Session(); orphan.Child.Session == id && isChildID(id) && session.Run == "" && !session.Inherited.Cancelled {
+			link := snapshot.Parent{Session: above.ID, Call: orphan.ID, Nesting: above.Parent.Nesting + 1}
+			return signal.Configure{At: at, Session: id, Parent: link, Inherited: snapshot.Inherited{Cancelled: true}}
+		}
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 func (d *draft) submit(sig *signal.Submit) {
 	input, ok := d.admit(sig, "")
-	if !ok || !d.expected(sig.Expect) || d.session.Run != "" && d.leftToParent() {
+	if !ok || !d.expected(sig.Expect) || (d.session.Run != "" || d.session.Inherited.Cancelled) && d.leftToParent() {
 		return
 	}
 	active, waiting := d.run.Phase.Active(), len(d.waiting())
@@ -198,7 +198,7 @@ func (d *draft) configure(sig signal.Configure) {
 	if sig.ClearMetadata || !sig.Metadata.IsZero() {
 		d.session.Metadata = sig.Metadata
 	}
-	if sig.Parent != (snapshot.Parent{}) {
+	if sig.Parent != (snapshot.Parent{}) && !d.session.Inherited.Cancelled {
 		d.session.Parent, d.session.Inherited = sig.Parent, sig.Inherited
 	}
 }

@@ -27,6 +27,7 @@ type activity struct {
 	covers   commit // of an append
 	child    *node  // of a call that is a sub-agent
 	pending  *owner.Request
+	parent   snapshot.Snapshot // of the sub-agent that it aborts
 }
 
 var (
@@ -37,7 +38,7 @@ var (
 
 func (n *node) start(started *owner.Task) {
 	c := n.cluster
-	t := &activity{Task: started, job: job{effect: started.Effect}, node: n, lease: n.lease}
+	t := &activity{Task: started, job: job{effect: started.Effect}, node: n, lease: n.lease, parent: n.machine.Committed}
 	t.quick = t.Kind != owner.Work && t.Kind != owner.Tool && t.Delay == 0 && c.chance(85)
 	t.Cancel = func() { t.cancelled = true }
 	n.checkStart(t)
@@ -288,25 +289,17 @@ func (t *activity) runChild(e *effect.RunTool) {
 func (t *activity) abortChild() {
 	n, c := t.node, t.node.cluster
 	t.quick = false
-	i := slices.IndexFunc(c.sessions, func(s *stored) bool { return s.journal.Ref.Name == t.Child })
 	var err error
-	if i >= 0 {
-		child := c.node(n.process, c.sessions[i])
-		state := child.session.state
-		if child.machine.State() == owner.Owning && child.session.holder == child {
-			state = child.machine.Latest
+	child := c.session(t.Child)
+	switch sig := fsm.ChildAbort(t.parent, t.Child, child.state, c.now); {
+	case sig == nil:
+	case t.pending != nil && t.pending.Err != nil:
+		err = t.pending.Err
+	default:
+		if t.pending = c.send(n.process, child, sig, true); t.pending != nil {
+			return
 		}
-		switch input, unfinished := owner.NextInput(state); {
-		case t.pending != nil && t.pending.Err != nil:
-			err = t.pending.Err
-		case unfinished:
-			if t.pending = c.send(n.process, child.session, signal.Abort{At: c.now, Run: input.Run}, true); t.pending != nil {
-				return
-			}
-			err = errStop
-		case child.session.state.Phase().Active():
-			err = errUnavailable // its ending is not stored yet
-		}
+		err = errStop
 	}
 	t.done(func(m *owner.Machine) { m.ChildAborted(t.Task, err) })
 }

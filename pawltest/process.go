@@ -63,7 +63,7 @@ func (c *cluster) send(p *process, s *stored, sig signal.Signal, steal bool) *ow
 	for n.machine.State() == owner.Releasing && c.err == nil && !p.dead {
 		n.tasks[slices.IndexFunc(n.tasks, func(t *activity) bool { return t.Kind == owner.Release })].perform()
 	}
-	if _, abort := sig.(signal.Abort); p.dead || p.closing && n.machine.State() == owner.Free && (!abort || s == c.sessions[0]) {
+	if p.dead || p.closing && n.machine.State() == owner.Free && (sig == nil || s == c.sessions[0]) {
 		return nil
 	}
 	if rebase, ok := sig.(signal.Rebase); ok {

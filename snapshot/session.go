@@ -41,6 +41,10 @@ type Inherited struct {
 	// PassesExpiry says that the session's holds expire only when the parent says
 	// so, since a timely decision may still be on its way from there.
 	PassesExpiry bool `json:"passes_expiry,omitzero"`
+
+	// Cancelled says that the parent's call ended before the session had its task.
+	// It takes no input from then on.
+	Cancelled bool `json:"cancelled,omitzero"`
 }
 
 // Counters is Step's notes on a session. Like [Work], hosts have no need to
