@@ -121,17 +121,24 @@ func (f *frame) decode() (messages []jsonrpc.Message) {
 		batch = []json.RawMessage{text}
 	}
 	for _, each := range batch {
-		// An answer may follow something that was printed without a line end.
 		start := max(bytes.IndexByte(each, '{'), 0)
-		msg, err := jsonrpc.DecodeMessage(each[start:])
-		if _, isAnswer := msg.(*jsonrpc.Response); err != nil {
+		if msg, err := jsonrpc.DecodeMessage(each[start:]); err != nil {
 			messages = append(messages, failedAnswer(each, errUnreadable)...)
-		} else if isAnswer || start == 0 {
+		} else if start == 0 || followsStrayText(each[:start], msg) {
 			messages = append(messages, msg)
 		}
 	}
 	return messages
 }
+
+// followsStrayText tells an answer that follows text without a line end from a
+// log that quotes the answer of some other server, whose id may be that of a call.
+func followsStrayText(text []byte, msg jsonrpc.Message) bool {
+	answer, ok := msg.(*jsonrpc.Response)
+	return ok && bytes.HasPrefix(answer.Result, []byte("{")) && !logLabel.Match(text)
+}
+
+var logLabel = regexp.MustCompile(`[-:=>\]]\s*$`)
 
 // An answer's id and version come before or after its result, in either order.
 var (

@@ -169,6 +169,7 @@ func TestOneAnswerHarmsNoOtherCall(t *testing.T) {
 		{"PAD\n" + result(fine), 65, "success", "fine"},
 		{`{"level":"info","id":ID}` + "\n[{}]\n[]\n{oops\nnull\n\xff\n" + `{"id":ID,"result":"cached"}` + "\n" + result(fine), 0, "success", "fine"},
 		{"Working... " + result(fine) + "\r", 0, "success", "fine"},
+		{"node said " + result(`"0x1"`) + "\n[debug] upstream: " + result(`{"block":7}`) + "\n" + result(fine), 0, "success", "fine"},
 		{"[" + result(fine) + "]", 0, "success", "fine"},
 		{result(`{"structuredContent":{"x":NaN}}`), 0, "error", "cannot be decoded"},
 		{result(`{"content":7}`), 0, "error", "cannot be decoded"},
