@@ -82,6 +82,39 @@ func ExampleObject() {
 	// Output: Oslo <nil>
 }
 
+func ExampleSubmitObject() {
+	ctx := context.Background()
+	session := pawl.New(script.New(script.Say(`{"name": "Oslo"}`))).Session("job-7")
+
+	run, err := pawl.SubmitObject[City](ctx, session, pawl.Input{Text: "The capital of Norway?", Key: "capital"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	city, err := pawl.WaitObject[City](ctx, run)
+	fmt.Println(city.Name, err)
+	// Output: Oslo <nil>
+}
+
+func ExampleNamedAgent() {
+	ctx := context.Background()
+	agent := pawl.New(script.New(script.Say("How can I help?")), pawl.Name("triage"),
+		pawl.NamedAgent("billing", script.New(script.Say("Your invoice is paid.")), pawl.System("You handle invoices.")))
+
+	session := agent.Session("ann")
+	for _, input := range []pawl.Input{{Text: "Hello"}, {Text: "Do I owe you?", Agent: "billing"}, {Text: "Are you sure?"}} {
+		run, err := session.Submit(ctx, input)
+		if err != nil {
+			log.Fatal(err)
+		}
+		result, err := run.Wait(ctx)
+		fmt.Println(result.Text(), err)
+	}
+	// Output:
+	// How can I help? <nil>
+	// Your invoice is paid. <nil>
+	// Your invoice is paid. <nil>
+}
+
 func ExampleBeforeTool() {
 	guard := pawl.BeforeTool(func(_ context.Context, req dispatch.Request) (signal.Verdict, error) {
 		if strings.Contains(req.Call.Input, "Atlantis") {

@@ -7,9 +7,11 @@ import (
 	"os"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -21,6 +23,8 @@ import (
 // such as one from [Record], and returns the first difference as a diff: in
 // what the model is sent, which calls are held or run and with what arguments,
 // what the model is told of them, or how a run ends. Sub-agents are rerun too.
+// Each run gets the [pawl.NamedAgent] of its recorded name, or what [pawl.Resolve]
+// gives for that name in the default namespace, or else the agent itself.
 //
 // The prompt, the tools' descriptions and validation, the policies, and the
 // [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
@@ -36,8 +40,9 @@ func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	backend := inmem.New()
 	ref, err := replay.Import(ctx, file, backend, "")
 	if err == nil {
-		today := agent.Define(agent.NewSpec(nil, agent.Options(opts)))
-		err = rerunSession(ctx, backend, ref, today, today.Check)
+		// The model stands in for the one that pawl.New would have, and is never called.
+		today := agent.NewHost(agent.NewSpec(script.New(), agent.Options(opts)))
+		err = rerunSession(ctx, backend, ref, today.Recorded, (*agent.Definition).Check)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -45,14 +50,24 @@ func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	return nil
 }
 
-type checker func(context.Context, store.Ref, effect.Check) signal.Checked
+// A finder returns today's agent for a recorded input.
+type finder func(context.Context, *signal.Submit) (*agent.Definition, error)
+
+// always returns a finder that has one agent.
+func always(d *agent.Definition) finder {
+	return func(context.Context, *signal.Submit) (*agent.Definition, error) { return d, nil }
+}
+
+// A checker answers a check as an agent would.
+type checker func(*agent.Definition, context.Context, store.Ref, effect.Check) signal.Checked
 
 // A rerun steps today's agent beside a recorded session.
 type rerun struct {
 	backend store.Backend
 	ref     store.Ref
-	agent   *agent.Definition
-	check   checker // the agent's
+	find    finder
+	check   checker
+	agents  map[string]*agent.Definition // today's, by run
 
 	recorded, today track
 	rules           int              // of the recorded step; today's agent is held to the same
@@ -68,7 +83,7 @@ type rerun struct {
 	children map[string]bool // already rerun
 }
 
-func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, today *agent.Definition, check checker) error {
+func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, find finder, check checker) error {
 	recording := replay.Stored(backend, ref)
 	report, err := recording.Verify(ctx)
 	if err != nil {
@@ -78,7 +93,7 @@ func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, tod
 		return fmt.Errorf("session %s cannot be rerun, as retention has dropped its start", ref.Name)
 	}
 	r := rerun{
-		backend: backend, ref: ref, agent: today, check: check, tickets: map[snapshot.Ticket]snapshot.Ticket{},
+		backend: backend, ref: ref, find: find, check: check, agents: map[string]*agent.Definition{}, tickets: map[snapshot.Ticket]snapshot.Ticket{},
 		turns: map[string]string{}, checkpoints: map[string]snapshot.Checkpoint{}, children: map[string]bool{},
 	}
 	for step, err := range recording.Steps(ctx) {
@@ -97,17 +112,26 @@ func rerunSession(ctx context.Context, backend store.Backend, ref store.Ref, tod
 
 // child reruns a sub-agent the first time that its call reports on it.
 func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
-	settled, ok := sig.(signal.ToolSettled)
-	if !ok || r.children[settled.Child.Session] || settled.Child.Session == "" {
+	var ticket snapshot.Ticket
+	var session string
+	switch s := sig.(type) {
+	case signal.ToolSettled:
+		ticket, session = s.Ticket, s.Child.Session
+	case signal.ChildProgress: // the only report if the run ends first
+		if s.Usage != (snapshot.Usage{}) { // until then its session may not exist
+			ticket, session = s.Ticket, s.Session
+		}
+	}
+	call, ok := r.recorded.state.Call(ticket)
+	if !ok || session == "" || r.children[session] {
 		return nil
 	}
-	call, _ := r.recorded.state.Call(settled.Ticket)
-	child, ok := r.agent.Children[call.Name]
+	child, ok := r.agents[call.Run].Children[call.Name]
 	if !ok {
 		return nil // it is a plain tool now
 	}
-	r.children[settled.Child.Session] = true
-	if err := rerunSession(ctx, r.backend, store.Ref{Name: settled.Child.Session}, child, child.Check); err != nil {
+	r.children[session] = true
+	if err := rerunSession(ctx, r.backend, store.Ref{Name: session}, always(child), r.check); err != nil {
 		return fmt.Errorf("sub-agent %s, in call %s: %w", call.Name, call.ID, err)
 	}
 	return nil
@@ -116,9 +140,13 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 // follow takes today's agent through one recorded step.
 func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	r.rules = step.Rules
-	recorded, verdict := step.Signal.(signal.Checked)
+	sig, err := r.withTodaysConfig(ctx, step.Signal)
+	if err != nil {
+		return fmt.Errorf("step %d: %w", step.Number, err)
+	}
+	recorded, verdict := sig.(signal.Checked)
 	if !verdict {
-		r.step(r.translate(step.Signal))
+		r.step(r.translate(sig))
 	}
 	r.recorded.observe(step.Snapshot, step.Effects)
 
@@ -126,7 +154,7 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	// same: then whatever came before their answer must come first today too.
 	asking := step.Snapshot.Run().Work.Check
 	for r.question != nil && (r.question.Subject != asking || verdict) {
-		answer := r.check(ctx, r.ref, *r.question)
+		answer := r.check(r.agents[r.today.state.Session().Run], ctx, r.ref, *r.question)
 		if verdict && r.question.Subject == r.asked {
 			// Who may decide, and what a sub-agent's parents had spent, are as on record.
 			answer.Withheld = recorded.Withheld
@@ -159,11 +187,7 @@ func (r *rerun) step(sig signal.Signal) {
 // translate returns a recorded signal as it would come today.
 func (r *rerun) translate(sig signal.Signal) signal.Signal {
 	switch s := sig.(type) {
-	case signal.Submit:
-		s.Config = r.config(s.Config)
-		return s
 	case signal.Rebase:
-		s.Revision.Replacement.Config = r.config(s.Revision.Replacement.Config)
 		if id, ok := r.turns[s.Parent]; ok {
 			s.Parent = id
 		}
@@ -203,11 +227,20 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 	}
 }
 
-// config returns today's config, with the recorded name and models and the shape of
-// output that the recorded caller asked for.
-func (r *rerun) config(recorded snapshot.Config) snapshot.Config {
-	c := r.agent.Config
+// withTodaysConfig gives a submit or a revision the config of today's agent, with the
+// recorded name and models and the shape of output that the recorded caller asked for.
+func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal.Signal, error) {
+	submit, ok := owner.SubmitOf(sig)
+	if !ok {
+		return sig, nil
+	}
+	today, err := r.find(ctx, &submit)
+	if err != nil {
+		return nil, err
+	}
+	c, recorded := today.Config, &submit.Config
 	c.Agent = recorded.Agent
 	c.Model, c.Fallbacks, c.Compaction.Model, c.Output = recorded.Model, recorded.Fallbacks, recorded.Compaction.Model, recorded.Output
-	return c
+	submit.Config, r.agents[submit.Run] = c, today
+	return owner.WithSubmit(sig, submit), nil
 }

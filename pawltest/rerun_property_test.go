@@ -41,8 +41,10 @@ func TestAnUnchangedAgentPassesItsRerun(t *testing.T) {
 			err = commit.Append(ctx, backend, lease)
 		}
 		if err == nil {
-			check := func(_ context.Context, _ store.Ref, e effect.Check) signal.Checked { return answers[e.Ticket] }
-			err = rerunSession(ctx, backend, ref, &agent.Definition{Spec: agent.Spec{Config: config}}, check)
+			check := func(_ *agent.Definition, _ context.Context, _ store.Ref, e effect.Check) signal.Checked {
+				return answers[e.Ticket]
+			}
+			err = rerunSession(ctx, backend, ref, always(&agent.Definition{Spec: agent.Spec{Config: config}}), check)
 		}
 		if err != nil {
 			t.Fatal(err)

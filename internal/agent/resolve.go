@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -58,6 +59,11 @@ func (h *Host) forInput(ctx context.Context, id Identity, asked bool) (*Definiti
 	default:
 		return h.own, nil
 	}
+}
+
+// Recorded returns the agent that would take a recorded input today.
+func (h *Host) Recorded(ctx context.Context, sig *signal.Submit) (*Definition, error) {
+	return h.forInput(ctx, Identity{Agent: sig.Config.Agent, Principal: sig.Principal, Attributes: sig.Attributes}, false)
 }
 
 // forRun returns the agent that an input was given to, or says why the host cannot
