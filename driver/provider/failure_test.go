@@ -104,6 +104,11 @@ var refusals = []struct {
 	{500, coded(500, "CUDA out of memory with 4096 tokens in the batch: tried to allocate 512 MiB"), "transient"},
 	{502, coded(502, "The upstream timed out after 60000 ms and 1500 tokens"), "transient"},
 	{429, coded(429, "Request too large on output tokens per minute (OTPM): Limit 1000, Requested 4096."), "transient"},
+	{400, `{"error":{"code":"context_length_exceeded","message":"See /docs/rate-limits"}}`, "overflow"},
+	{400, coded(400, "Token limit exceeded"), "overflow"},
+	{400, coded(400, "Total tokens exceed the maximum"), "overflow"},
+	{400, coded(400, "Current length is 9000 while the limit is 8192 tokens"), "overflow"},
+	{400, coded(400, "Requested tokens (9000) vs. available (8192)"), "overflow"},
 	{400, coded(400, "The model takes 8192, but got 9000 prompt tokens"), "overflow"},
 	{400, coded(400, "The token count is 9,000 and the model takes 8,192"), "overflow"},
 	{400, coded(400, "The text and images have 9000 tokens, which is more than 8192"), "overflow"},
@@ -163,6 +168,13 @@ func TestALimitOnOutputThatFillsTheWindowIsNoOverflow(t *testing.T) {
 			f, _ := errors.AsType[snapshot.Failure](err)
 			same(t, text, f.Kind, kind)
 		}
+	}
+	for _, text := range []string{
+		"input length and `max_tokens` exceed context limit: 8000 + 9000 > 16000",
+		"The maximum context length is 16,000 tokens, and you requested 17,000",
+	} {
+		f := chat.peer(provider.MaxOutputTokens(9000)).refuses(400, message(text)).ask(t).failure
+		same(t, text, f.Kind, snapshot.FailureOverflow)
 	}
 }
 

@@ -132,7 +132,7 @@ func (s *Stream) kindOf(status int, codes, message string) snapshot.FailureKind 
 	vague := status == 0 || status == http.StatusInternalServerError || status == http.StatusBadGateway
 	refused := status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusRequestEntityTooLarge ||
 		status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity
-	mayOverflow := (refused || vague) && !rateWords.MatchString(message)
+	mayOverflow := (refused || vague) && (overflowWords.MatchString(codes) || !rateWords.MatchString(message))
 	switch {
 	case accountWords.MatchString(words):
 		return snapshot.FailurePermanent

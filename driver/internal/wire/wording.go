@@ -93,7 +93,7 @@ var (
 	otherWords  = anyOf(`quota`, `credits`, `timed?.?out`, `deadline`, `out of memory`, `stop.sequence`, `logprobs`, `(api|access|auth|special|stop).tokens`)
 
 	requestedWords  = anyOf(`requested`, `max_\w*tokens`) // the count includes the output
-	limitInTokens   = regexp.MustCompile(`(?i)(?:context (?:length|window|size)|limit)(?: is| of|:)? (\d+)`)
+	limitInTokens   = regexp.MustCompile(`(?i)(?:context (?:length|window|size)|limit)(?: is| of|:)? (\d+)(?: tokens|, requested)`)
 	limitAndRequest = regexp.MustCompile(`(?i)limit:? (\d+),.{0,40}requested:? ~?(\d+)`)
 )
 
