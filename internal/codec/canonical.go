@@ -35,17 +35,28 @@ func HashForm(domain string, write func(Form) Form) string {
 	buf := buffers.Get().(*[]byte) //nolint:forcetypeassert // nothing else is stored
 	data := write(appendCounted(append((*buf)[:0], version), domain))
 	sum := sha256.Sum256(data)
-	if cap(data) <= 1<<20 {
-		*buf = data
-		buffers.Put(buf)
-	}
+	reuse(buf, data)
 	var text [2 * sha256.Size]byte
 	hex.Encode(text[:], sum[:])
 	return string(text[:])
 }
 
 // Equal reports whether a and b have the same canonical form.
-func Equal[T any](a, b T) bool { return bytes.Equal(appendCanonical(nil, a), appendCanonical(nil, b)) }
+func Equal[T any](a, b T) bool {
+	buf := buffers.Get().(*[]byte) //nolint:forcetypeassert // nothing else is stored
+	first := appendCanonical((*buf)[:0], a)
+	both := appendCanonical(first, b)
+	defer reuse(buf, both)
+	return bytes.Equal(both[:len(first)], both[len(first):])
+}
+
+// reuse returns a buffer to the pool with what it has grown to, unless that is large.
+func reuse(buf *[]byte, grown []byte) {
+	if cap(grown) <= 1<<20 {
+		*buf = grown
+		buffers.Put(buf)
+	}
+}
 
 func appendCanonical(b []byte, v any) []byte {
 	return planOf(reflect.TypeOf(v)).canonical(b, reflect.ValueOf(v))
