@@ -69,8 +69,10 @@ type Pending struct {
 	Call      snapshot.Call
 	Cursor    string // for [Agent.Pending], to go on after this one
 
-	// Blocked, in a list, says why this agent would not run the call if it were
-	// approved, as when its tool has changed since. Otherwise it is empty.
+	// These are set in a list. Agent is the name of the run's agent. Blocked says why
+	// this agent would not run the call if it were approved, as when its tool has
+	// changed since, and is otherwise empty.
+	Agent   string
 	Blocked string
 }
 
@@ -84,7 +86,11 @@ func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, er
 			if err == nil && fsm.Expired(p.Call.Hold, now()) {
 				continue
 			}
+			var run snapshot.Run
 			if err == nil {
+				run, _, err = held.Journal.Run(ctx, p.Call.Run)
+			}
+			if p.Agent = run.Agent; err == nil {
 				p.Blocked, err = a.host.Blocked(ctx, held.Journal, p.Call)
 			}
 			if journal.Unreadable(err) {

@@ -23,16 +23,6 @@ func (s *Session) Run(id string) *Run { return &Run{s, id} }
 // ID returns the run's id.
 func (r *Run) ID() string { return r.id }
 
-// Agent returns the name of the run's agent. It is empty if the agent has none, or
-// if there is no such run.
-func (r *Run) Agent(ctx context.Context) (string, error) {
-	if s := r.session; s.invalid != nil || r.id == "" {
-		return "", s.invalid
-	}
-	input, _, err := r.session.journal.Input(ctx, r.id)
-	return input.Config.Agent, err
-}
-
 // A Result is a run as far as it has come. For an input that was absorbed, it
 // is that of the run which it joined. One that never started is Idle.
 type Result struct {

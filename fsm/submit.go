@@ -124,7 +124,7 @@ func (d *draft) start(input *snapshot.Input) {
 		d.runs = append(d.runs, d.run)
 	}
 	d.runChanged = true
-	d.run = snapshot.Run{ID: input.Run, Number: d.run.Number + 1, Base: d.session.Depth, Started: d.session.Now}
+	d.run = snapshot.Run{ID: input.Run, Number: d.run.Number + 1, Agent: input.Config.Agent, Base: d.session.Depth, Started: d.session.Now}
 	d.session.Run = input.Run
 	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name || !was.Tools.Equal(now.Tools) {
 		d.session.Counters.Rebound = d.session.Depth

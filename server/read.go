@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/view"
@@ -66,8 +65,7 @@ func (x *exchange) sessions() error {
 		if !x.may(Read, o.Session.ID) {
 			return nil, "", nil
 		}
-		name, err := x.listedAgent(o.Session.ID, o.Run.ID)
-		return view.SummaryOf(o.Session, o.Run, name), o.Session.ID, err
+		return view.SummaryOf(o.Session, o.Run), o.Session.ID, nil
 	})
 }
 
@@ -76,24 +74,13 @@ func (x *exchange) pending() error {
 		if !x.may(Read, p.Session) {
 			return nil, "", nil
 		}
-		name, err := x.listedAgent(p.Session, p.Call.Run)
 		call := view.CallOf(p.Call)
-		call.Session, call.Agent, call.Blocked = p.Session, name, p.Blocked
+		call.Session, call.Agent, call.Blocked = p.Session, p.Agent, p.Blocked
 		if unresolved := agent.ErrUnresolved.Error(); strings.Contains(p.Blocked, unresolved) {
 			call.Blocked = unresolved // the rest is the resolver's own text
 		}
-		return call, p.Cursor, err
+		return call, p.Cursor, nil
 	})
-}
-
-// listedAgent returns the name of a run's agent for a list of many sessions, where
-// one that cannot be read must not hide the others.
-func (x *exchange) listedAgent(session, run string) (string, error) {
-	name, err := x.agent.Session(session).Run(run).Agent(x.ctx)
-	if journal.Unreadable(err) || errors.Is(err, effect.Invalid) {
-		return "", nil
-	}
-	return name, err
 }
 
 // full reports whether the caller asks for what the default view hides.
@@ -159,8 +146,7 @@ func (x *exchange) runs() error {
 		return err
 	}
 	return page(x, "runs", x.session.Runs(x.ctx, after), func(run snapshot.Run) (any, string, error) {
-		name, err := x.session.Run(run.ID).Agent(x.ctx)
-		return view.RunOf(run, name), strconv.Itoa(run.Number), err
+		return view.RunOf(run), strconv.Itoa(run.Number), nil
 	})
 }
 
@@ -179,16 +165,12 @@ func (x *exchange) run() error {
 	if err != nil {
 		return err
 	}
-	name, err := x.session.Run(result.Run.ID).Agent(x.ctx)
-	if err != nil {
-		return err
-	}
 	shown := struct {
 		view.Run
 		Reply   *view.Turn  `json:"reply,omitzero"`
 		Held    bool        `json:"held"`
 		Pending []view.Call `json:"pending"`
-	}{Run: view.RunOf(result.Run, name), Pending: []view.Call{}}
+	}{Run: view.RunOf(result.Run), Pending: []view.Call{}}
 	if result.Reply.ID != "" {
 		shown.Reply = new(view.TurnOf(result.Reply))
 	}

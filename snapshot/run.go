@@ -69,6 +69,7 @@ func (e Error) Unwrap() error { return e.Kind }
 type Run struct {
 	ID     string `json:"id,omitzero"`
 	Number int    `json:"number,omitzero"` // in the session, from 1
+	Agent  string `json:"agent,omitzero"`  // the name of its agent, if that has one
 	Phase  Phase  `json:"phase,omitzero"`
 	Steps  int    `json:"steps,omitzero"` // complete replies so far
 	Usage  Usage  `json:"usage,omitzero"` // failed attempts, summaries and sub-agents included

@@ -63,13 +63,6 @@ func withoutUnused(rows [][]string, heading string) [][]string {
 	return rows
 }
 
-// agentOf returns the name of a run's agent. A list or an answer that has been
-// read is worth printing without the name, so an error only leaves it empty.
-func agentOf(ctx context.Context, session *pawl.Session, run string) string {
-	name, _ := session.Run(run).Agent(context.WithoutCancel(ctx))
-	return name
-}
-
 func (a *app) sessionsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "sessions",
@@ -89,7 +82,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading}
 			return printList(a, r.agent.Sessions(ctx, ""), "There are no sessions.", heading, func(o pawl.Overview) (any, []string) {
 				s := o.Session
-				state := report.StateOf(s.ID, agentOf(ctx, r.agent.Session(s.ID), o.Run.ID), o.Run, held[s.ID])
+				state := report.StateOf(s.ID, o.Run, held[s.ID])
 				return struct {
 					report.State
 					Parent  string    `json:"parent,omitzero"`
@@ -109,7 +102,7 @@ func (a *app) pendingCommand() *cobra.Command {
 				return nil, nil
 			}
 			call := report.PendingOf(p.Session, p.Call)
-			call.Agent = agentOf(ctx, r.agent.Session(p.Session), p.Call.Run)
+			call.Agent = p.Agent
 			return call, []string{p.Session, call.ID, call.Agent, string(call.Kind), report.When(call.Expires), plain.Clip(call.Summary(), summaryWidth)}
 		})
 	}

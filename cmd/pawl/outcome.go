@@ -20,14 +20,13 @@ type runReport struct {
 	Text string `json:"text"`
 }
 
-func (f *foreground) runReport(ctx context.Context, result pawl.Result) runReport {
-	agent := agentOf(ctx, f.session, result.Run.ID)
-	return runReport{report.StateOf(f.session.ID(), agent, result.Run, result.Pending), result.Text()}
+func (f *foreground) runReport(result pawl.Result) runReport {
+	return runReport{report.StateOf(f.session.ID(), result.Run, result.Pending), result.Text()}
 }
 
 // conclude prints how a run came out, and returns the error that has its exit code.
 func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error) error {
-	out, last := f.runReport(ctx, result), result.Reply
+	out, last := f.runReport(result), result.Reply
 	if result.Run.Phase != snapshot.Settled {
 		last = snapshot.Turn{} // it is no answer, and an earlier command may have printed it
 	}

@@ -74,7 +74,7 @@ func reportOf(r replay.Report, err error) replayReport {
 	snap := r.Last.Snapshot
 	run := snap.Run()
 	run.Phase = snap.Phase()
-	state := report.StateOf(snap.Session().ID, snap.Input().Config.Agent, run, slices.Collect(snap.Pending()))
+	state := report.StateOf(snap.Session().ID, run, slices.Collect(snap.Pending()))
 	out := replayReport{Replayed: r.Last.Number, Floor: r.Floor, State: state}
 	switch {
 	case err == nil:

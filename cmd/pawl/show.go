@@ -72,16 +72,12 @@ func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Sna
 	if run.ID == snap.Run().ID {
 		pending = slices.Collect(snap.Pending())
 	}
-	agent, err := session.Run(run.ID).Agent(ctx)
-	if err != nil {
-		return err
-	}
 	out := struct {
 		report.State
 		Invalidated time.Time     `json:"invalidated,omitzero"`
 		Waiting     []string      `json:"waiting"`
 		Turns       []report.Turn `json:"turns"`
-	}{State: report.StateOf(session.ID(), agent, run, pending), Waiting: []string{}, Turns: []report.Turn{}}
+	}{State: report.StateOf(session.ID(), run, pending), Waiting: []string{}, Turns: []report.Turn{}}
 	rows := out.Rows()
 	if run.Invalidated != 0 {
 		out.Invalidated = run.Invalidated.Time()

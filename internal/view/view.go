@@ -30,8 +30,8 @@ type Error struct {
 	Message string             `json:"message"`
 }
 
-func outcomeOf(r snapshot.Run, agent string) Outcome {
-	o := Outcome{Agent: agent, Phase: r.Phase, Detail: r.Detail, Steps: r.Steps, Usage: r.Usage}
+func outcomeOf(r snapshot.Run) Outcome {
+	o := Outcome{Agent: r.Agent, Phase: r.Phase, Detail: r.Detail, Steps: r.Steps, Usage: r.Usage}
 	if r.Reason != "" {
 		o.Reason = new(r.Reason)
 	}
@@ -51,9 +51,9 @@ type Run struct {
 	Invalidated time.Time `json:"invalidated,omitzero"`
 }
 
-// RunOf returns the view of a run, whose agent has the given name.
-func RunOf(r snapshot.Run, agent string) Run {
-	return Run{r.ID, r.Number, outcomeOf(r, agent), timeOf(r.Started), timeOf(r.Ended), timeOf(r.Invalidated)}
+// RunOf returns the view of a run.
+func RunOf(r snapshot.Run) Run {
+	return Run{r.ID, r.Number, outcomeOf(r), timeOf(r.Started), timeOf(r.Ended), timeOf(r.Invalidated)}
 }
 
 // A Summary is a session and the outcome of its current or latest run.
@@ -69,8 +69,8 @@ type Summary struct {
 }
 
 // SummaryOf returns the view of a session in a list.
-func SummaryOf(s snapshot.Session, latest snapshot.Run, agent string) Summary {
-	return Summary{s.ID, s.Version, s.Depth, s.Run, outcomeOf(latest, agent), s.Parent.Session, s.Metadata, timeOf(s.Created)}
+func SummaryOf(s snapshot.Session, latest snapshot.Run) Summary {
+	return Summary{s.ID, s.Version, s.Depth, s.Run, outcomeOf(latest), s.Parent.Session, s.Metadata, timeOf(s.Created)}
 }
 
 // A Session is all that is shown of a session but its turns.
@@ -84,7 +84,7 @@ type Session struct {
 
 // SessionOf returns the view of a snapshot.
 func SessionOf(s snapshot.Snapshot) Session {
-	summary := SummaryOf(s.Session(), s.Run(), s.Input().Config.Agent)
+	summary := SummaryOf(s.Session(), s.Run())
 	v := Session{Summary: summary, Pending: callsOf([]Call{}, s.Pending()), Calls: callsOf(nil, s.Calls()), Held: s.Held()}
 	for input := range s.Waiting() {
 		v.Waiting = append(v.Waiting, input.Run)

@@ -152,14 +152,8 @@ func (f *Feed) history(ctx context.Context, snap snapshot.Snapshot) (bool, error
 			if run.ID == session.Run {
 				f.discard()
 			}
-			agent := snap.Input().Config.Agent
-			if run.ID != session.Run {
-				if agent, err = f.session.Run(run.ID).Agent(ctx); err != nil {
-					return
-				}
-			}
 			f.at.runs = int64(run.Number)
-			f.emit("run", view.RunOf(run, agent))
+			f.emit("run", view.RunOf(run))
 		}
 	}
 	for fresh := f.at.depth == 0; ; fresh = true {

@@ -25,9 +25,9 @@ type State struct {
 }
 
 // StateOf returns the state of a run, and of the calls that wait for a person.
-func StateOf(session, agent string, run snapshot.Run, pending []snapshot.Call) State {
+func StateOf(session string, run snapshot.Run, pending []snapshot.Call) State {
 	s := State{
-		Session: session, Run: run.ID, Agent: agent, Phase: cmp.Or(run.Phase, snapshot.Idle), Detail: run.Detail,
+		Session: session, Run: run.ID, Agent: run.Agent, Phase: cmp.Or(run.Phase, snapshot.Idle), Detail: run.Detail,
 		Steps: run.Steps, Usage: run.Usage, Pending: []Pending{},
 	}
 	if run.Reason != "" {
