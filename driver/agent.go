@@ -46,16 +46,21 @@ type Claim struct {
 // resolve returns the agent of the run that a session has under way or next. Its
 // error wraps ErrStranded.
 func (l *Loop) resolve(ctx context.Context, claim *Claim) (agent *Agent, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("the resolver panicked: %v", v)
+		} else if agent == nil && err == nil {
+			err = errors.New("the resolver gave no agent")
+		}
+		if err != nil && !errors.Is(err, ErrStranded) {
+			err = fmt.Errorf("%w: %w", ErrStranded, err)
+		}
+	}()
 	claim.Input, _ = owner.NextInput(claim.Snapshot)
 	if l.opts.Resolve != nil {
-		agent, err = l.opts.Resolve(ctx, *claim)
-	} else {
-		agent, err = l.ownAgent(claim)
+		return l.opts.Resolve(ctx, *claim)
 	}
-	if err != nil && !errors.Is(err, ErrStranded) {
-		err = fmt.Errorf("%w: %w", ErrStranded, err)
-	}
-	return agent, err
+	return l.ownAgent(claim)
 }
 
 // ownAgent returns the one unnamed agent that the loop's options describe.

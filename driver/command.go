@@ -89,6 +89,7 @@ func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
 		}
 	}
 	if ctx.Err() != nil {
+		// If it never joined a tenure, it stops the one that it would have joined.
 		s.tell(func(m *owner.Machine) {
 			if held == nil || held == s.lease {
 				held = s.lease
@@ -139,8 +140,9 @@ type command struct {
 	swept   bool // see Claim
 	cleanup bool // it ends what the loop began, so it is taken while the loop closes
 
-	lease *lease // under which it was stepped
-	done  chan struct{}
+	lease    *lease // under which it was stepped
+	acquired bool   // it took that lease, and so all older mail was stepped before it
+	done     chan struct{}
 }
 
 // command has a command stepped, and waits for its acknowledgement.
@@ -154,7 +156,7 @@ func (s *Session) command(ctx context.Context, cmd *command) error {
 	// The caller has nothing to do but wait, so it makes the commit itself, unless
 	// that could keep it past the end of its context. The work that follows, and
 	// the delivery of events, is left to another goroutine.
-	for (!s.loop.durable || ctx.Done() == nil) && next.brief() && !acknowledged(cmd) {
+	for next.brief() && !acknowledged(cmd) && (ctx.Done() == nil || !s.loop.durable && next.task.Kind == owner.Append) {
 		next = s.perform(next)
 	}
 	go s.work(next)
@@ -180,37 +182,36 @@ func acknowledged(cmd *command) bool {
 // admit gives a command to the machine, once that owns the session.
 func (s *Session) admit(ctx context.Context, cmd *command) (next job, err error) {
 	for cmd.lease == nil && err == nil {
-		s.mu.Lock()
-		state, held := s.machine.State(), s.lease
-		if state == owner.Releasing && s.released == nil {
-			s.released = make(chan struct{})
-		}
-		released := s.released
-		err = s.refusal(ctx, cmd)
-		s.mu.Unlock()
-
-		switch {
-		case err != nil:
-		case state == owner.Free:
-			next, err = s.acquire(ctx, cmd)
-		case state == owner.Releasing:
-			select {
-			case <-released:
-			case <-ctx.Done():
-			}
-		default:
-			if cmd.Signal, err = s.withPrior(ctx, cmd.Signal); err != nil {
-				break
-			}
-			// Under a later lease, another owner may have accepted the same key since.
-			next = s.input(func(m *owner.Machine) {
-				if err = s.refusal(ctx, cmd); err == nil && s.lease == held && m.State() == owner.Owning {
-					s.step(ctx, cmd)
-				}
-			})
-		}
+		next, err = s.tryAdmit(ctx, cmd)
 	}
-	if err != nil && next.task != nil {
+	return next, err
+}
+
+// tryAdmit leaves the command unstepped if the lease changes hands meanwhile.
+func (s *Session) tryAdmit(ctx context.Context, cmd *command) (next job, err error) {
+	s.mu.Lock()
+	err = s.refusal(ctx, cmd)
+	s.mu.Unlock()
+	if err != nil {
+		return next, err
+	}
+	held, err := s.currentLease(ctx)
+	if err != nil {
+		return next, err
+	}
+	if held == nil {
+		return s.acquire(ctx, cmd)
+	}
+	if cmd.Signal, err = s.withPrior(ctx, cmd.Signal); err != nil {
+		return next, err
+	}
+	next = s.input(func(m *owner.Machine) {
+		// Under a later lease, another owner may have accepted the same key since.
+		if err = s.refusal(ctx, cmd); err == nil && s.lease == held && m.State() == owner.Owning {
+			s.step(ctx, cmd)
+		}
+	})
+	if cmd.lease == nil && next.task != nil {
 		go s.work(next)
 	}
 	return next, err

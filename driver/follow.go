@@ -23,8 +23,8 @@ func (s *Session) catchUp(ctx context.Context) error {
 
 // whileFree calls do with the gate held, unless this process owns the session.
 func (s *Session) whileFree(ctx context.Context, do func() error) error {
-	if s.owned() {
-		return nil
+	if held, err := s.currentLease(ctx); held != nil || err != nil {
+		return err
 	}
 	if err := s.enter(ctx); err != nil {
 		return err
@@ -46,17 +46,19 @@ func (s *Session) known() (follow.View, *journal.Writer) {
 
 // load readies a session for writing under a new lease. The caller holds the gate.
 func (s *Session) load(ctx context.Context, granted store.Lease) error {
-	if _, writer := s.known(); writer != nil && writer.Follows(granted) {
+	view, writer := s.known()
+	if writer != nil && writer.Follows(granted) {
 		return nil
 	}
 	if granted.Seq == 0 {
-		s.adopt(journal.State{}, false)
+		deleted := view.Seq > 0
+		s.adopt(journal.State{}, deleted && s.loop.watching(s))
 		return nil
 	}
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
-	if _, writer := s.known(); writer != nil {
+	if _, writer = s.known(); writer != nil {
 		return nil
 	}
 	return s.open(ctx, false)

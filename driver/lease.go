@@ -68,6 +68,7 @@ func (s *Session) acquire(ctx context.Context, cmd *command) (next job, err erro
 				m.Close()
 			}
 			m.Acquire(mail)
+			cmd.acquired = true
 			s.step(ctx, cmd)
 		})
 	}

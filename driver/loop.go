@@ -184,8 +184,9 @@ func (l *Loop) track(change func()) {
 // Close refuses further commands and waits, until ctx ends, for the work under
 // way. With a durable store it starts no more tools, and leaves every run
 // resumable. With any other, runs go on until they end or ctx does, and then
-// fault as shutdown. It returns ctx's error if it had to cut work short. It
-// does not close the store.
+// fault as shutdown. It returns ctx's error if it had to cut work short, and then
+// waits ten seconds at most for a store or a handler that hangs. It does not
+// close the store.
 func (l *Loop) Close(ctx context.Context) error {
 	l.closing.Store(true)
 	defer l.cancel()
@@ -205,23 +206,43 @@ func (l *Loop) Close(ctx context.Context) error {
 	}
 
 	// Parents go first, or they would take a sub-agent's shutdown for its answer.
-	var leases []*lease
-	for _, children := range [...]bool{false, true} {
-		for _, s := range l.owners() {
-			s.tell(func(m *owner.Machine) {
-				if m.State() != owner.Free && (m.Latest.Session().Parent.Session != "") == children {
-					m.ShutDown(ErrClosed)
-					leases = append(leases, s.lease)
-				}
-			})
-		}
-	}
 	var err error
-	for _, held := range leases {
+	for _, over := range append(l.shutDown(false), l.shutDown(true)...) {
 		err = ctx.Err()
-		<-held.done
+		select {
+		case <-over:
+		case <-l.ctx.Done():
+		case <-time.After(2 * releaseTimeout):
+			l.cancel() // the store or a handler hangs
+		}
 	}
 	l.mail.stop()
 	l.changes.stop()
 	return err
+}
+
+// shutDown ends the tenures of the sub-agents' sessions, or of all others. It returns
+// a channel for each, which is closed once the lease is free and handlers are told.
+func (l *Loop) shutDown(children bool) (ends []chan struct{}) {
+	for _, s := range l.owners() {
+		var held *lease
+		next := s.input(func(m *owner.Machine) {
+			if (m.Latest.Session().Parent.Session != "") == children && s.lease != nil {
+				held = s.lease
+				m.ShutDown(ErrClosed)
+			}
+		})
+		if held == nil {
+			go s.work(next)
+			continue
+		}
+		over := make(chan struct{})
+		ends = append(ends, over)
+		go func() {
+			defer close(over)
+			s.work(next)
+			<-held.done
+		}()
+	}
+	return ends
 }

@@ -1,7 +1,9 @@
 package driver
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -35,7 +37,10 @@ func (s *Session) post(ctx context.Context, sig signal.Signal) error {
 			receipt, read, err = s.journal.Receipt(ctx, id)
 		}
 		if err == nil && !read {
-			if err = s.command(ctx, &command{}); err == nil {
+			var takeover command
+			if err = s.command(ctx, &takeover); err == nil && !takeover.acquired {
+				s.tell((*owner.Machine).Notify) // this process has become the owner meanwhile
+			} else if err == nil {
 				// All mail has now been read, so only a deletion leaves no receipt.
 				if receipt, read, err = s.journal.Receipt(ctx, id); err == nil && !read {
 					return effect.Reject{Code: effect.Stale, Message: "the session was deleted, and the command with it"}
@@ -64,11 +69,50 @@ func (s *Session) inbox(ctx context.Context) ([]owner.Letter, error) {
 	letters := make([]owner.Letter, len(mail))
 	for i, m := range mail {
 		letters[i].ID = m.ID
-		if sig, err := signal.Unmarshal(m.Body); err == nil {
+		if sig := decodeMail(m.Body); sig != nil {
 			if letters[i].Signal, err = s.withPrior(ctx, sig); err != nil {
 				return nil, err
 			}
 		}
 	}
 	return letters, nil
+}
+
+// decodeMail returns nil unless this release knows all of a command. A newer
+// release's command could mean something else without the fields that it added.
+func decodeMail(body []byte) signal.Signal {
+	sig, err := signal.Unmarshal(body)
+	if err != nil {
+		return nil
+	}
+	known, err := signal.Marshal(sig)
+	if err == nil && bytes.Equal(known, body) {
+		return sig
+	}
+	var sent, kept any
+	if errors.Join(err, json.Unmarshal(body, &sent), json.Unmarshal(known, &kept)) != nil || dropsFields(sent, kept) {
+		return nil
+	}
+	return sig
+}
+
+// dropsFields reports whether one JSON value has a field, at any depth, that another lacks.
+func dropsFields(sent, kept any) bool {
+	switch sent := sent.(type) {
+	case map[string]any:
+		fields, _ := kept.(map[string]any)
+		for name, value := range sent {
+			if other, ok := fields[name]; !ok || dropsFields(value, other) {
+				return true
+			}
+		}
+	case []any:
+		items, _ := kept.([]any)
+		for i, item := range sent {
+			if i >= len(items) || dropsFields(item, items[i]) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -67,6 +67,27 @@ func (s *Session) owned() bool {
 	return s.lease != nil
 }
 
+// currentLease returns this process's lease, or nil. It waits while a lease is being
+// given up, since the store may have granted the next one already.
+func (s *Session) currentLease(ctx context.Context) (*lease, error) {
+	for {
+		s.mu.Lock()
+		if s.released == nil && s.machine.State() == owner.Releasing {
+			s.released = make(chan struct{})
+		}
+		held, released := s.lease, s.released
+		s.mu.Unlock()
+		if released == nil {
+			return held, nil
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
 func now() snapshot.Time { return snapshot.TimeOf(time.Now()) }
 
 // Subscribe adds a handler for the session's events; see [ledger.Ledger]. Events

@@ -90,7 +90,8 @@ func (s *Session) followUp(ready *owner.Ready) {
 		}
 	}
 	for _, result := range ready.Late {
-		l.background(func(ctx context.Context) { s.sendLate(ctx, result) })
+		created := s.machine.Committed.Session().Created
+		l.background(func(ctx context.Context) { s.sendLate(ctx, result, created) })
 	}
 	if ready.Ended != nil {
 		s.endLease(ready.Ended)

@@ -186,11 +186,8 @@ func (c *toolCall) progress(text string) {
 }
 
 // sendLate puts on record a result that came after its run had ended, unless the
-// session has been deleted since.
-func (s *Session) sendLate(ctx context.Context, result signal.Signal) {
-	s.mu.Lock()
-	created := s.machine.Committed.Session().Created
-	s.mu.Unlock()
+// session, which was created at the given time, has been deleted since.
+func (s *Session) sendLate(ctx context.Context, result signal.Signal, created snapshot.Time) {
 	snap, err := s.Snapshot(ctx)
 	if err == nil && snap.Session().Created == created {
 		err = s.send(ctx, result, false)
