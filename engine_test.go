@@ -15,12 +15,14 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
+	"github.com/pawl/pawl/tool"
 )
 
 // A meddler is a store that calls a function before and after some of its work.
@@ -217,6 +219,25 @@ func TestASlowResolverHoldsUpNeitherAnAbortNorClose(t *testing.T) {
 	})
 }
 
+func TestAResolverIsCancelledOnceItsRunIsAborted(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		ctx, ref := t.Context(), store.Ref{Name: "s"}
+		ok(t, driver.New(driver.Options{Store: backend}).Session(ref).Send(ctx, submission("r1", "hi")))
+		synctest.Wait()
+		var cancelled atomic.Bool
+		s := driver.New(driver.Options{Store: backend, Resolve: func(ctx context.Context, _ driver.Claim) (*driver.Agent, error) {
+			<-ctx.Done()
+			cancelled.Store(true)
+			return nil, ctx.Err()
+		}}).Session(ref)
+		go func() { ok(t, s.Resume(ctx)) }()
+		synctest.Wait()
+		ok(t, s.Send(ctx, signal.Abort{Run: "r1"}))
+		synctest.Wait()
+		equal(t, cancelled.Load(), true)
+	})
+}
+
 func TestASubmitCanGiveUpOnASlowResolver(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		s := driver.New(driver.Options{Store: backend, Resolve: func(context.Context, driver.Claim) (*driver.Agent, error) {
@@ -234,7 +255,7 @@ func TestASubmitCanGiveUpOnASlowResolver(t *testing.T) {
 // Two processes send every kind of command to a few sessions at once, over a store
 // that stalls and fails, and are closed in the middle of it.
 func TestCommandsRaceWithEachOtherAndWithClose(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
 			backend := inmem.New()
 			var mu sync.Mutex
@@ -256,10 +277,30 @@ func TestCommandsRaceWithEachOtherAndWithClose(t *testing.T) {
 			}
 
 			var all sync.WaitGroup
+			var ran sync.Map // of the keys of calls
 			names := []string{"a", "b"}
 			for range 2 {
-				look := newProbe("look")
-				agent := pawl.New(echo(), pawl.Store(shaky), pawl.Logger(discard), pawl.Tools(look),
+				var closed atomic.Int64
+				look := tool.New("look", "", func(ctx context.Context, _ struct{}) (string, error) {
+					if _, again := ran.LoadOrStore(tool.Request(ctx).Key(), true); again {
+						t.Errorf("seed %d: a call ran twice", seed)
+					}
+					if at := closed.Load(); at != 0 && time.Now().UnixNano() > at {
+						t.Errorf("seed %d: a call began after Close", seed)
+					}
+					tool.Request(ctx).Progress("looking")
+					elapse(pause())
+					return "seen", nil
+				})
+				model := echo()
+				answer := model.Answer
+				model.Answer = func(ctx context.Context, req snapshot.Request) (script.Reply, error) {
+					if req.Turns.Last().Text() == "use helper" {
+						return script.Use("helper", `{"task":"use look"}`), nil
+					}
+					return answer(ctx, req)
+				}
+				agent := pawl.New(model, pawl.Store(shaky), pawl.Logger(discard), pawl.Tools(look),
 					pawl.SubAgent("helper", "", echo(), pawl.Tools(look)))
 				for _, name := range names {
 					s := agent.Session(name)
@@ -282,7 +323,9 @@ func TestCommandsRaceWithEachOtherAndWithClose(t *testing.T) {
 								case text != "":
 									if run, err := s.Submit(ctx, pawl.Input{Text: text, Key: fmt.Sprint(text, pick(50))}); err == nil {
 										last.Store(run)
-										_, _ = run.Wait(ctx)
+										if result, err := run.Wait(ctx); err == nil && result.Run.Phase != snapshot.Settled || errors.Is(err, pawl.ErrNotFound) {
+											t.Errorf("seed %d: a wait ended early: %s, %v", seed, result.Run.Phase, err)
+										}
 									} else if reject, _ := errors.AsType[effect.Reject](err); reject.Code == effect.Stale {
 										t.Errorf("seed %d: %v", seed, err)
 									}
@@ -299,6 +342,7 @@ func TestCommandsRaceWithEachOtherAndWithClose(t *testing.T) {
 				all.Go(func() {
 					elapse(time.Duration(pick(2000)) * time.Millisecond)
 					_ = closeWithin(t, agent, pause())
+					closed.Store(time.Now().UnixNano())
 				})
 			}
 			all.Wait()

@@ -221,7 +221,11 @@ func (s *Session) watchForStranding() {
 	}
 	// The owner of another agent's run leaves the input behind it to its own agent.
 	awaited := next.Config.Agent != "" && !snap.Phase().Active() && len(s.outbox.waiters) > 0
+	if !s.asking.CompareAndSwap(false, true) {
+		return
+	}
 	go func() {
+		defer s.asking.Store(false)
 		ctx := s.loop.ctx
 		if _, why := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); why != nil {
 			granted, err := s.journal.Backend.Acquire(ctx, store.AcquireRequest{Ref: s.journal.Ref})

@@ -24,6 +24,7 @@ type lease struct {
 	origins     []origin
 	run         activeRun
 	alarm, save *time.Timer
+	stopResolve context.CancelFunc // of the last search for a resumed run's agent
 
 	done chan struct{} // closed once it is given up, and then the rest is set
 	err  error         // why the session was left unfinished
@@ -124,6 +125,7 @@ func (s *Session) endLease(end *owner.Ending) {
 	}
 
 	held.run.end(snap.Run())
+	held.cancelResolve()
 	stopTimer(held.alarm)
 	stopTimer(held.save)
 	s.lease = nil
@@ -137,6 +139,12 @@ func (s *Session) announceStop(why error) error {
 	s.stopped = owner.StoppedBy(why)
 	s.outbox.add(effect.Stopped{Message: s.stopped.Error()})
 	return s.stopped
+}
+
+func (l *lease) cancelResolve() {
+	if l.stopResolve != nil {
+		l.stopResolve()
+	}
 }
 
 func stopTimer(timer *time.Timer) {

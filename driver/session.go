@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pawl/pawl/effect"
@@ -23,6 +24,8 @@ type Session struct {
 	// gate lets one goroutine at a time take the lease, or catch up with the store
 	// while there is none. It is taken before mu.
 	gate chan struct{}
+
+	asking atomic.Bool // the loop is finding out whether the run is stranded
 
 	// mu guards the rest. It is never held across a call to the store, a model, a
 	// tool or a handler.

@@ -36,7 +36,8 @@ type job struct {
 	resumed bool              // see Claim
 }
 
-// brief reports whether a job is one that a command waits for, and is short.
+// brief reports whether a job is a step towards acknowledging a command, and is
+// usually quick: the first try at an append, or finding a just submitted run's agent.
 func (j job) brief() bool {
 	return j.task != nil && (j.task.Kind == owner.Append && j.task.Delay == 0 || j.task.Kind == owner.Resolve && !j.resumed)
 }
@@ -44,12 +45,12 @@ func (j job) brief() bool {
 // input tells the machine something, and does what the machine then has ready. It
 // returns one job for the caller to perform, and starts a goroutine for each other.
 // The caller must have the outbox delivered.
-func (s *Session) input(tell func(*owner.Machine)) (next job) {
+func (s *Session) input(what func(*owner.Machine)) (next job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := time.Now()
 	s.machine.SetClock(snapshot.TimeOf(t), t.Sub(s.loop.started))
-	tell(&s.machine)
+	what(&s.machine)
 	ready := s.machine.Ready()
 
 	for _, event := range ready.Events {
@@ -102,8 +103,9 @@ func (s *Session) followUp(ready *owner.Ready) {
 	}
 }
 
-// tell is input for a goroutine that has other things to do.
-func (s *Session) tell(tell func(*owner.Machine)) { go s.work(s.input(tell)) }
+// tell is input for a goroutine that has other things to do. The machine is told at
+// once, and a new goroutine does what follows.
+func (s *Session) tell(what func(*owner.Machine)) { go s.work(s.input(what)) }
 
 // work performs a job and those that follow from it, and delivers the events
 // between them. The store does not wait for a handler: a handler may be waiting
@@ -118,6 +120,7 @@ func (s *Session) work(j job) {
 			j = s.input(func(m *owner.Machine) { m.Done(task, answer) })
 			continue
 		}
+		// An append in memory is so quick that events can wait for it.
 		if j.task.Kind != owner.Release && (s.loop.durable || !j.brief()) {
 			s.deliverLater()
 		}
@@ -148,7 +151,10 @@ func (s *Session) prepare(task *owner.Task) job {
 	case owner.AbortChild:
 		j.snap = s.machine.Committed
 	case owner.Resolve:
-		j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.Run })
+		held.cancelResolve() // nobody waits for the last one any more
+		if j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.Run }); j.resumed {
+			j.ctx, held.stopResolve = context.WithCancel(j.ctx)
+		}
 	default:
 	}
 	return j
@@ -173,7 +179,7 @@ func (s *Session) perform(j job) job {
 		return s.input(func(m *owner.Machine) { m.MailRead(task, mail, err) })
 	case owner.Resolve:
 		return s.findAgent(j)
-	default:
+	default: // owner.AbortChild
 		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx, j.snap)
 		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })
 	}

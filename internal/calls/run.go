@@ -23,9 +23,10 @@ type Job interface {
 
 var errTimeout = errors.New("the tool's time is up")
 
-// Run runs the call of an effect.RunTool, and returns its signal.ToolSettled, also if the tool fails,
-// panics or times out. It returns nil if the call was cancelled. Only the first of
-// the answers that Run returns and that the job's Cut is given may be used.
+// Run runs the call of an effect.RunTool, and returns its signal.ToolSettled, also
+// if the tool fails, panics or times out. It returns nil if the call was cancelled.
+// A call can have two answers, one given to the job's Cut and one returned. Only
+// the first may be used.
 func Run(ctx context.Context, e effect.Effect, job Job) (answer signal.Signal) {
 	call, _ := e.(effect.RunTool)
 	ticket, limit, timeout := call.Ticket, call.ResultBytes, call.Tool.Timeout

@@ -13,9 +13,9 @@ import (
 // stepped meanwhile shares the next.
 //
 // So an abort that comes during an append is stepped at once, and waits for the
-// next. When the first append is done, the work that it covered is compared with
-// the latest snapshot, which no longer wants it, and so never starts. Work that is
-// running already is cancelled when the second is done.
+// next. When the first append is done, startTool and startWork compare what it
+// covered with the latest snapshot, which no longer wants it, and so it never starts.
+// Work that is running already is cancelled when the second append is done.
 
 // A waiter waits behind the barrier. One of its fields is set.
 type waiter struct {
