@@ -31,12 +31,12 @@ func (w *Workspace) Shell(timeout time.Duration, env ...string) tool.Tool {
 	}
 	description := fmt.Sprintf("Run a command with %s in the workspace, and get its output. It has no input or terminal, "+
 		"and must end within %v. Each command starts afresh, and background processes end with it.", shellName, timeout)
-	s := &shell{dir: w.dir, timeout: timeout, env: slices.Clone(env)}
+	s := &shell{dir: w.path, timeout: timeout, env: slices.Clone(env)}
 	return tool.New("shell", description, s.run, tool.Class(snapshot.ClassAct), tool.Exclusive())
 }
 
 type shell struct {
-	dir     string
+	dir     func() string
 	timeout time.Duration
 	env     []string
 }
@@ -53,7 +53,8 @@ func (s *shell) run(ctx context.Context, in shellArguments) (snapshot.Result, er
 		return snapshot.Result{}, err
 	}
 	cmd := shellCommand(in.Command)
-	cmd.Dir, cmd.Env = s.dir, slices.Concat(process.Environ(), []string{"PWD=" + s.dir}, s.env)
+	cmd.Dir = s.dir()
+	cmd.Env = slices.Concat(process.Environ(), []string{"PWD=" + cmd.Dir}, s.env)
 	output := process.NewOutput(maxOutput, tool.Request(ctx).Progress)
 	p, err := process.Start(cmd, output)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
+	"github.com/pawl/pawl/tool/workspace"
 )
 
 func TestLinksStayInside(t *testing.T) {
@@ -91,5 +92,29 @@ func TestShellStops(t *testing.T) {
 	defer cancel()
 	if _, err := runShell(ctx, f.Shell(time.Hour), "echo started; sleep 600", func(string) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelling gave %v", err)
+	}
+}
+
+func TestTheShellAndTheFileToolsShareAFolder(t *testing.T) {
+	for _, c := range []struct{ from, path string }{{".", "inner/.."}, {"inner", ".."}, {".", "current"}} {
+		t.Run(c.path, func(t *testing.T) {
+			f := open(t, map[string]string{"deep/file": "", "name": "work", "../name": "parent", "../other/name": "other"})
+			t.Chdir(filepath.Dir(f.dir))
+			must(t, os.Symlink("work/deep", "inner"))
+			must(t, os.Symlink("work", "current"))
+			t.Chdir(filepath.Join(f.dir, "..", c.from))
+			var err error
+			f.Workspace, err = workspace.Open(c.path)
+			must(t, err)
+			defer f.Close()
+			shell, link := f.Shell(0), filepath.Join(f.dir, "../current")
+			must(t, os.Remove(link))
+			must(t, os.Symlink("other", link))
+
+			f.gives("read_file", `{"path":"name"}`, "work")
+			if got, err := runShell(t.Context(), shell, "cat name", func(string) {}); err != nil || got.Text != "work" {
+				t.Errorf("the shell read %q, %v", got.Text, err)
+			}
+		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/pawl/pawl/internal/realpath"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
@@ -42,12 +43,22 @@ func Open(dir string) (*Workspace, error) {
 	}
 	w := &Workspace{root: root}
 	if w.dir, err = filepath.Abs(dir); err == nil {
-		w.real, err = filepath.EvalSymlinks(w.dir)
+		w.real, err = realpath.Of(dir)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("workspace: %w", err), root.Close())
 	}
+	w.dir = w.path()
 	return w, nil
+}
+
+// path returns the folder by the name that it was given, unless a link in that
+// name leads elsewhere by now.
+func (w *Workspace) path() string {
+	if now, err := realpath.Of(w.dir); err == nil && now == w.real {
+		return w.dir
+	}
+	return w.real
 }
 
 // Close releases the folder, after which the file tools fail.
