@@ -80,10 +80,14 @@ func (b *backend) reached() time.Duration {
 	c := &b.contact
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := time.Now()
+	now, failed := time.Now(), b.db.pool.lastFailure()
 	if now.Sub(c.last) > b.renewInterval()+b.renewLimit() {
 		// Owners get the time of one renewal, or a whole TTL if an outage was seen.
-		c.doubt = now.Add(max(b.renewInterval(), b.db.pool.lastFailure().Add(b.ttl).Sub(now)))
+		c.doubt = now.Add(max(b.renewInterval(), failed.Add(b.ttl).Sub(now)))
+	} else if brief := now.Add(b.renewInterval() / 5); failed.After(c.last) && brief.After(c.doubt) {
+		// An outage that this process's leases outlast may have ended shorter ones.
+		// Their owners try again soon, so lone failures need not put a takeover off for long.
+		c.doubt = brief
 	}
 	c.last = now
 	return c.doubt.Sub(now)
