@@ -161,7 +161,8 @@ func (f *foreground) revise(ctx context.Context, r pawl.Revision, original snaps
 	maps.Copy(r.Input.Attributes, f.flags.attributes())
 	err := f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Revise(ctx, r) })
 	if reject, ok := errors.AsType[effect.Reject](err); ok && reject.Code == effect.Unconfirmed {
-		return fmt.Errorf("tools were called after that prompt, and their effects will stay; see them with pawl show, then pass --confirm %s", reject.Digest)
+		return fmt.Errorf("tools were called after that prompt, and their effects will stay; see them with: %s; then pass --confirm %s",
+			f.hint("show", f.session.ID()), reject.Digest)
 	}
 	return err
 }

@@ -33,6 +33,12 @@ func (u *user) link(name, target string) {
 	}
 }
 
+func (u *user) move(from, to string) {
+	if err := os.Rename(filepath.Join(u.dir, from), filepath.Join(u.dir, to)); err != nil {
+		u.t.Fatal(err)
+	}
+}
+
 func (u *user) notes(inA, inB string) {
 	u.t.Helper()
 	equal(u.t, "the notes in a and b", []string{u.read("a/note"), u.read("b/note")}, []string{inA, inB})
@@ -247,4 +253,43 @@ func TestAWorkerOfAnotherFolderPassesARunBy(t *testing.T) {
 	events, _ := s.ask(200, "t", "GET /v1/sessions/s/events", "")
 	events.await(t, `"phase":"settled"`)
 	u.notes("x", "")
+}
+
+func TestTheHintForAMovedFolderRebinds(t *testing.T) {
+	u := newUser(t)
+	u.folders("a")
+	u.pawl(3, "run", u.script(writeNote, sayDone), "--workspace=a", "--session=s", "Go")
+	u.pawl(0, "approve", "s", "c1")
+	u.move("a", "b")
+	u.pawl(0, u.pawl(2, "resume", "s", "--workspace=b").said("is gone").pasted()...).printed("Done.\n")
+	u.notes("", "x")
+}
+
+func TestAServerWhoseFolderWasReplacedPassesARunBy(t *testing.T) {
+	needUnix(t)
+	u := newUser(t)
+	u.env = []string{"PAWL_TOKEN=t"}
+	u.folders("a")
+	model := u.script(writeNote, sayDone)
+	s := u.served("serve", model, "--workspace=a")
+	u.move("a", "b")
+	u.folders("a")
+	u.pawl(3, "run", model, "--workspace=a", "--session=s", "Go")
+	s.ask(202, "t", "POST /v1/sessions/s/calls/c1/decide", `{"choice": "approve"}`)
+	s.stderr.await(t, "moved or replaced")
+	u.notes("", "")
+	s.kill()
+	u.pawl(0, "resume", "s", "--workspace=a")
+	u.notes("x", "")
+}
+
+func TestAHintHasADatabasesAddressUnlessThatHoldsAPassword(t *testing.T) {
+	const plain = "postgres://app@127.0.0.1/app"
+	equal(t, "the hint", (&app{store: plain}).hint("pending"), "pawl pending --store "+plain)
+	for _, address := range []string{
+		"postgres://app:secret@127.0.0.1/app", "postgres://app:1/secret@127.0.0.1/app", "postgres://app:%secret@127.0.0.1/app",
+		plain + "?password=secret", plain + "?sslpassword=secret", plain + "?%70assword=secret",
+	} {
+		equal(t, address, (&app{store: address}).hint("pending"), "pawl pending --store URL")
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -116,7 +117,7 @@ func (f *foreground) resumeHint(ctx context.Context) string {
 
 // resumeLine returns the command that goes on with an input's run.
 func (f *foreground) resumeLine(session snapshot.Session, input snapshot.Input) string {
-	return f.hint(append([]string{"resume", f.session.ID()}, needed(session, input)...)...)
+	return f.hint(append([]string{"resume", f.session.ID()}, needed(input, boundTo(session, input))...)...)
 }
 
 // latest returns the session as it is now, or else as the command found it.
@@ -143,8 +144,8 @@ func quoted(words []string) string {
 
 // hint returns a command line for the same store and namespace.
 func (a *app) hint(words ...string) string {
-	if a.onPostgres() {
-		words = append(words, "--store", "URL") // it may hold a password
+	if a.onPostgres() && mayHoldPassword(a.store) {
+		words = append(words, "--store", "URL")
 	} else if a.store != "" {
 		words = append(words, "--store", a.store)
 	}
@@ -152,4 +153,15 @@ func (a *app) hint(words ...string) string {
 		words = append(words, "--namespace", a.namespace)
 	}
 	return "pawl " + quoted(words)
+}
+
+func mayHoldPassword(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return true
+	}
+	_, inUser := u.User.Password()
+	query, err := url.QueryUnescape(u.RawQuery)
+	// An "@" after the host comes of a password that was not escaped.
+	return inUser || err != nil || strings.Contains(strings.ToLower(query), "password") || strings.Contains(u.Path+query+u.Fragment, "@")
 }

@@ -69,8 +69,8 @@ func storedFallbacks(input snapshot.Input) []string {
 	return strings.FieldsFunc(input.Attributes.Get(attrFallbacks), func(c rune) bool { return c == '\n' })
 }
 
-// needed returns the flags that an input's run cannot go on without.
-func needed(session snapshot.Session, input snapshot.Input) (words []string) {
+// needed returns the flags that an input's run cannot go on without, in a folder.
+func needed(input snapshot.Input, workspace folder) (words []string) {
 	if storedModel(input) == "" {
 		words = append(words, "--model", input.Config.Model.Name)
 	}
@@ -83,8 +83,8 @@ func needed(session snapshot.Session, input snapshot.Input) (words []string) {
 			words = append(words, flag[0], value)
 		}
 	}
-	if bound := boundTo(session, input); bound != "" {
-		words = append(words, "--workspace", string(bound))
+	if workspace != "" {
+		words = append(words, "--workspace", string(workspace))
 	}
 	return words
 }
@@ -97,7 +97,7 @@ func repeated(session snapshot.Session, input snapshot.Input) (words []string) {
 	if name := input.Config.Agent; name != "" {
 		words = append(words, "--name", name)
 	}
-	return append(words, needed(session, input)...)
+	return append(words, needed(input, boundTo(session, input))...)
 }
 
 // unfinished returns the input of the run under way, and then those that wait.
@@ -115,7 +115,7 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 		return usagef("the run needs the model %s; pass it with --model, and its --base-url and tools if it had any", input.Config.Model.Name)
 	}
 	if flags.baseURL == "" && input.Attributes.Get(attrBaseURL) != "" {
-		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(f.before.Session(), input)))
+		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(input, boundTo(f.before.Session(), input))))
 	}
 	if len(flags.headers) == 0 && input.Attributes.Get(attrHeaders) != "" {
 		f.view.Note("the run began with --header, which is never stored; pass it again if the server needs it")
@@ -168,7 +168,7 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 		missing = append(missing[:3], "…")
 	}
 	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
-		cmp.Or(quoted(needed(session, input)), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
+		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
 }
 
 // fitsQueue is fits for all the inputs that the agent would start unasked: it

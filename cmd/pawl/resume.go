@@ -59,7 +59,8 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 	case snap.Session().Version == 0:
 		return f.noSession(f.session.ID())
 	case len(inputs) == 0 && snap.Run().ID == "":
-		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), f.hint("run", "--session", f.session.ID()))
+		hint := f.hint("run", "--session", f.session.ID(), "--model", cmp.Or(f.flags.model, "MODEL"))
+		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), hint)
 	case len(inputs) == 0:
 		result, err := f.session.Run(snap.Run().ID).Wait(ctx)
 		return f.conclude(ctx, result, err)

@@ -102,7 +102,7 @@ func (f *toolFlags) mcpFiles() []string {
 func (f *toolFlags) servers() (map[string]mcp.Server, error) {
 	servers := map[string]mcp.Server{}
 	for _, path := range f.mcpFiles() {
-		read, err := mcp.Defaults{Workspace: f.workspace, Elicit: true}.ReadFile(path)
+		read, err := mcp.Defaults{Workspace: string(folderAt(f.workspace)), Elicit: true}.ReadFile(path)
 		if err != nil {
 			return nil, usagef("--mcp: %v", err)
 		}

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/realpath"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -27,17 +28,10 @@ type folder string
 // folderAt returns the folder that a path leads to now, since a link on the way
 // may lead elsewhere later.
 func folderAt(path string) folder {
-	resolved, err := filepath.EvalSymlinks(path)
-	if path == "" || err != nil {
-		return folder(absolute(path))
+	if resolved, err := realpath.Of(path); path != "" && err == nil {
+		return folder(resolved)
 	}
-	if !filepath.IsAbs(resolved) {
-		// The working folder may have been entered by a link, which ".." does not retrace.
-		if working, err := filepath.EvalSymlinks(absolute(".")); err == nil {
-			resolved = filepath.Join(working, resolved)
-		}
-	}
-	return folder(absolute(resolved))
+	return folder(absolute(path))
 }
 
 func (f folder) is(other folder) bool {
@@ -59,9 +53,20 @@ func (f folder) refuses(session snapshot.Session, input snapshot.Input) error {
 	return nil
 }
 
-// option has an agent leave the runs of other folders alone.
+// option has an agent leave the runs of other folders alone. The file tools
+// stay with a folder that is moved, so one that takes its place is another.
 func (f folder) option() pawl.Option {
-	return pawl.Option(agent.NewOption(func(s *agent.Spec) { s.Refuses = f.refuses }))
+	opened, _ := os.Stat(string(f))
+	refuses := func(session snapshot.Session, input snapshot.Input) error {
+		if err := f.refuses(session, input); err != nil || boundTo(session, input) == "" {
+			return err
+		}
+		if now, _ := os.Stat(string(f)); !os.SameFile(opened, now) {
+			return fmt.Errorf("it is bound to the workspace %s, which has been moved or replaced since this process began", f)
+		}
+		return nil
+	}
+	return pawl.Option(agent.NewOption(func(s *agent.Spec) { s.Refuses = refuses }))
 }
 
 // inPlace says what to do if an input's run belongs in another folder.
@@ -69,6 +74,10 @@ func (f *foreground) inPlace(session snapshot.Session, input snapshot.Input) err
 	why := folderAt(f.flags.workspace).refuses(session, input)
 	if why == nil {
 		return nil
+	}
+	if _, err := os.Stat(string(boundTo(session, input))); errors.Is(err, fs.ErrNotExist) {
+		words := append([]string{"resume", f.session.ID(), "--rebind"}, needed(input, folderAt(f.flags.workspace))...)
+		return usagef("run %s cannot go on here: %v, which is gone; move it here with: %s", input.Run, why, f.hint(words...))
 	}
 	return usagef("run %s cannot go on here: %v; to move it, give resume another --workspace and --rebind, or go on there with: %s",
 		input.Run, why, f.resumeLine(session, input))
