@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -94,6 +95,8 @@ type backend struct {
 	// leader is held by the one caller that is writing for all in the queue.
 	leader chan struct{}
 
+	deleted atomic.Bool // a journal has been trimmed or deleted
+
 	mu      sync.Mutex
 	locks   string // the folder of lock files, once the store is ready for writing
 	queue   []*change
@@ -117,5 +120,17 @@ func (b *backend) Close() error {
 	}
 	b.leader <- struct{}{}
 	defer func() { <-b.leader }()
+	b.scrub()
 	return b.db.describe("close", b.db.close())
+}
+
+// maxScrubBytes bounds the file that Close rewrites, since other writers wait for that.
+const maxScrubBytes = 64 << 20
+
+// scrub rewrites the file if anything was deleted from it. SQLite overwrites deleted
+// rows, but not the copies that it left behind when it moved them between pages.
+func (b *backend) scrub() {
+	if info, err := os.Stat(b.db.file); err == nil && b.db.owned && b.deleted.Load() && info.Size() <= maxScrubBytes {
+		_, _ = b.db.pool.Exec(`VACUUM`) // if another process is writing, the copies stay
+	}
 }

@@ -114,6 +114,7 @@ func (b *backend) Trim(ctx context.Context, req store.TrimRequest) error {
 		return err
 	}
 	defer h.mu.Unlock()
+	b.deleted.Store(true)
 	return b.write(ctx, func(t *transaction) error {
 		last := t.head(h.ref)
 		if err := contract.CheckFloor(req.Floor, last.seq); err != nil {
@@ -131,6 +132,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 		return err
 	}
 	defer h.mu.Unlock()
+	b.deleted.Store(true)
 	err = b.write(ctx, func(t *transaction) error {
 		last := t.head(h.ref)
 		t.exec(deleteCommits, last.journal, last.seq+1)
