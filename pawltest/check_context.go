@@ -143,6 +143,9 @@ func (s *step) checkCompaction() {
 
 // checkPromptKept checks that a summary leaves the run's inputs in the context.
 func (s *step) checkPromptKept() {
+	if s.run.Phase == snapshot.Faulted && slices.Contains(s.was.Work.Mended.Slice(), snapshot.FailureContent) {
+		return // a filter refused the prompt, and no model took it, so it has to go
+	}
 	var want, got []snapshot.Block
 	if c := s.before.Checkpoint(); c.BoundaryDepth > s.run.Base {
 		want = c.Prompt.Slice()

@@ -138,7 +138,9 @@ func (s *step) onTrial() bool { return slices.Contains(s.run.Work.Mended.Slice()
 // checkRefusal checks what follows a content filter's refusal, in either form.
 func (s *step) checkRefusal() {
 	s.require(s.facts.Calls.Len() == 0, "refusals", "no call of a refused reply is taken up")
-	if s.onTrial() {
+	// An input that joins the run as its trial begins may leave no room for that.
+	joined := len(only[effect.InputEnded](s.effects)) > 0
+	if s.onTrial() || joined && s.run.Error.Kind == snapshot.ContextOverflow {
 		return
 	}
 	if s.was.Work.Model < s.config.Fallbacks.Len() {
