@@ -137,15 +137,17 @@ func TestCloseOutlastsNeitherAStoreNorAHandlerThatHangs(t *testing.T) {
 			var hanging atomic.Bool
 			over := make(chan struct{})
 			defer close(over)
-			hang := func(_ context.Context, point string) error {
+			hang := func(point string) {
 				if point == where && hanging.Load() {
 					<-over
 				}
-				return nil
 			}
-			agent := pawl.New(echo(), pawl.Store(meddler{backend, hang}), pawl.Logger(discard))
+			agent := pawl.New(echo(), pawl.Logger(discard), pawl.Store(meddler{backend, func(_ context.Context, point string) error {
+				hang(point)
+				return nil
+			}}))
 			s := agent.Session("s")
-			s.Subscribe(func(effect.Event) { _ = hang(t.Context(), "handler") })
+			s.Subscribe(func(effect.Event) { hang("handler") })
 			submit(t, s, "wait")
 			synctest.Wait()
 			hanging.Store(true)

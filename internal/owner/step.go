@@ -36,12 +36,15 @@ func (m *Machine) stepCommand(sig signal.Signal) effect.Reject {
 			sig = WithSubmit(sig, submit)
 		}
 	}
-	return m.step(sig)
+	return m.tryStep(sig)
 }
 
-// step steps a signal, records it for the next commit, and puts its effects behind
-// the barrier.
-func (m *Machine) step(sig signal.Signal) (reject effect.Reject) {
+// step steps a signal that nobody waits to hear the rejection of.
+func (m *Machine) step(sig signal.Signal) { _ = m.tryStep(sig) }
+
+// tryStep steps a signal, records it for the next commit, and puts its effects
+// behind the barrier.
+func (m *Machine) tryStep(sig signal.Signal) (reject effect.Reject) {
 	tn, before := m.tenure, m.Latest
 	sig = m.clock.correct(sig)
 	next, effects := fsm.Step(before, sig)
