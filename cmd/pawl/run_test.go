@@ -319,9 +319,9 @@ func TestLlamaServer(t *testing.T) {
 	u := newUser(t)
 	for protocol, base := range map[string]string{"ollama": "/v1", "openai": "/v1", "anthropic": ""} {
 		p := u.start("run", "--session", protocol, "--model", protocol+":tiny", "--base-url", address+base, "--max-output-tokens=8", "Hello")
-		_ = p.cmd.Wait() // its weights are random, so it may stop or reach the limit
+		_ = p.cmd.Wait() // its weights are random, so it may stop, reach the limit or say nothing
 		show := u.json(0, "show", protocol)
-		equal(t, protocol+": "+p.stderr.String(), p.cmd.ProcessState.ExitCode(), map[string]int{"stop": 0, "length": 4}[show("reason")])
+		equal(t, protocol+": "+p.stderr.String(), p.cmd.ProcessState.ExitCode(), map[string]int{"stop": 0, "length": 4, "other": 4}[show("reason")])
 		equal(t, "phase", show("phase"), "settled")
 		u.pawl(0, "replay", protocol)
 	}
