@@ -104,6 +104,26 @@ func (b *backend) take(ctx context.Context, req store.AcquireRequest, abandoned 
 	return lease, expired, err
 }
 
+// Leased implements [store.Leases].
+func (b *backend) Leased(ctx context.Context, refs []store.Ref) ([]bool, error) {
+	leased := make([]bool, len(refs))
+	if exists, err := b.Exists(ctx); !exists || len(refs) == 0 {
+		return leased, err
+	}
+	namespaces, names := make([][]byte, len(refs)), make([][]byte, len(refs))
+	for i, ref := range refs {
+		namespaces[i], names[i] = []byte(ref.Namespace), []byte(ref.Name)
+	}
+	const query = `SELECT array_agg(coalesce(
+			(SELECT expires >= clock_timestamp() FROM pawl_journals AS j WHERE (j.namespace, j.name) = (r.namespace, r.name)),
+			false) ORDER BY position)
+		FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS r (namespace, name, position)`
+	err := b.db.run(ctx, "read", func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, query, namespaces, names).Scan(&leased)
+	})
+	return leased, err
+}
+
 // check refuses a lease that this back end did not grant, or knows to be over.
 // Any other is in use, and so is renewed from now on.
 func (b *backend) check(lease store.Lease) error {

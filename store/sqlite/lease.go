@@ -24,6 +24,12 @@ type holder struct {
 	lock  *filelock.Lock // nil once the lease has ended
 }
 
+// lockFolder gives the same folder for every path to a file.
+func lockFolder(file string) (string, error) {
+	file, err := filepath.EvalSymlinks(file)
+	return file + "-locks", err
+}
+
 func lockName(ref store.Ref) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(ref.Namespace), ref.Namespace, ref.Name))
 	return hex.EncodeToString(sum[:16])
@@ -65,6 +71,19 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 	b.epoch = max(b.epoch+1, time.Now().UnixNano())
 	b.holders[req.Ref] = &holder{ref: req.Ref, epoch: b.epoch, lock: lock}
 	return store.Lease{Ref: req.Ref, Epoch: b.epoch, Seq: last.seq, CommitID: last.id}, nil
+}
+
+// Leased implements [store.Leases].
+func (b *backend) Leased(ctx context.Context, refs []store.Ref) ([]bool, error) {
+	leased := make([]bool, len(refs))
+	if exists, err := b.Exists(ctx); !exists {
+		return leased, err
+	}
+	locks, err := lockFolder(b.db.file)
+	for i := 0; i < len(refs) && err == nil; i++ {
+		leased[i], err = filelock.Held(filepath.Join(locks, lockName(refs[i])))
+	}
+	return leased, b.db.describe("read the locks of", err)
 }
 
 // held returns the holder of a live lease, locked.

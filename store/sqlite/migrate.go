@@ -101,12 +101,10 @@ func (b *backend) prepare(ctx context.Context) (locks string, err error) {
 			return "", err
 		}
 	}
-	// Every path to the file has to lead to the same locks.
-	file, err := filepath.EvalSymlinks(b.db.file)
-	if err != nil {
+	if locks, err = lockFolder(b.db.file); err != nil {
 		return "", err
 	}
-	return file + "-locks", os.MkdirAll(file+"-locks", 0o700)
+	return locks, os.MkdirAll(locks, 0o700)
 }
 
 // createFile never opens a file that exists, as closing it would drop the locks

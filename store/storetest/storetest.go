@@ -27,6 +27,7 @@ func Run(t *testing.T, create func(t *testing.T) (open func() (store.Backend, er
 	}{
 		{"Empty", checkEmpty},
 		{"Lease", checkLease},
+		{"Leased", checkLeased},
 		{"Steal", checkSteal},
 		{"OneWinner", checkOneWinner},
 		{"Sequence", checkSequence},

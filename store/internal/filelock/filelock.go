@@ -16,13 +16,36 @@ import (
 // A Lock is an exclusive lock, held until [Lock.Unlock].
 type Lock struct{ file *flock.Flock }
 
+// maxWait is how long Try waits for callers of Held to let go of a file. They
+// keep it for an instant, unless their process is stopped.
+const maxWait = time.Second
+
+// Held reports whether the lock at path is held. It writes nothing, and asks for
+// a shared lock, which is how [Try] tells it from a holder.
+func Held(path string) (bool, error) {
+	file := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	free, err := file.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return !free, file.Unlock()
+}
+
 // Try takes the lock at path. It returns nil if the lock is held, even by this
 // process.
 func Try(path string) (*Lock, error) {
-	for {
+	for start := time.Now(); ; {
 		file := flock.New(path, flock.SetPermissions(0o600))
-		if ok, err := file.TryLock(); !ok {
+		if ok, err := file.TryLock(); err != nil {
 			return nil, err
+		} else if !ok {
+			if held, err := Held(path); held || err != nil || time.Since(start) > maxWait {
+				return nil, err
+			}
+			time.Sleep(50 * time.Microsecond)
+			continue
 		}
 		// The last holder may have removed the file after it was opened here.
 		locked, err := file.Stat()
