@@ -38,6 +38,7 @@ func TestOutputDoesNotDependOnChunking(t *testing.T) {
 func TestEnviron(t *testing.T) {
 	for variable, passed := range map[string]bool{
 		"OPENAI_API_KEY=x": false, "ANTHROPIC_AUTH_TOKEN=x": false, "GEMINI_API_KEY=x": false, "AWS_SECRET_ACCESS_KEY=x": false,
+		"OTEL_EXPORTER_OTLP_HEADERS=api-key=x": false, "TEMPORAL_GRPC_META_AUTHORIZATION=x": false, "OTEL_SERVICE_NAME=x": true,
 		"GOOGLE_APPLICATION_CREDENTIALS=x": false, "my_apikey=x": false, "PGPASSWORD=x": false, "PAWL_STORE=x": false,
 		"DATABASE_URL=postgres://app:x@127.0.0.1/app": false,
 		"EDITOR=x": true, "KEYBOARD=x": true, "TOKENIZERS_PARALLELISM=x": true, "FLAGS=API_KEY=x": true, "GIT_CONFIG_KEY_9=x": true,
