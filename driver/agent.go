@@ -31,6 +31,10 @@ type Agent struct {
 	Notes    func(ctx context.Context, ref store.Ref, principal string) (string, error)
 	Observer Observer
 	Logger   *slog.Logger
+
+	// Origin, if set, has the values that a resumed run sees, in place of those
+	// that it was submitted with. A sub-agent's is the context of its parent's call.
+	Origin context.Context
 }
 
 // A Claim is a run that a loop is about to drive.

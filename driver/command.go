@@ -41,6 +41,9 @@ func (s *Session) Send(ctx context.Context, sig signal.Signal) error {
 			return err
 		}
 	}
+	if observer, ok := s.loop.opts.Observer.(TraceObserver); ok {
+		sig = traced(ctx, observer, sig)
+	}
 	return s.send(ctx, sig, false)
 }
 

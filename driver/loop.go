@@ -69,6 +69,7 @@ type Options struct {
 	// sub-agent's.
 	Nesting int
 
+	// Observer is used as a [TraceObserver] and a [CommitObserver] even with Resolve.
 	Observer Observer
 	Logger   *slog.Logger // default: only warnings and errors, to slog.Default
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -24,6 +27,46 @@ type Observer interface {
 
 	// Tool sees one call being run.
 	Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error))
+}
+
+// A TraceObserver is an [Observer] whose traces outlast a process.
+type TraceObserver interface {
+	Observer
+
+	// Trace returns ctx's trace context, or "". That is stored with the input or
+	// the decision that is being sent, where any process's observer finds it: in
+	// [snapshot.Input] and [snapshot.Hold].
+	Trace(ctx context.Context) string
+}
+
+// A CommitObserver is an [Observer] that also watches the store.
+type CommitObserver interface {
+	Observer
+
+	// Commit sees the end of one attempt to append to a session's journal.
+	Commit(took time.Duration, err error)
+}
+
+// traced returns a submit or a decision with the sender's trace context, unless
+// it has one.
+func traced(ctx context.Context, observer TraceObserver, sig signal.Signal) signal.Signal {
+	if submit, ok := owner.SubmitOf(sig); ok && submit.Trace == "" {
+		submit.Trace = observer.Trace(ctx)
+		return owner.WithSubmit(sig, submit)
+	}
+	if decision, ok := sig.(signal.Decide); ok && decision.Trace == "" {
+		decision.Trace = observer.Trace(ctx)
+		return decision
+	}
+	return sig
+}
+
+// append makes one attempt at a commit.
+func (l *Loop) append(ctx context.Context, req store.AppendRequest) (err error) {
+	if observer, ok := l.opts.Observer.(CommitObserver); ok {
+		defer func(began time.Time) { observer.Commit(time.Since(began), err) }(time.Now())
+	}
+	return l.opts.Store.Append(ctx, req)
 }
 
 // An observedModel shows each of its calls to an observer.

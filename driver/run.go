@@ -15,15 +15,19 @@ type origin struct {
 }
 
 // takeOrigin returns a context with the values that a run was submitted with, if
-// that was under this lease.
+// that was under this lease, or else with those of its agent's origin.
 func (l *lease) takeOrigin(run string) context.Context {
 	i := slices.IndexFunc(l.origins, func(o origin) bool { return o.run == run })
-	if i < 0 {
+	switch {
+	case i >= 0:
+		ctx := l.origins[i].ctx
+		l.origins = slices.Delete(l.origins, i, i+1)
+		return context.WithoutCancel(ctx)
+	case l.agent != nil && l.agent.Origin != nil:
+		return context.WithoutCancel(l.agent.Origin)
+	default:
 		return context.Background()
 	}
-	ctx := l.origins[i].ctx
-	l.origins = slices.Delete(l.origins, i, i+1)
-	return context.WithoutCancel(ctx)
 }
 
 // An activeRun is the run whose work is being performed under a lease.

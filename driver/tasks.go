@@ -169,7 +169,7 @@ func (s *Session) perform(j job) job {
 	}
 	switch task.Kind {
 	case owner.Append:
-		err := s.journal.Backend.Append(j.ctx, task.Commit.Request(j.lease.Lease))
+		err := s.loop.append(j.ctx, task.Commit.Request(j.lease.Lease))
 		return s.input(func(m *owner.Machine) { m.Appended(task, err) })
 	case owner.Release:
 		err := s.release(j.lease.Lease, task.Force)

@@ -74,7 +74,10 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 	default:
 		d.accept(sig.At)
 		h.State, h.DecidedBy, h.DecidedAt = state, sig.By, max(cmp.Or(sig.At, d.session.Now), h.AskedAt)
-		h.Text = clip.Middle(sig.Text, d.resultBytes())
+		h.Text, h.Trace = clip.Middle(sig.Text, d.resultBytes()), keptTrace(sig.Trace)
+		if d.run.Work.Trace != h.Trace {
+			d.runChanged, d.run.Work.Trace = true, h.Trace
+		}
 	}
 	return d.rejection.Code == ""
 }

@@ -78,7 +78,7 @@ func decisionOn(call, held *snapshot.Call) signal.Decide {
 			h = known.Hold
 		}
 	}
-	decision := signal.Decide{At: h.DecidedAt, Call: held.ID, Text: h.Text, By: h.DecidedBy}
+	decision := signal.Decide{At: h.DecidedAt, Call: held.ID, Text: h.Text, By: h.DecidedBy, Trace: h.Trace}
 	switch {
 	case h.State == snapshot.HoldApproved && h.Kind == snapshot.HoldIndeterminate:
 		decision.Choice = signal.Rerun

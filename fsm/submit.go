@@ -48,7 +48,7 @@ func (d *draft) submit(sig *signal.Submit) {
 func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool) {
 	input := snapshot.Input{
 		Run: sig.Run, State: snapshot.InputWaiting, Blocks: userBlocks(sig.Blocks), Compact: sig.Compact, Config: sig.Config,
-		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key,
+		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key, Trace: keptTrace(sig.Trace),
 	}
 	if problem := checkSubmit(sig, input.Blocks); problem != "" {
 		d.reject(effect.Invalid, "%s", problem)

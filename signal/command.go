@@ -34,6 +34,8 @@ type Submit struct {
 	// what it finds as Prior.
 	Key   string `json:"key,omitzero"`
 	Prior Prior  `json:"prior,omitzero"`
+
+	Trace string `json:"trace,omitzero"` // see [snapshot.Input]
 }
 
 // Expect makes a command depend on the session's version, if Set.
@@ -91,6 +93,8 @@ type Decide struct {
 	// not decide them. The ids are parted by spaces, which keeps a Decide comparable.
 	// For later calls, see [Checked].
 	Withheld string `json:"withheld,omitzero"`
+
+	Trace string `json:"trace,omitzero"` // see [snapshot.Input]
 }
 
 // AddChecks has the run under way ask for more checks than its config does. A

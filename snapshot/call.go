@@ -138,7 +138,8 @@ type Hold struct {
 
 	DecidedBy string `json:"decided_by,omitzero"`
 	DecidedAt Time   `json:"decided_at,omitzero"`
-	Text      string `json:"text,omitzero"` // the answer, or the reason given
+	Text      string `json:"text,omitzero"`  // the answer, or the reason given
+	Trace     string `json:"trace,omitzero"` // of the decision; see [Input]
 }
 
 // A LateResult arrived after its run had ended. It is on record, but the model

@@ -42,6 +42,10 @@ type Input struct {
 
 	Key    string `json:"key,omitzero"`    // for idempotency
 	Digest string `json:"digest,omitzero"` // of what was submitted under Key
+
+	// Trace is the sender's trace context, in a form that only an observer reads.
+	// It is not kept if it is longer than 1 KiB.
+	Trace string `json:"trace,omitzero"`
 }
 
 // A Caller says on whose behalf a tool or a hook runs.

@@ -107,6 +107,7 @@ type Work struct {
 	Check   Subject `json:"check,omitzero"`    // what that ticket asks, if it is a check
 	RetryAt Time    `json:"retry_at,omitzero"` // when to ask the model again
 	Round   string  `json:"round,omitzero"`    // the reply whose calls are pending
+	Trace   string  `json:"trace,omitzero"`    // of the latest decision since the last reply
 
 	Model      int `json:"model,omitzero"` // 0 for the config's model, n for its nth fallback
 	Retries    int `json:"retries,omitzero"`

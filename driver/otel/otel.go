@@ -5,7 +5,8 @@
 //
 // A run is an invoke_agent span, with a chat span for each model call and an
 // execute_tool span for each tool call. The contexts that models and tools get
-// hold their spans. No prompt, reply, argument, result or error message is
+// hold their spans. A run stays in one trace through crashes, approvals and moves
+// to another process. No prompt, reply, argument, result or error message is
 // recorded unless [Content] is given.
 package otel
 
@@ -34,6 +35,7 @@ type settings struct {
 	meters  metric.MeterProvider
 	name    string
 	content bool
+	counts  bool
 }
 
 // TracerProvider sends spans to a provider other than the global one.
@@ -44,7 +46,8 @@ func TracerProvider(p trace.TracerProvider) Option {
 // MeterProvider sends metrics to a provider other than the global one.
 func MeterProvider(p metric.MeterProvider) Option { return Option{func(s *settings) { s.meters = p }} }
 
-// AgentName names the agent on its spans. A sub-agent has the name of its tool.
+// AgentName names an agent that has no name of its own. A sub-agent has the name
+// of its tool.
 func AgentName(name string) Option { return Option{func(s *settings) { s.name = name }} }
 
 // Content puts system prompts, messages, arguments, results and error messages
@@ -52,40 +55,64 @@ func AgentName(name string) Option { return Option{func(s *settings) { s.name = 
 // The bytes of files and a provider's own data are never recorded.
 func Content() Option { return Option{func(s *settings) { s.content = true }} }
 
+// Totals adds Pawl's own metrics to those of the conventions: tokens, cost, runs
+// that have ended, and how long commits take.
+func Totals() Option { return Option{func(s *settings) { s.counts = true }} }
+
 type observer struct {
 	settings
 	tracer   trace.Tracer
 	tokens   genaiconv.ClientTokenUsage
 	duration genaiconv.ClientOperationDuration
+	totals
+}
+
+var (
+	_ driver.TraceObserver  = (*observer)(nil)
+	_ driver.CommitObserver = (*observer)(nil)
+)
+
+func settingsOf(opts []Option) settings {
+	var s settings
+	for _, opt := range opts {
+		opt.apply(&s)
+	}
+	if s.tracers == nil {
+		s.tracers = otel.GetTracerProvider()
+	}
+	if s.meters == nil {
+		s.meters = otel.GetMeterProvider()
+	}
+	return s
+}
+
+func (s settings) meter() metric.Meter {
+	return s.meters.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))
+}
+
+// made returns an instrument, which does no harm even if making it failed.
+func made[T any](instrument T, err error) T {
+	if err != nil {
+		otel.Handle(err)
+	}
+	return instrument
 }
 
 // New returns an observer for pawl.Observer. If an instrument cannot be made,
 // that goes to OpenTelemetry's error handler and the rest still works.
 func New(opts ...Option) driver.Observer {
-	o := &observer{}
-	for _, opt := range opts {
-		opt.apply(&o.settings)
+	s := settingsOf(opts)
+	meter := s.meter()
+	return &observer{
+		settings: s,
+		tracer:   s.tracers.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)),
+		tokens:   made(genaiconv.NewClientTokenUsage(meter, buckets(1, 4))),
+		duration: made(genaiconv.NewClientOperationDuration(meter, buckets(0.01, 2))),
+		totals:   newTotals(s),
 	}
-	if o.tracers == nil {
-		o.tracers = otel.GetTracerProvider()
-	}
-	if o.meters == nil {
-		o.meters = otel.GetMeterProvider()
-	}
-	o.tracer = o.tracers.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL))
-	meter := o.meters.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))
-
-	var err error
-	if o.tokens, err = genaiconv.NewClientTokenUsage(meter, buckets(1, 4)); err != nil {
-		otel.Handle(err)
-	}
-	if o.duration, err = genaiconv.NewClientOperationDuration(meter, buckets(0.01, 2)); err != nil {
-		otel.Handle(err)
-	}
-	return o
 }
 
-// buckets returns the 14 boundaries that the conventions advise.
+// buckets returns 14 boundaries, as the conventions advise for their histograms.
 func buckets(first, factor float64) metric.HistogramOption {
 	bounds := make([]float64, 14)
 	for i := range bounds {
@@ -103,13 +130,13 @@ type operation struct {
 }
 
 // begin starts an operation. The first label is its name.
-func (o *observer) begin(ctx context.Context, subject string, kind trace.SpanKind, labels []attribute.KeyValue, more ...attribute.KeyValue) (context.Context, *operation) {
+func (o *observer) begin(ctx context.Context, subject string, labels []attribute.KeyValue, opts ...trace.SpanStartOption) (context.Context, *operation) {
 	name := labels[0].Value.AsString()
 	if subject != "" {
 		name += " " + subject
 	}
 	op := &operation{observer: o, began: time.Now(), labels: labels}
-	ctx, op.Span = o.tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithAttributes(labels...), trace.WithAttributes(more...))
+	ctx, op.Span = o.tracer.Start(ctx, name, append(opts, trace.WithAttributes(labels...))...)
 	return ctx, op
 }
 

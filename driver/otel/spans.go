@@ -30,16 +30,18 @@ const (
 type toolKey struct{}
 
 func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run)) {
-	first, name := s.Run(), o.name
-	if s.Session().Parent.Session != "" {
+	first, isChild := s.Run(), s.Session().Parent.Session != ""
+	name := valid(cmp.Or(first.Agent, o.name))
+	if isChild {
 		name, _ = ctx.Value(toolKey{}).(string)
 	}
 	labels, _ := modelLabels(semconv.GenAIOperationNameInvokeAgent, s.Model())
 	if name != "" {
 		labels = append(labels, semconv.GenAIAgentName(name))
 	}
-	ctx, op := o.begin(ctx, name, trace.SpanKindInternal, labels,
+	attrs := append(settingAttributes(s.Model().Settings, s.Input().Config.Output),
 		semconv.GenAIConversationID(ref.Name), namespaceKey.String(valid(ref.Namespace)), runKey.String(first.ID))
+	ctx, op := o.begin(inTraceOf(ctx, ref, s), name, labels, trace.WithAttributes(attrs...), linkTo(first.Work.Trace))
 	return ctx, func(run snapshot.Run) {
 		defer op.end(ctx)
 		if run.ID != first.ID {
@@ -47,6 +49,9 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 		}
 		op.SetAttributes(phaseKey.String(string(run.Phase)))
 		op.setUsage(run.Usage, first.Usage)
+		if !isChild { // a sub-agent's usage is in its parent's
+			o.count(ctx, name, &first, &run)
+		}
 		if run.Phase == snapshot.Settled {
 			op.SetAttributes(reasonKey.String(string(run.Reason)))
 		}
@@ -58,7 +63,8 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 
 func (o *observer) Model(ctx context.Context, req snapshot.Request) (context.Context, func(snapshot.Reply, snapshot.Completion, error)) {
 	labels, model := modelLabels(semconv.GenAIOperationNameChat, req.Model)
-	ctx, op := o.begin(ctx, model, trace.SpanKindClient, labels, requestAttributes(&req)...)
+	attrs := append(settingAttributes(req.Model.Settings, req.Output), semconv.GenAIConversationID(req.Session), semconv.GenAIRequestStream(true))
+	ctx, op := o.begin(ctx, model, labels, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attrs...))
 	if op.wantsContent() {
 		op.SetAttributes(inputAttributes(&req)...)
 	}
@@ -82,8 +88,8 @@ func (o *observer) Model(ctx context.Context, req snapshot.Request) (context.Con
 func (o *observer) Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error)) {
 	name := req.Tool.Name
 	labels := []attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name)}
-	ctx, op := o.begin(context.WithValue(ctx, toolKey{}, name), name, trace.SpanKindInternal, labels,
-		semconv.GenAIToolCallID(req.Call.ID), semconv.GenAIToolType("function"), semconv.GenAIConversationID(req.Caller.Session))
+	ctx, op := o.begin(context.WithValue(ctx, toolKey{}, name), name, labels, linkTo(req.Call.Hold.Trace),
+		trace.WithAttributes(semconv.GenAIToolCallID(req.Call.ID), semconv.GenAIToolType("function"), semconv.GenAIConversationID(req.Caller.Session)))
 	if op.wantsContent() {
 		op.SetAttributes(semconv.GenAIToolDescription(valid(req.Tool.Description)), semconv.GenAIToolCallArgumentsKey.String(valid(req.Call.Input)))
 	}
@@ -123,9 +129,7 @@ func modelLabels(operation attribute.KeyValue, model snapshot.Model) ([]attribut
 	return []attribute.KeyValue{operation, provider, semconv.GenAIRequestModel(name)}, name
 }
 
-func requestAttributes(req *snapshot.Request) []attribute.KeyValue {
-	settings := req.Model.Settings
-	attrs := []attribute.KeyValue{semconv.GenAIConversationID(req.Session), semconv.GenAIRequestStream(true)}
+func settingAttributes(settings snapshot.Settings, output snapshot.Output) (attrs []attribute.KeyValue) {
 	if temperature, err := strconv.ParseFloat(settings.Temperature, 64); err == nil {
 		attrs = append(attrs, semconv.GenAIRequestTemperature(temperature))
 	}
@@ -135,7 +139,7 @@ func requestAttributes(req *snapshot.Request) []attribute.KeyValue {
 	if settings.Stop.Len() > 0 {
 		attrs = append(attrs, semconv.GenAIRequestStopSequences(settings.Stop.Slice()...))
 	}
-	if req.Output.Schema != "" {
+	if output.Schema != "" {
 		attrs = append(attrs, semconv.GenAIOutputTypeJSON)
 	}
 	return attrs

@@ -46,7 +46,7 @@ func NewHost(spec Spec) *Host {
 		named.Config.Agent, named.FormerNames = member.Name, nil
 		h.members = append(h.members, h.define(named.hosted(member.Model, member.Options)))
 	}
-	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Orphaned: h.abortUnreported}
+	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Observer: spec.Observer, Orphaned: h.abortUnreported}
 	if h.drives() {
 		opts.Resolve = h.claim
 	}

@@ -93,6 +93,7 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 		}
 	}
 	bound := h.bind(d, parent)
+	bound.agent.Origin = ctx
 	h.children.Store(ref, bound)
 	defer h.children.CompareAndDelete(ref, bound)
 	defer child.Subscribe(parent.reporter(ctx, req.Progress, snap.Run().Usage))()

@@ -104,6 +104,9 @@ var rules = func() map[string]rule {
 		Checkpoint.ID Checkpoint.Previous Checkpoint.Boundary Checkpoint.Head Input.Digest Prior.Digest Revision.Effects Revision.Confirm`) {
 		rules[field] = (*Redactor).ID
 	}
+	for field := range strings.FieldsSeq(`Submit.Trace Decide.Trace Input.Trace Hold.Trace Work.Trace`) {
+		rules[field] = func(*Redactor, string) string { return "" }
+	}
 	return rules
 }()
 
