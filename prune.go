@@ -32,7 +32,7 @@ type Pruned struct {
 // runs that a revision invalidated, with their turns, calls, files and
 // sub-agents. Replay then starts at the floor. The live branch, other branches,
 // receipts, idempotency keys, a run with a call of unknown outcome, and all that
-// a consumer has not read stay.
+// a consumer has not read stay. What is left of a killed import goes.
 //
 // A session that has had nothing since r.Before is pruned at once. Any other is
 // marked, and pruned up to the mark by the first call for which that is old
@@ -43,7 +43,7 @@ func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
 		r.Before = time.Now().Add(-defaultRetention)
 	}
 	var total Pruned
-	var errs []error
+	errs := []error{journal.DiscardImports(ctx, a.backend(), a.namespace, r.AllNamespaces)}
 	for j, err := range journal.Sessions(ctx, a.backend(), journal.Filter{Namespace: a.namespace, AllNamespaces: r.AllNamespaces}) {
 		if err == nil {
 			err = ctx.Err()

@@ -58,7 +58,12 @@ func (s *Session) load(ctx context.Context, granted store.Lease) error {
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
-	if _, writer = s.known(); writer != nil {
+	if view, writer = s.known(); view.Seq == 0 {
+		if err := s.journal.CheckImport(ctx); err != nil {
+			return err
+		}
+	}
+	if writer != nil {
 		return nil
 	}
 	return s.open(ctx, false)

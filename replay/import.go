@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay/internal/exportfile"
@@ -20,10 +22,11 @@ import (
 // had, and returns the first. The file may have a byte-order mark, CRLF line
 // ends or blank lines, and may be UTF-16.
 //
-// Import checks the whole file before it writes, and removes what it wrote if
-// it fails even so. If one of the sessions is there already, the error matches
-// [ErrExists]. If newer rules wrote one, it is a [*store.FormatError]. An
-// imported run does nothing until it is resumed by name.
+// Import checks the whole file before it writes, and adds all of its sessions or
+// none, even if the process is killed. One that was cut short can be repeated.
+// If one of the sessions is there already, the error matches [ErrExists]. If
+// newer rules wrote one, it is a [*store.FormatError]. An imported run does
+// nothing until it is resumed by name.
 //
 // A reader that cannot seek is copied to a temporary file.
 func Import(ctx context.Context, r io.Reader, backend store.Backend, namespace string) (store.Ref, error) {
@@ -32,16 +35,22 @@ func Import(ctx context.Context, r io.Reader, backend store.Backend, namespace s
 	if err != nil {
 		return store.Ref{}, err
 	}
-	im := importer{backend: backend, targets: map[string]*target{}}
+	im := importer{names: names, targets: map[string]*target{}}
 	for _, name := range names {
 		if err == nil {
-			err = im.claim(ctx, store.Ref{Namespace: namespace, Name: name})
+			err = im.claim(ctx, journal.Journal{Backend: backend, Ref: store.Ref{Namespace: namespace, Name: name}})
 		}
 	}
 	if err == nil {
 		err = im.copy(ctx, again)
 	}
-	if err = im.finish(context.WithoutCancel(ctx), err); err != nil {
+	// The root comes last, and its commit reveals them all.
+	for _, name := range slices.Backward(names) {
+		if err == nil {
+			err = im.seal(ctx, im.targets[name])
+		}
+	}
+	if im.finish(context.WithoutCancel(ctx), err != nil); err != nil {
 		return store.Ref{}, err
 	}
 	return store.Ref{Namespace: namespace, Name: names[0]}, nil
@@ -61,6 +70,7 @@ func survey(ctx context.Context, r io.Reader) (names []string, again io.Reader, 
 		if err != nil {
 			return nil, nil, done, err
 		}
+		os.Remove(temp.Name()) // where an open file can be removed, a kill then leaves nothing
 		file, start, r = temp, 0, io.TeeReader(r, temp)
 		done = func() {
 			temp.Close()
@@ -86,29 +96,56 @@ func survey(ctx context.Context, r io.Reader) (names []string, again io.Reader, 
 }
 
 type importer struct {
-	backend store.Backend
+	names   []string // the root first
 	targets map[string]*target
 }
 
 // A target is a session that is being imported.
 type target struct {
-	lease store.Lease
-	seq   int64 // of the last commit that it may have
-	floor int64 // of its first commit from the export
+	journal.Journal
+	lease  store.Lease // its Seq and CommitID follow the commits
+	floor  int64       // of its first commit from the export
+	head   store.Record
+	listed map[string]store.Record // stored as unlisted until it is sealed
 }
 
-func (im *importer) claim(ctx context.Context, ref store.Ref) error {
-	if ref.Name == "" || strings.HasPrefix(ref.Name, "@") {
-		return fmt.Errorf("replay: the export has a session named %q, which no session can be", ref.Name)
+// How long to wait for a lease on a session that does not exist, and how often to
+// ask. The lease of an import that was killed may take a while to lapse.
+const (
+	claimWait  = time.Minute
+	claimPause = 50 * time.Millisecond
+)
+
+// claim leases an empty journal, and discards what an earlier import left there.
+func (im *importer) claim(ctx context.Context, j journal.Journal) error {
+	if j.Ref.Name == "" || strings.HasPrefix(j.Ref.Name, "@") {
+		return fmt.Errorf("replay: the export has a session named %q, which no session can be", j.Ref.Name)
 	}
-	lease, err := im.backend.Acquire(ctx, store.AcquireRequest{Ref: ref})
-	if err == nil {
-		im.targets[ref.Name] = &target{lease: lease}
+	exists := fmt.Errorf("%w: %q; delete it, or import into another namespace or store", ErrExists, j.Ref.Name)
+	for range claimWait / claimPause {
+		lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref})
+		switch {
+		case errors.Is(err, store.ErrLeased):
+			if last, err := lastSeq(ctx, j); last > 0 || err != nil {
+				return cmp.Or(err, exists)
+			}
+			err = journal.Pause(ctx, claimPause)
+		case err != nil:
+		case lease.Seq == 0:
+			im.targets[j.Ref.Name] = &target{Journal: j, lease: lease, listed: map[string]store.Record{}}
+			return nil
+		default:
+			var deleted bool
+			if deleted, err = j.DiscardImport(ctx, lease); !deleted {
+				j.Release(ctx, lease)
+				return cmp.Or(err, exists)
+			}
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if errors.Is(err, store.ErrLeased) || err == nil && lease.Seq > 0 {
-		return fmt.Errorf("%w: %q; delete it, or import into another namespace or store", ErrExists, ref.Name)
-	}
-	return err
+	return exists
 }
 
 // carryBytes is about how much of the records from below the floor goes into one commit.
@@ -118,78 +155,101 @@ const carryBytes = 1 << 20
 // records from below a floor go first, in commits that are then trimmed.
 func (im *importer) copy(ctx context.Context, r io.Reader) error {
 	var carried []store.Record
-	size := 0
+	size, sessions := 0, 0
 	for entry, err := range exportfile.Read(r) {
 		if err != nil {
 			return err
 		}
-		t := im.targets[entry.Session]
-		if t == nil {
-			return errors.New("replay: the export changed while it was being imported")
+		if entry.Kind == exportfile.Session {
+			if sessions == len(im.names) || im.names[sessions] != entry.Session {
+				return errors.New("replay: the export changed while it was being imported")
+			}
+			sessions++
 		}
+		t := im.targets[entry.Session]
 		if entry.Kind == exportfile.Record {
 			for _, r := range entry.Commit.Records {
 				carried, size = append(carried, r), size+len(r.Key)+len(r.Value)
 			}
 		}
 		if len(carried) > 0 && (size >= carryBytes || entry.Kind == exportfile.Commit) {
-			err = im.append(ctx, t, store.Commit{ID: rand.Text(), Body: []byte("{}"), Records: carried})
+			err = im.stage(ctx, t, store.Commit{ID: rand.Text(), Body: []byte("{}"), Records: carried})
 			carried, size = nil, 0
 		}
 		if err == nil && entry.Kind == exportfile.Commit {
-			if t.floor == 0 {
-				t.floor = t.seq + 1
-			}
-			err = im.append(ctx, t, entry.Commit)
+			t.floor = cmp.Or(t.floor, t.lease.Seq+1)
+			err = im.stage(ctx, t, entry.Commit)
 		}
 		if err != nil {
-			return err
-		}
-	}
-	for _, t := range im.targets {
-		if err := im.seal(ctx, t); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (im *importer) append(ctx context.Context, t *target, c store.Commit) error {
+// stage appends a commit in such a way that no list or read finds it yet.
+func (im *importer) stage(ctx context.Context, t *target, c store.Commit) error {
+	c.Records = slices.DeleteFunc(c.Records, func(r store.Record) bool {
+		return strings.HasPrefix(r.Key, journal.KeyDue) || r.Key == journal.KeyImport
+	})
+	for i, r := range c.Records {
+		if delete(t.listed, r.Key); r.Listed && r.Value != nil {
+			t.listed[r.Key] = r
+		}
+		if r.Key == journal.KeyHead {
+			t.head = r
+		}
+		c.Records[i].Listed = false
+	}
+	if t.lease.Seq == 0 {
+		c.Records = append(c.Records, journal.ImportMark(im.names, t.Ref.Name))
+	}
+	return t.append(ctx, c)
+}
+
+func (t *target) append(ctx context.Context, c store.Commit) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c.Records = slices.DeleteFunc(c.Records, func(r store.Record) bool { return strings.HasPrefix(r.Key, journal.KeyDue) })
-	t.seq++
-	return im.backend.Append(ctx, store.AppendRequest{Lease: t.lease, Seq: t.seq, ID: c.ID, Content: c})
+	t.lease.Seq, t.lease.CommitID = t.lease.Seq+1, c.ID
+	return t.Backend.Append(ctx, store.AppendRequest{Lease: t.lease, Seq: t.lease.Seq, ID: c.ID, Content: c})
 }
 
-// seal gives a session its floor, and makes sure that it opens.
+// seal gives a session its floor, makes sure that it opens, and then lists it, in a
+// commit without steps.
 func (im *importer) seal(ctx context.Context, t *target) error {
 	if t.floor > 1 {
-		if err := im.backend.Trim(ctx, store.TrimRequest{Lease: t.lease, Floor: t.floor}); err != nil {
+		if err := t.Backend.Trim(ctx, store.TrimRequest{Lease: t.lease, Floor: t.floor}); err != nil {
 			return err
 		}
 	}
-	state, err := journal.Journal{Backend: im.backend, Ref: t.lease.Ref}.Open(ctx)
-	if err == nil && state.Head.Seq == 0 {
-		return &store.DamageError{Ref: t.lease.Ref, Place: "the export", Cause: "it has no head record"}
+	state, err := t.Unhidden().Open(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	if state.Head.Seq == 0 {
+		return &store.DamageError{Ref: t.Ref, Place: "the export", Cause: "it has no head record"}
+	}
+	t.listed[journal.KeyHead] = t.head // as every commit does
+	if t.Ref.Name == im.names[0] {
+		t.listed[journal.KeyImport] = store.Record{Key: journal.KeyImport}
+	}
+	return t.append(ctx, store.Commit{
+		ID:      t.lease.CommitID + "+",
+		Body:    encode(nil, &journal.Body{Rules: max(state.Head.Rules, 1), Digest: state.Head.Digest}),
+		Records: slices.SortedFunc(maps.Values(t.listed), func(a, b store.Record) int { return strings.Compare(a.Key, b.Key) }),
+	})
 }
 
-// finish ends the leases. After a failure it deletes what was written.
-func (im *importer) finish(ctx context.Context, failure error) error {
-	errs := []error{failure}
-	for name, t := range im.targets {
-		if failure != nil && t.seq > 0 {
-			err := im.backend.Delete(ctx, t.lease)
-			if err == nil {
-				continue
+// finish ends the leases. After a failure it deletes what was written. Whatever
+// it cannot delete stays hidden, until the next import or pruning does.
+func (im *importer) finish(ctx context.Context, failed bool) {
+	for i, name := range slices.Backward(im.names) {
+		if t := im.targets[name]; t != nil {
+			if failed && i == 0 {
+				_, _ = t.DiscardImport(ctx, t.lease)
 			}
-			errs = append(errs, fmt.Errorf("replay: part of session %q is left in the store; delete it: %w", name, err))
+			t.Release(ctx, t.lease)
 		}
-		// What was committed stands even if the release fails: the lease lapses.
-		_ = im.backend.Release(ctx, store.ReleaseRequest{Lease: t.lease, Force: true})
 	}
-	return errors.Join(errs...)
 }

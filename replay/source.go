@@ -2,11 +2,13 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
 	"strings"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/linediff"
 	"github.com/pawl/pawl/replay/internal/exportfile"
@@ -31,6 +33,9 @@ func newStoreSource(backend store.Backend, ref store.Ref) source {
 		decoder: j.Decoder(),
 		commits: func(ctx context.Context) iter.Seq2[store.Commit, error] {
 			state, unreadable = j.Open(ctx)
+			if unreadable == nil && state.Head.Seq == 0 && errors.Is(j.CheckImport(ctx), effect.Conflict) {
+				unreadable = noSession(ref)
+			}
 			if unreadable != nil && !journal.Unreadable(unreadable) {
 				return func(yield func(store.Commit, error) bool) { yield(store.Commit{}, unreadable) }
 			}

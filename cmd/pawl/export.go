@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -42,7 +43,8 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import FILE",
 		Short: "Add an exported session to the store",
 		Long: `Add an exported session to the store, under the id that it had. The file "-" is
-standard input. An imported run does nothing until it is resumed by name.`,
+standard input. An imported run does nothing until it is resumed by name. An import
+that is stopped adds nothing, and can be run again.`,
 		Example: "  pawl import fix.jsonl --store sqlite:pawl.db",
 		Args:    between(1, 1),
 		RunE: a.withRecords(func(ctx context.Context, r records, args []string) (err error) {
@@ -53,9 +55,11 @@ standard input. An imported run does nothing until it is resumed by name.`,
 				}
 				defer file.Close()
 			}
+			ctx, stop := interruptible(ctx)
+			defer stop()
 			ref, err := replay.Import(ctx, file, r.backend, a.namespace)
 			if err != nil {
-				return err
+				return cmp.Or(context.Cause(ctx), err)
 			}
 			return a.print(map[string]any{"session": ref.Name}, "%s", ref.Name)
 		}),

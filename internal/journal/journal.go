@@ -99,10 +99,6 @@ func (j Journal) Read(ctx context.Context, key string, v any) (bool, error) {
 	return records[0].Value != nil, j.Decoder().Record(ctx, records[0], v)
 }
 
-func (j Journal) get(ctx context.Context, keys ...string) ([]store.Record, error) {
-	return j.Backend.Get(ctx, store.GetRequest{Ref: j.Ref, Keys: keys})
-}
-
 func (j Journal) missing(key string) error {
 	return &store.DamageError{Ref: j.Ref, Place: "record " + key, Cause: "it is missing"}
 }
