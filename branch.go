@@ -36,6 +36,9 @@ func (s *Session) Fork(ctx context.Context, turn string, into *Session) error {
 		return err
 	}
 	sig, err := s.rebase(ctx, head, cmp.Or(turn, head.Session.Head), true)
+	if err == nil {
+		sig.Whole, err = s.journal.WholeIn(ctx, sig.Turns)
+	}
 	if err != nil {
 		return err
 	}

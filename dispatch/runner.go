@@ -29,6 +29,10 @@ type Request struct {
 	Tool   snapshot.Tool // as the run's config describes it
 	Call   snapshot.Call // its Input is valid JSON
 
+	// The model reads up to ResultBytes of the result. If WholeBytes is set, that much
+	// is kept for it to page through, so a tool need not shorten its output to less.
+	ResultBytes, WholeBytes int
+
 	// Progress tells subscribers how the call is going. It may be called from
 	// any goroutine until Run returns.
 	Progress func(text string)

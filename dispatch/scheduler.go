@@ -130,7 +130,9 @@ func (s *Scheduler) flush() {
 
 // Tool implements calls.Job.
 func (j *job) Tool(ctx context.Context) (signal.ToolSettled, error) {
-	res, err := j.scheduler.runner.Run(ctx, Request{Caller: j.call.Caller, Tool: j.call.Tool, Call: j.call.Call, Progress: j.progress})
+	res, err := j.scheduler.runner.Run(ctx, Request{
+		Caller: j.call.Caller, Tool: j.call.Tool, Call: j.call.Call, ResultBytes: j.call.ResultBytes, WholeBytes: j.call.WholeBytes, Progress: j.progress,
+	})
 	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child}, err
 }
 

@@ -28,6 +28,9 @@ type Agent struct {
 	Checks snapshot.Checks
 	Check  func(ctx context.Context, ref store.Ref, check effect.Check) signal.Checked
 
+	// Summarise, if set, gives each summary in place of a model.
+	Summarise func(ctx context.Context, ref store.Ref, compact effect.Compact) (string, error)
+
 	Notes    func(ctx context.Context, ref store.Ref, principal string) (string, error)
 	Observer Observer
 	Logger   *slog.Logger

@@ -123,7 +123,10 @@ func (s *Session) compact(j job) (answer signal.Signal) {
 			err = snapshot.Failure{Kind: snapshot.FailureTransient, Message: "cannot read the notes: " + err.Error()}
 		}
 	}
-	if err == nil {
+	if own := j.agent.Summarise; err == nil && own != nil {
+		done.Summary, err = own(j.ctx, s.journal.Ref, e)
+		done.Usage = noUsage
+	} else if err == nil {
 		done.Summary, done.Usage, err = summarise(j.ctx, model, &e)
 	}
 	if done.At = now(); err != nil {
@@ -155,6 +158,7 @@ func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
 		return signal.ToolSettled{}, fmt.Errorf("there is no tool named %q", e.Tool.Name)
 	}
 	req := dispatch.Request{Namespace: s.journal.Ref.Namespace, Caller: e.Caller, Tool: e.Tool, Call: e.Call, Progress: c.progress}
+	req.ResultBytes, req.WholeBytes = e.ResultBytes, e.WholeBytes
 	var res dispatch.Response
 	if agent.Observer != nil {
 		var observed func(dispatch.Response, error)

@@ -33,6 +33,7 @@ type RunTool struct {
 	Tool        snapshot.Tool   `json:"tool,omitzero"`
 	Call        snapshot.Call   `json:"call,omitzero"`
 	ResultBytes int             `json:"result_bytes,omitzero"` // the result is capped to this
+	WholeBytes  int             `json:"whole_bytes,omitzero"`  // but this much of it is kept; see snapshot.LargeResults
 }
 
 // Compact asks for a summary of Turns, of about MaxTokens at most. Answer with
@@ -43,6 +44,7 @@ type Compact struct {
 	Model     snapshot.Model   `json:"model,omitzero"`
 	Turns     snapshot.History `json:"turns,omitzero"`
 	MaxTokens int64            `json:"max_tokens,omitzero"`
+	Prompt    string           `json:"prompt,omitzero"` // the config's, if it has one
 }
 
 // Check asks the host's code for a verdict. Answer with a signal.Checked.

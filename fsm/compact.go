@@ -41,6 +41,8 @@ func (d *draft) compact(trigger snapshot.Trigger) {
 	switch {
 	case forRoom && d.promptOverflows():
 		d.overflowed(d.tooLongMessage())
+	case trigger != snapshot.TriggerRequest && d.stubOldResults():
+		d.resume()
 	case work.Cut > 0 && (!forRoom || d.gain(work.Cut) > 0):
 		d.summarise()
 	case trigger == snapshot.TriggerRequest:
@@ -55,7 +57,7 @@ func (d *draft) summarise() {
 	d.run.Phase, work.Ticket, work.RetryAt = snapshot.Compacting, d.ticket(), 0
 	d.do(effect.Compact{
 		Ticket: work.Ticket, Caller: d.caller(), Model: d.summariser(),
-		Turns: d.s.Context().Prefix(work.Cut), MaxTokens: d.summaryTokens(),
+		Turns: d.s.Context().Prefix(work.Cut), MaxTokens: d.summaryTokens(), Prompt: d.input.Config.Compaction.Prompt,
 	})
 }
 

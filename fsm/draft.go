@@ -33,6 +33,7 @@ type draft struct {
 	turns       []snapshot.Turn
 	calls       []snapshot.Call
 	checkpoints []snapshot.Checkpoint
+	whole       []snapshot.WholeResult
 
 	effects   []effect.Effect
 	checking  bool // this step asks for a check
@@ -165,7 +166,7 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	}
 	facts := snapshot.Facts{Session: d.session, Runs: own(d.runs), Inputs: own(d.inputs), Calls: own(d.calls)}
 	next := d.s.Apply(facts)
-	facts.Turns, facts.Checkpoints = own(d.turns), own(d.checkpoints)
+	facts.Turns, facts.Checkpoints, facts.Whole = own(d.turns), own(d.checkpoints), own(d.whole)
 
 	d.effects[0] = effect.Persist{Facts: facts}
 	d.effects[1] = effect.Changed{Snapshot: next}

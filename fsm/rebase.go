@@ -83,6 +83,7 @@ func (d *draft) branch(sig *signal.Rebase) bool {
 		d.session.Checkpoint, d.session.Counters.NotesRead = "", false
 	}
 	d.s = d.s.Apply(snapshot.Facts{Session: d.session})
+	d.whole = sig.Whole.Slice()
 	var g graft
 	g.add(d, sig.Turns, keeps, c.BoundaryDepth > 0)
 	if !keeps && c.ID != "" {

@@ -75,8 +75,13 @@ func (d *draft) worthCompacting() bool {
 	if !d.rules.compactsForRoom() || d.estimate() > window {
 		return true
 	}
-	room := min(d.free(snapshot.TriggerThreshold), threshold(d.window(), config.Compaction))
-	return d.gain(d.cutPoint(config, window, snapshot.TriggerThreshold)) > room/3
+	return d.gain(d.cutPoint(config, window, snapshot.TriggerThreshold)) > d.leastGain(snapshot.TriggerThreshold)
+}
+
+// leastGain returns the tokens that a change of old turns must free to be worth
+// the loss of the prompt cache.
+func (d *draft) leastGain(trigger snapshot.Trigger) int64 {
+	return min(d.free(trigger), threshold(d.window(), d.input.Config.Compaction)) / 3
 }
 
 // mayCompactAgain reports whether a model call that overflows after a

@@ -13,6 +13,38 @@ const (
 	hugeTokens    = 1024 // a smaller turn is not to blame for an overflow
 )
 
+// stubOldResults replaces all the results before the cut by stubs, if the config
+// asks for that and it makes as much room as a summary would have to. It reports
+// whether it did.
+func (d *draft) stubOldResults() bool {
+	policy, trigger := d.input.Config.Compaction, d.run.Work.Trigger
+	if !policy.StubResults {
+		return false
+	}
+	g, c := d.gauge(), d.s.Checkpoint()
+	c.Reason, c.ID = trigger, "draft"
+	c.Stubs = restub(c.Stubs, d.s.Context().Prefix(d.run.Work.Cut), eachBlock(0, func(b snapshot.Block) snapshot.Block {
+		if b.Type != snapshot.BlockToolResult {
+			return b
+		}
+		stub := "[This old result was left out to make room.]"
+		if d.wholeBytes() > 0 {
+			stub = "[This old result was left out. " + d.howToRead(b.ID) + "]"
+		}
+		if g.size(b.Text) > len(stub) || b.Files.Len() > 0 {
+			b.Text, b.Files = stub, snapshot.List[snapshot.Block]{}
+		}
+		return b
+	}))
+	left := g.turns(d.under(c).Context())
+	if d.contextTokens()-left <= d.leastGain(trigger) ||
+		ShouldCompact(d.overhead()+left+max(d.session.Counters.Drift, 0), d.model().ContextWindow, policy) {
+		return false
+	}
+	d.setCheckpoint(c, d.estimate())
+	return true
+}
+
 // shrink adds stubs to c until its context fits in room, or no more would help.
 // It starts with the largest blocks, and reports whether it added any.
 func (d *draft) shrink(c *snapshot.Checkpoint, room int64) bool {

@@ -14,7 +14,7 @@ func (d *draft) queue(call *snapshot.Call) {
 	call.Stage, call.Ticket = snapshot.StageQueued, d.ticket()
 	d.putCall(call)
 	tool, _ := d.tool(call.Name)
-	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.caller(), Tool: tool, Call: *call, ResultBytes: d.resultBytes()})
+	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.caller(), Tool: tool, Call: *call, ResultBytes: d.shownBytes(), WholeBytes: d.wholeBytes()})
 }
 
 func (d *draft) toolStarted(sig signal.ToolStarted) {
@@ -64,7 +64,7 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 			d.fail(err)
 		}
 	default:
-		d.finishCall(&call, r)
+		d.finishCall(&call, d.keepWhole(call.ID, r, sig.Whole))
 	}
 	if call.Stage == snapshot.StageDone && call.Child.Reported != 0 && sig.Child.Session == "" {
 		d.abandonChild(&call) // the call ended without hearing from it

@@ -25,7 +25,7 @@ func (sc *scenario) describe(e effect.Effect) string {
 		}
 		return text
 	case effect.Compact:
-		return fmt.Sprintf("#%d %s turns=%d max_tokens=%d", e.Ticket, e.Model.Name, e.Turns.Len(), e.MaxTokens)
+		return fmt.Sprintf("#%d %s turns=%d max_tokens=%d", e.Ticket, e.Model.Name, e.Turns.Len(), e.MaxTokens) + field("prompt", e.Prompt)
 	case effect.Check:
 		return fmt.Sprintf("#%d %s", e.Ticket, e.Subject)
 	case effect.Cancel:

@@ -32,6 +32,7 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
 		"told":        "nearest place repeat",
+		"context":     "whole stubbed",
 		"run":         "fallback invalidated late overflows",
 	} {
 		for value := range strings.FieldsSeq(values) {
@@ -80,6 +81,9 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 		if reach("checkpoint", string(c.Reason)); c.Stubs.Len() > 0 {
 			reach("checkpoint", "stubs")
 		}
+		if c.Stubs.Len() > 0 && strings.Contains(c.Stubs.At(0).Blocks.At(0).Text, "This old result") {
+			reach("context", "stubbed")
+		}
 		if c.Prompt.Len() > 0 {
 			reach("checkpoint", "prompt")
 		}
@@ -94,6 +98,9 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 		if run.Invalidated != 0 {
 			reach("run", "invalidated")
 		}
+	}
+	if f.Whole.Len() > 0 {
+		reach("context", "whole")
 	}
 	if f.Late.Len() > 0 {
 		reach("run", "late")

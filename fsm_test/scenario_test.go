@@ -163,6 +163,9 @@ func (sc *scenario) step(fields object) {
 		switch e := e.(type) {
 		case effect.Persist:
 			sc.stored.put(e.Facts)
+			for whole := range e.Facts.Whole.All() {
+				sc.print("persist whole result of %s: %s", whole.Call, quote(whole.Text))
+			}
 			for late := range e.Facts.Late.All() {
 				sc.print("persist late result of %s: %s", late.Call, quote(late.Result.Text))
 			}

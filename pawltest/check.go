@@ -44,6 +44,7 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkCalls()
 		s.checkChildren()
 		s.checkContext()
+		s.checkWhole()
 		s.checkUsage()
 		s.checkLimits()
 		s.checkRetry()

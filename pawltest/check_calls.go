@@ -136,7 +136,8 @@ func (s *step) checkResult(was, call *snapshot.Call) {
 	if settled, ok := s.sig.(signal.ToolSettled); ok && was.Ticket != 0 && settled.Ticket == was.Ticket {
 		s.require(!settled.Cut || outcome != snapshot.OutcomeSuccess, "calls", "a tool that was cut short did not succeed")
 		share := min(positive(s.config.Limits.ResultBytes, 64<<10), positive(s.config.Limits.RoundBytes, 512<<10)/s.before.Count())
-		if text := settled.Result.Text; outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 && len(text) <= share {
+		if text := settled.Result.Text; outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 && len(text) <= share && s.facts.Whole.Len() == 0 &&
+			(settled.Whole == "" || s.config.LargeResults.Bytes <= 0) {
 			s.require(call.Result.Text == text, "calls", "a result that fits is kept as it is")
 		}
 		return

@@ -131,7 +131,7 @@ func (s *step) checkCompaction() {
 	}
 	for _, e := range only[effect.Compacted](s.effects) {
 		if c := &e.Checkpoint; c.Reason == snapshot.TriggerThreshold && s.was.Phase != snapshot.Compacting && s.config.Fallbacks.Len() == 0 {
-			s.require(c.TokensBefore > s.config.Model.ContextWindow, "compaction", "nothing is cut from a context that fits")
+			s.require(c.TokensBefore > s.config.Model.ContextWindow || s.stubbedOldResults(), "compaction", "nothing is cut from a context that fits")
 		}
 	}
 	if sig, ok := s.sig.(signal.Compacted); ok {

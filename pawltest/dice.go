@@ -90,6 +90,7 @@ func (d dice) config() snapshot.Config {
 		Checks:        snapshot.Checks{Held: d.chance(20), Calls: d.chance(25), Stop: d.chance(15)},
 		Indeterminate: sometimes(d, 75, snapshot.IndeterminateFault, snapshot.IndeterminateHold, snapshot.IndeterminateTell),
 	}
+	d.addContext(&c)
 	if d.chance(25) {
 		c.Fallbacks = snapshot.ListOf(d.model("test:fallback"))
 	}

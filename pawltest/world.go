@@ -227,6 +227,7 @@ func (w *world) settle(e *effect.RunTool) signal.Signal {
 	case n < 33:
 		sig.Result.Files = snapshot.ListOf(w.file())
 	}
+	w.settleContext(e, &sig)
 	return sig
 }
 

@@ -52,6 +52,7 @@ func (rw *rewriter) carry(ctx context.Context, j journal.Journal) (int64, error)
 		carryAll(ctx, c, journal.KeyInput, hide[snapshot.Input](rw)),
 		carryAll(ctx, c, journal.KeyCall, hide[snapshot.Call](rw)),
 		carryAll(ctx, c, journal.KeyLate, hide[snapshot.LateResult](rw)),
+		carryAll(ctx, c, journal.KeyWhole, hide[snapshot.WholeResult](rw)),
 		c.checkpoints(ctx),
 	)
 }

@@ -46,6 +46,10 @@ type ToolSettled struct {
 	Question string         `json:"question,omitzero"` // the tool asks the user this
 	Resume   string         `json:"resume,omitzero"`   // with a question: see snapshot.Hold
 	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
+
+	// Whole is the result's text before the host capped it, if the effect had
+	// WholeBytes. A host need not cap it, but this way a journal stores it once.
+	Whole string `json:"whole,omitzero" codec:"blob"`
 }
 
 // ChildProgress says which session a running call has as its sub-agent, and what

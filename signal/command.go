@@ -139,6 +139,9 @@ type Rebase struct {
 	Turns      snapshot.List[snapshot.Turn] `json:"turns,omitzero"`
 	Checkpoint snapshot.Checkpoint          `json:"checkpoint,omitzero"` // zero for none
 
+	// Whole has the large results of Turns that come from another session.
+	Whole snapshot.List[snapshot.WholeResult] `json:"whole,omitzero"`
+
 	Revision Revision `json:"revision,omitzero"`
 }
 

@@ -22,6 +22,8 @@ type Config struct {
 	Approval   Approval   `json:"approval,omitzero"`
 	Checks     Checks     `json:"checks,omitzero"`
 
+	LargeResults LargeResults `json:"large_results,omitzero"`
+
 	// Indeterminate says what to do when nobody knows whether a tool did its work.
 	Indeterminate Indeterminate `json:"indeterminate,omitzero"`
 }
@@ -106,6 +108,12 @@ type Compaction struct {
 	Percent    int   `json:"percent,omitzero"`     // of the context window that triggers it; default 80
 	KeepTurns  int   `json:"keep_turns,omitzero"`  // default 8
 	KeepTokens int64 `json:"keep_tokens,omitzero"` // budget of the kept turns; default a quarter of the free window
+
+	// StubResults has the results of old turns replaced by stubs instead, whenever
+	// that makes enough room. It needs no model.
+	StubResults bool `json:"stub_results,omitzero"`
+
+	Prompt string `json:"prompt,omitzero"` // tells the summariser what to keep, in place of the default
 }
 
 // Mode says which classes of tool wait for approval.

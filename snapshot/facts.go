@@ -9,13 +9,14 @@ import (
 // an earlier one with the same id. They are all that needs storing: a snapshot
 // is its facts, plus the reply being streamed.
 type Facts struct {
-	Session     Session          `json:"session,omitzero"` // zero if unchanged
-	Runs        List[Run]        `json:"runs,omitzero"`
-	Inputs      List[Input]      `json:"inputs,omitzero"`
-	Turns       List[Turn]       `json:"turns,omitzero"`
-	Calls       List[Call]       `json:"calls,omitzero"`
-	Checkpoints List[Checkpoint] `json:"checkpoints,omitzero"`
-	Late        List[LateResult] `json:"late,omitzero"`
+	Session     Session           `json:"session,omitzero"` // zero if unchanged
+	Runs        List[Run]         `json:"runs,omitzero"`
+	Inputs      List[Input]       `json:"inputs,omitzero"`
+	Turns       List[Turn]        `json:"turns,omitzero"`
+	Calls       List[Call]        `json:"calls,omitzero"`
+	Checkpoints List[Checkpoint]  `json:"checkpoints,omitzero"`
+	Late        List[LateResult]  `json:"late,omitzero"`
+	Whole       List[WholeResult] `json:"whole,omitzero"`
 }
 
 // Apply returns the snapshot with the facts taken in. It decides nothing and

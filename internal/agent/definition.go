@@ -52,6 +52,9 @@ func Define(spec Spec) *Definition {
 	for _, member := range d.SubAgents {
 		d.Children[member.Name], tools = d.defineChild(member), append(tools, taskTool(member))
 	}
+	if config.LargeResults.Bytes > 0 {
+		tools = append(tools, readerTool)
+	}
 	described := make([]snapshot.Tool, len(tools))
 	for i, t := range tools {
 		described[i] = t.Describe()

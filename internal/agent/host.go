@@ -78,7 +78,7 @@ func (h *Host) bind(d *Definition, parent *parentCall) *binding {
 	b := &binding{Definition: d, host: h, parent: parent}
 	b.agent = driver.Agent{
 		Models: d.models, Tools: b, Concurrency: d.Concurrency, Checks: d.Config.Checks, Check: b.check,
-		Notes: d.Notes, Observer: d.Observer, Logger: d.Logger,
+		Notes: d.Notes, Summarise: d.Summarise, Observer: d.Observer, Logger: d.Logger,
 	}
 	b.agent.Checks.Stop = d.Config.Checks.Stop || parent != nil && parent.limited
 	return b

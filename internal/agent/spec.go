@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -37,6 +38,7 @@ type Spec struct {
 	Stops      []Stop
 	MayDecide  MayDecide
 	Notes      func(ctx context.Context, ref store.Ref, principal string) (string, error)
+	Summarise  func(context.Context, store.Ref, effect.Compact) (string, error)
 
 	Observer driver.Observer
 	Logger   *slog.Logger

@@ -41,6 +41,9 @@ func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.R
 		req.Call.Input, _ = fitted(b.tools[req.Tool.Name], req.Call.Input) // the tool itself says what does not fit
 	}
 
+	if req.Tool.Name == ReaderName {
+		ctx = context.WithValue(ctx, journalKey{}, b.host.journal(sessionOf(&req)))
+	}
 	res, err = b.tools[req.Tool.Name].Run(ctx, req)
 	if child := b.Children[req.Tool.Name]; child != nil && err == nil {
 		res, err = b.runChild(ctx, child, &req, res.Result.Text)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -60,6 +61,9 @@ func Run(ctx context.Context, e effect.Effect, job Job) (answer signal.Signal) {
 		return nil
 	default:
 		settled = signal.ToolSettled{Result: snapshot.Result{Outcome: snapshot.OutcomeError, Text: err.Error()}}
+	}
+	if text := settled.Result.Text; call.WholeBytes > 0 && len(text) > limit {
+		settled.Whole = clip.Middle(text, max(call.WholeBytes, limit+1))
 	}
 	return complete(settled, ticket, limit)
 }

@@ -125,6 +125,9 @@ func (es *entries) facts(f *snapshot.Facts) {
 	for late := range f.Late.All() {
 		es.put(Key(KeyLate, late.Call), &late)
 	}
+	for whole := range f.Whole.All() {
+		es.put(Key(KeyWhole, whole.Call), &whole)
+	}
 	for checkpoint := range f.Checkpoints.All() {
 		es.put(Key(KeyCheckpoint, checkpoint.ID), &checkpoint)
 	}

@@ -33,9 +33,10 @@ const (
 	KeyInput      = "input/"      // by run: snapshot.Input
 	KeyCall       = "call/"       // by id: snapshot.Call
 	KeyLate       = "late/"       // by call: snapshot.LateResult
+	KeyWhole      = "whole/"      // by call: snapshot.WholeResult
 	KeyCheckpoint = "checkpoint/" // by id: snapshot.Checkpoint
 	KeyReply      = "reply/"      // by number: the deltas that a commit added to the partial reply
-	KeyBlob       = "blob/"       // by hash: a config or a file's data
+	KeyBlob       = "blob/"       // by hash: a config, a file's data or a large result
 	KeyPrior      = "key/"        // by hash of an idempotency key: signal.Prior
 	KeyReceipt    = "receipt/"    // by mail id: Receipt
 	KeyBase       = "base"        // what retention knows of the latest base commit

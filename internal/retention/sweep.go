@@ -166,6 +166,7 @@ func (s *sweep) collect(ctx context.Context) error {
 		journal.KeyCall: func(call stub) bool {
 			if s.runs[call.Run] {
 				s.calls[call.ID], s.keys[journal.Key(journal.KeyLate, call.ID)] = true, true
+				s.keys[journal.Key(journal.KeyWhole, call.ID)] = true
 			}
 			return s.runs[call.Run]
 		},

@@ -15,11 +15,15 @@ import (
 
 const defaultTimeout = 2 * time.Minute
 
+// noteBytes is the room that a result needs for the notes that go with the output.
+const noteBytes = 256
+
 // Shell returns the tool shell, of class act, which runs a command in the
 // folder with /bin/sh, or cmd.exe on Windows. It is not a sandbox.
 //
 // A command's output streams as progress, and its result keeps the head and
-// the tail. When it exits or is cancelled, whatever it started is killed. So
+// the tail, or all of it if the agent keeps large results.
+// When it exits or is cancelled, whatever it started is killed. So
 // it is after the timeout (two minutes if zero), and then, since it may have
 // done part of its work, its outcome is unknown.
 //
@@ -56,6 +60,7 @@ func (s *shell) run(ctx context.Context, in shellArguments) (snapshot.Result, er
 	cmd.Dir = s.dir()
 	cmd.Env = slices.Concat(process.Environ(), []string{"PWD=" + cmd.Dir}, s.env)
 	output := process.NewOutput(maxOutput, tool.Request(ctx).Progress)
+	output.Keep(tool.Request(ctx).WholeBytes - noteBytes)
 	p, err := process.Start(cmd, output)
 	if err != nil {
 		return snapshot.Result{}, fmt.Errorf("the command did not start: %w", err)

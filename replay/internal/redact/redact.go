@@ -96,6 +96,7 @@ var rules = func() map[string]rule {
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Checked.Stop Run.Detail
+		WholeResult.Call LargeResults.Reader
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`) {
 		rules[field] = func(_ *Redactor, s string) string { return s }
 	}

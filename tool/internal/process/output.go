@@ -10,8 +10,9 @@ import (
 // An Output keeps the head and the tail of what is written to it, in bounded
 // memory. It is safe for concurrent use.
 type Output struct {
-	limit  int
-	stream func(string)
+	limit       int
+	streamLimit int
+	stream      func(string)
 
 	mu       sync.Mutex
 	kept     []byte // the head, then the latest bytes
@@ -23,14 +24,18 @@ type Output struct {
 // receives the first limit bytes as they come, in whole characters, and then
 // one note that there is more.
 func NewOutput(limit int, stream func(text string)) *Output {
-	return &Output{limit: limit, stream: stream}
+	return &Output{limit: limit, streamLimit: limit, stream: stream}
 }
+
+// Keep raises how many bytes are kept, and streams no more than before. Call it
+// before the first write.
+func (o *Output) Keep(limit int) { o.limit = max(o.limit, limit) }
 
 // Write never fails.
 func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	wasFull := o.total > int64(o.limit)
+	wasFull := o.total > int64(o.streamLimit)
 	o.kept = append(o.kept, p...)
 	o.total += int64(len(p))
 	if o.stream != nil && !wasFull {
@@ -43,11 +48,11 @@ func (o *Output) Write(p []byte) (int, error) {
 }
 
 func (o *Output) flush() {
-	if fresh := wholeCharacters(o.kept[o.streamed:min(len(o.kept), o.limit)]); len(fresh) > 0 {
+	if fresh := wholeCharacters(o.kept[o.streamed:min(len(o.kept), o.streamLimit)]); len(fresh) > 0 {
 		o.streamed += len(fresh)
 		o.stream(valid(fresh))
 	}
-	if len(o.kept) > o.limit {
+	if len(o.kept) > o.streamLimit {
 		o.stream("\n[more output follows]\n")
 	}
 }

@@ -1,0 +1,45 @@
+package pawl
+
+import (
+	"context"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// KeepResults keeps results that are too long to show, up to limit bytes each. The
+// model reads a head and a tail that suit its window, and gets the free tool
+// read_result to search and page through the rest. A limit of zero or less means
+// 16 MiB, and the most is 32 MiB.
+func KeepResults(limit int) Option {
+	if limit <= 0 {
+		limit = 16 << 20
+	}
+	return option(func(s *agent.Spec) {
+		s.Config.LargeResults = snapshot.LargeResults{Bytes: limit, Reader: agent.ReaderName}
+	})
+}
+
+// OldTurns are what a compaction replaces with a summary.
+type OldTurns struct {
+	Namespace string
+	Caller    snapshot.Caller
+	Turns     snapshot.History // the first is the previous summary, if there is one
+	MaxTokens int64            // a summary of more than twice as many is cut
+}
+
+// Summarise has a function give each summary, so that no model is asked. An error
+// or a panic faults the run as compaction_failed, except that a transient
+// [snapshot.Failure] or an empty summary is retried.
+func Summarise(summarise func(context.Context, OldTurns) (string, error)) Option {
+	return option(func(s *agent.Spec) {
+		if s.Summarise = nil; summarise == nil {
+			return
+		}
+		s.Summarise = func(ctx context.Context, ref store.Ref, e effect.Compact) (string, error) {
+			return summarise(ctx, OldTurns{Namespace: ref.Namespace, Caller: e.Caller, Turns: e.Turns, MaxTokens: e.MaxTokens})
+		}
+	})
+}
