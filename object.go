@@ -2,8 +2,12 @@ package pawl
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"iter"
+	"strings"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/schema"
 	"github.com/pawl/pawl/signal"
@@ -27,6 +31,67 @@ func Object[T any](ctx context.Context, s *Session, input Input) (value T, err e
 	return out.read(s.complete(ctx, input, out.ask))
 }
 
+// StreamObject is [Object] that yields the T again each time that it has grown. Strings
+// come piece by piece and numbers whole, and what has yet to come is zero. The T starts
+// afresh with each reply, as after a correction.
+//
+// Only the last T is checked against the schema. If the run gives none that fits, the
+// last thing yielded is an error. Leaving the loop early aborts the run.
+func StreamObject[T any](ctx context.Context, s *Session, input Input) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		out, err := outputOf[T]()
+		if err != nil {
+			yield(*new(T), err)
+			return
+		}
+		var run *Run
+		submit := func() (_ *Run, err error) {
+			run, err = s.submitOrAbort(ctx, input, out.ask)
+			return run, err
+		}
+		var reply growingReply
+		for event, err := range s.stream(ctx, submit, isTextOrSettled) {
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			if reply.add(event) {
+				if value, err := out.decode(reply.closed, schema.DecodePartial); err == nil && !yield(value, nil) {
+					return
+				}
+			}
+		}
+		yield(out.read(run.Result(context.WithoutCancel(ctx))))
+	}
+}
+
+// A growingReply is the JSON of the reply that is being streamed.
+type growingReply struct {
+	ticket snapshot.Ticket
+	text   strings.Builder
+	closed string
+	broken bool // some of the text was dropped
+}
+
+// add takes an event, and reports whether closed has changed.
+func (r *growingReply) add(event effect.Event) bool {
+	switch e := event.(type) {
+	case effect.Lagged:
+		r.broken = true
+	case effect.TextDelta:
+		if e.Ticket != r.ticket {
+			r.ticket = e.Ticket
+			r.text.Reset()
+		}
+		r.text.WriteString(e.Text)
+		if closed := schema.Closed(agent.Unfenced(r.text.String())); closed != "" && closed != r.closed && !r.broken {
+			r.closed = closed
+			return true
+		}
+	}
+	return false
+}
+
 // SubmitObject is [Session.Submit] for an input whose final reply must be a T, as
 // in [Object]. The run goes on if ctx ends, and is resumed after a shutdown. With
 // an [Input.Key], a caller that comes back gets the same run again.
@@ -46,6 +111,38 @@ func WaitObject[T any](ctx context.Context, run *Run) (value T, err error) {
 		return value, err
 	}
 	return out.read(run.Wait(ctx))
+}
+
+// SubmitSchema is [SubmitObject] for a JSON Schema that is known only at run time, and
+// [Run.Value] gives the reply. The schema may come from someone who is not trusted: it
+// fails as effect.Invalid unless it has "type": "object", at most 64 KiB, and no
+// reference that leads outside it or back to itself.
+func (s *Session) SubmitSchema(ctx context.Context, input Input, jsonSchema string) (*Run, error) {
+	shape, err := schema.ParseBounded(jsonSchema)
+	switch {
+	case err != nil:
+		return nil, effect.Reject{Code: effect.Invalid, Message: err.Error()}
+	case !shape.IsObject():
+		return nil, effect.Reject{Code: effect.Invalid, Message: `the schema needs "type": "object", as providers require; make any other value a property`}
+	case input.Busy == snapshot.BusyInject:
+		return nil, effect.Reject{Code: effect.Invalid, Message: "an input with a schema needs a run of its own, so it cannot be injected"}
+	}
+	return s.submit(ctx, input, output[json.RawMessage]{shape: shape}.ask)
+}
+
+// Value returns the JSON of the run's final reply, if its input had a schema and the
+// model has finished. Otherwise it returns nil. It does not wait.
+func (r *Run) Value(ctx context.Context) (json.RawMessage, error) {
+	result, err := r.Result(ctx)
+	value := json.RawMessage(strings.TrimSpace(agent.Unfenced(result.Text())))
+	if err != nil || result.Run.Reason != snapshot.ReasonStop || !json.Valid(value) {
+		return nil, err
+	}
+	input, _, err := r.session.journal.Input(ctx, result.Run.ID)
+	if err != nil || input.Config.Output.Schema == "" {
+		return nil, err
+	}
+	return value, nil
 }
 
 // An output is the shape of a reply that holds a T.
@@ -74,16 +171,21 @@ func (o output[T]) ask(sig *signal.Submit) {
 
 // read returns the T in the result of a wait.
 func (o output[T]) read(result Result, err error) (T, error) {
-	var w wrapper[T]
 	if err == nil {
 		err = result.incomplete()
 	}
-	switch {
-	case err != nil:
-	case o.wrapped:
-		err = o.shape.Decode(agent.Unfenced(result.Text()), &w)
-	default:
-		err = o.shape.Decode(agent.Unfenced(result.Text()), &w.Value)
+	if err != nil {
+		return *new(T), err
 	}
+	return o.decode(agent.Unfenced(result.Text()), o.shape.Decode)
+}
+
+func (o output[T]) decode(text string, decode func(string, any) error) (T, error) {
+	var w wrapper[T]
+	var into any = &w.Value
+	if o.wrapped {
+		into = &w
+	}
+	err := decode(text, into)
 	return w.Value, err
 }

@@ -2,12 +2,15 @@ package pawl_test
 
 import (
 	"context"
+	"fmt"
+	"log"
 	"testing"
 	"time"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
@@ -37,4 +40,44 @@ func TestAKeyedObjectOutlivesAShutdown(t *testing.T) {
 			t.Errorf("a list was read as %+v", city)
 		}
 	})
+}
+
+func TestAnObjectIsStreamedAsItGrows(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		model := script.New(script.Say(`{"value": ["Mo i Rana", 7]}`), script.Say("```json\n"+`{"value": ["Oslo", "Mo i Rana"]}`+"\n```"))
+		model.Pace = time.Second
+		agent, input := pawl.New(model, pawl.Store(backend)), pawl.Input{Text: "Which cities?", Key: "job-1"}
+		final := []string{"Oslo", "Mo i Rana"}
+		equal(t, collect(t, pawl.StreamObject[[]string](t.Context(), agent.Session("s"), input)), [][]string{
+			nil, {"Mo"}, {"Mo i"}, {"Mo i Rana"}, // the reply that is sent back
+			nil, {"Oslo"}, {"Oslo", "Mo"}, {"Oslo", "Mo i"}, final, final,
+		})
+		equal(t, collect(t, pawl.StreamObject[[]string](t.Context(), agent.Session("s"), input)), [][]string{final})
+
+		var last error
+		for _, last = range pawl.StreamObject[City](t.Context(), agent.Session("unfit"), input) {
+		}
+		is(t, last, snapshot.ModelFailed)
+
+		for range pawl.StreamObject[[]string](t.Context(), agent.Session("left"), input) {
+			break
+		}
+		is(t, must(agent.Session("left").Snapshot(t.Context()))(t).Run().Err(), snapshot.Aborted)
+	})
+}
+
+func ExampleStreamObject() {
+	ctx := context.Background()
+	session := pawl.New(script.New(script.Say(`{"name": "Mo i Rana"}`))).NewSession()
+	var shown string
+	show := func(city City) { shown = city.Name }
+
+	for city, err := range pawl.StreamObject[City](ctx, session, pawl.Input{Text: "A town in Norway?"}) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		show(city) // "Mo", "Mo i", "Mo i Rana"
+	}
+	fmt.Println(shown)
+	// Output: Mo i Rana
 }

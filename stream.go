@@ -38,7 +38,8 @@ func (a *Agent) StreamText(ctx context.Context, prompt string) iter.Seq2[string,
 		var end error
 		defer func() { s.discard(ctx, end) }()
 		var ticket snapshot.Ticket
-		for event, err := range s.stream(ctx, Input{Text: prompt}, isTextOrSettled) {
+		submit := func() (*Run, error) { return s.submitOrAbort(ctx, Input{Text: prompt}, nil) }
+		for event, err := range s.stream(ctx, submit, isTextOrSettled) {
 			switch e := event.(type) {
 			case effect.Lagged:
 				err = errors.New("the text was read too slowly, and some was dropped")
@@ -76,10 +77,11 @@ func isTextOrSettled(event effect.Event) bool {
 // is one. The run never waits for the reader; see [Session.Events]. If ctx ends
 // or the loop is left early, it aborts the run.
 func (s *Session) Stream(ctx context.Context, input Input) iter.Seq2[effect.Event, error] {
-	return s.stream(ctx, input, func(effect.Event) bool { return true })
+	submit := func() (*Run, error) { return s.submitOrAbort(ctx, input, nil) }
+	return s.stream(ctx, submit, func(effect.Event) bool { return true })
 }
 
-func (s *Session) stream(ctx context.Context, input Input, wanted func(effect.Event) bool) iter.Seq2[effect.Event, error] {
+func (s *Session) stream(ctx context.Context, submit func() (*Run, error), wanted func(effect.Event) bool) iter.Seq2[effect.Event, error] {
 	return func(yield func(effect.Event, error) bool) {
 		var buffer ledger.Buffer
 		defer s.Subscribe(func(event effect.Event) {
@@ -87,7 +89,7 @@ func (s *Session) stream(ctx context.Context, input Input, wanted func(effect.Ev
 				buffer.Add(event)
 			}
 		})()
-		run, err := s.submitOrAbort(ctx, input, nil)
+		run, err := submit()
 		if err != nil {
 			yield(nil, err)
 			return

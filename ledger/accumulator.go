@@ -49,6 +49,14 @@ func (a *Accumulator) Snapshot() snapshot.Snapshot {
 	return a.latest
 }
 
+// Reset forgets all that the accumulator was given, so that it can follow another
+// session. It ignores deltas until the next snapshot.
+func (a *Accumulator) Reset() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.latest, a.offset = snapshot.Snapshot{}, 0
+}
+
 func receiving(s snapshot.Snapshot) snapshot.Ticket {
 	_, ticket := s.Receiving()
 	return ticket

@@ -46,6 +46,13 @@ func (l *Ledger) Subscribe(handle func(effect.Event)) (unsubscribe func()) {
 	}
 }
 
+// Len returns the number of handlers.
+func (l *Ledger) Len() int { return len(l.current()) }
+
+// Clear removes every handler, and may be called from one. An event that is being
+// published still reaches them all.
+func (l *Ledger) Clear() { l.change(func([]*handler) []*handler { return nil }) }
+
 func (l *Ledger) change(edit func([]*handler) []*handler) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

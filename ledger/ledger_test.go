@@ -42,6 +42,41 @@ func TestHandlersAreThoseOfPublishTimeInOrder(t *testing.T) {
 	}
 }
 
+func TestALedgerIsCountedAndCleared(t *testing.T) {
+	var l ledger.Ledger
+	calls := 0
+	count := func(effect.Event) { calls++ }
+	unsubscribe := l.Subscribe(func(effect.Event) { l.Clear() })
+	l.Subscribe(count)
+	before := l.Len()
+	l.Publish(effect.Held{})
+	l.Publish(effect.Held{})
+	cleared := l.Len()
+	l.Subscribe(count)
+	unsubscribe()
+	if diff := cmp.Diff([]int{2, 1, 0, 1}, []int{before, calls, cleared, l.Len()}); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnAccumulatorThatIsResetFollowsAnotherSession(t *testing.T) {
+	var a ledger.Accumulator
+	s, _ := fsm.Step(snapshot.Snapshot{}, signal.Submit{Run: "r", Blocks: snapshot.ListOf(snapshot.Text("hi"))})
+	_, ticket := s.Receiving()
+	for _, text := range []string{"a long reply", "short"} { // both sessions have the same ticket
+		delta := effect.TextDelta{Ticket: ticket, Offset: len(text), Text: text}
+		a.Add(effect.Changed{Snapshot: s})
+		a.Add(delta)
+		if got := a.Snapshot().Reply().Text(); got != text {
+			t.Errorf("got %q, want %q", got, text)
+		}
+		a.Reset()
+		if a.Add(delta); !a.Snapshot().Equal(snapshot.Snapshot{}) {
+			t.Error("something is left after a reset")
+		}
+	}
+}
+
 // drain returns what a buffer holds now.
 func drain(b *ledger.Buffer) []effect.Event {
 	ended, cancel := context.WithCancel(context.Background())

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
@@ -78,7 +79,8 @@ func (x *exchange) accepted(run *pawl.Run, err error) error {
 func (x *exchange) submit() error {
 	var body struct {
 		content
-		Busy snapshot.BusyPolicy `json:"busy"`
+		Busy   snapshot.BusyPolicy `json:"busy"`
+		Schema *json.RawMessage    `json:"schema"`
 	}
 	if err := x.decode(&body, true); err != nil {
 		return err
@@ -89,6 +91,9 @@ func (x *exchange) submit() error {
 	}
 	if err != nil {
 		return err
+	}
+	if body.Schema != nil {
+		return x.accepted(x.session.SubmitSchema(x.ctx, input, string(*body.Schema)))
 	}
 	return x.accepted(x.session.Submit(x.ctx, input))
 }

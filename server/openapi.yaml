@@ -129,6 +129,7 @@ paths:
                 expect: {$ref: "#/components/schemas/Expect"}
                 agent: {$ref: "#/components/schemas/Agent"}
                 busy: {type: string, enum: [queue, inject, interrupt, supersede, reject], default: queue}
+                schema: {type: object, nullable: true, description: 'A JSON Schema with "type": "object", which the final reply must fit. The run then has a `value`'}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Problem"}
@@ -386,6 +387,7 @@ components:
         ended: {$ref: "#/components/schemas/Time"}
         invalidated: {$ref: "#/components/schemas/Time"}
         reply: {$ref: "#/components/schemas/Turn"}
+        value: {type: object, description: "Only when one run is read, its input had a `schema`, and its reason is `stop`: the reply, which fits that schema"}
         held: {type: boolean, description: "Only when one run is read: it, or the run that it is queued behind, can only wait for a person"}
         pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: "With `held`: what a person can decide now"}
     Call:

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"iter"
 	"math"
@@ -167,12 +168,18 @@ func (x *exchange) run() error {
 	}
 	shown := struct {
 		view.Run
-		Reply   *view.Turn  `json:"reply,omitzero"`
-		Held    bool        `json:"held"`
-		Pending []view.Call `json:"pending"`
+		Reply   *view.Turn      `json:"reply,omitzero"`
+		Value   json.RawMessage `json:"value,omitzero"`
+		Held    bool            `json:"held"`
+		Pending []view.Call     `json:"pending"`
 	}{Run: view.RunOf(result.Run), Pending: []view.Call{}}
 	if result.Reply.ID != "" {
 		shown.Reply = new(view.TurnOf(result.Reply))
+	}
+	if result.Run.Phase == snapshot.Settled {
+		if shown.Value, err = run.Value(x.ctx); err != nil {
+			return err
+		}
 	}
 	if phase := result.Run.Phase; phase == snapshot.Dispatching || phase == snapshot.Idle {
 		snap, err := x.session.Snapshot(x.ctx)
