@@ -111,7 +111,7 @@ func TestLayerImports(t *testing.T) {
 
 func TestRootLinksNoOutsideSystem(t *testing.T) {
 	for _, to := range readImportGraph(t).reach("./.") {
-		if isThirdParty(to) && !isUnder(to, "github.com/google/jsonschema-go") || strings.HasPrefix(to, "./driver/") ||
+		if isThirdParty(to) && !isUnder(to, "github.com/google/jsonschema-go") || strings.HasPrefix(to, "./driver/") && to != "./driver/internal/fair" ||
 			isUnder(to, "./store/sqlite", "./store/postgres", "./tool/mcp", "./server", "database") {
 			t.Errorf("the root package links %s", to)
 		}

@@ -75,11 +75,32 @@ func (s *Session) Resume(ctx context.Context) error {
 
 // Drive resumes a session and drives it until it is idle or waits for a person.
 // It returns when the session next needs driving, or zero. If ctx ends first,
-// it stops, and leaves the run resumable.
+// it stops, and leaves the run resumable. A run that finds no place waits its turn.
 //
 // It is for a scheduler that has chosen this process, so it takes the lease even
 // from a live owner, who can then commit nothing.
 func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
+	if s.lend(ctx) {
+		defer s.endLoan()
+	}
+	for {
+		held, err := s.driveOnce(ctx)
+		if held == nil {
+			return 0, err
+		}
+		if held.turn == nil {
+			return held.wake, held.err
+		}
+		select {
+		case <-held.turn:
+		case <-ctx.Done(): // the next round stops the tenure, if one has just begun
+			s.stopWaiting(context.Cause(ctx))
+		}
+	}
+}
+
+// driveOnce takes the session over, and returns that lease once it has ended.
+func (s *Session) driveOnce(ctx context.Context) (*lease, error) {
 	cmd, err := s.takeOver(ctx)
 	if errors.Is(err, store.ErrLeased) {
 		cmd, err = s.steal(ctx)
@@ -100,19 +121,24 @@ func (s *Session) Drive(ctx context.Context) (wake snapshot.Time, err error) {
 			}
 		})
 	}
-	if held == nil {
-		return 0, err
+	if held != nil {
+		<-held.done
 	}
-	<-held.done
-	return held.wake, held.err
+	return held, err
 }
 
 // takeOver takes the session over, or joins its owner if that is this process.
 func (s *Session) takeOver(ctx context.Context) (*command, error) {
+	return s.takeOverWith(ctx, command{})
+}
+
+// takeOverWith is takeOver by a given command. One that was swept does not wait for
+// the lease, since the next sweep will find the session again.
+func (s *Session) takeOverWith(ctx context.Context, how command) (*command, error) {
 	for waited, pause := time.Duration(0), leaseWait/20; ; waited += pause {
-		cmd := new(command)
+		cmd := new(how)
 		err := s.command(ctx, cmd)
-		if !errors.Is(err, store.ErrLeased) || waited >= leaseWait {
+		if !errors.Is(err, store.ErrLeased) || waited >= leaseWait || how.swept {
 			return cmd, err
 		}
 		if err := journal.Pause(ctx, pause); err != nil {

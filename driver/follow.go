@@ -221,7 +221,7 @@ func (s *Session) watchForStranding() {
 	}
 	s.quiet.since = time.Now()
 	next, unfinished := owner.NextInput(snap)
-	if !unfinished {
+	if !unfinished || s.loop.places.waits(s.journal.Ref) {
 		return
 	}
 	// The owner of another agent's run leaves the input behind it to its own agent.

@@ -18,7 +18,8 @@ const releaseTimeout = 5 * time.Second
 // are guarded by the session's mu.
 type lease struct {
 	store.Lease
-	swept bool
+	swept  bool
+	placed string // the run that has a place
 
 	agent       *Agent // of the run
 	origins     []origin
@@ -29,6 +30,7 @@ type lease struct {
 	done chan struct{} // closed once it is given up, and then the rest is set
 	err  error         // why the session was left unfinished
 	wake snapshot.Time
+	turn <-chan struct{} // if the run found no place, closed when it waits no more
 }
 
 // acquire takes the lease, brings the session up to date, and steps a command. It
@@ -41,10 +43,14 @@ func (s *Session) acquire(ctx context.Context, cmd *command) (next job, err erro
 	if s.owned() {
 		return next, nil
 	}
+	if err := s.reserve(ctx, cmd); err != nil {
+		return next, err
+	}
 	l := s.loop
 	l.track(func() { l.owned[s] = true })
 	defer func() {
 		if err != nil {
+			s.unreserve()
 			l.track(func() { delete(l.owned, s) })
 		}
 	}()
@@ -108,6 +114,8 @@ func (s *Session) endLease(end *owner.Ending) {
 			l.log.Warn("pawl: stopped driving a session", "session", s.journal.Ref.Name, "error", end.Stopped)
 		}
 		held.err = s.announceStop(end.Stopped)
+	case end.Queued:
+		held.turn = l.places.park(s.journal.Ref, held)
 	case l.opts.Handoff != nil:
 		// A sub-agent's session is driven by its parent's call.
 		if held.wake = session.WakeAt; unfinished && session.Parent.Nesting == 0 {
@@ -124,6 +132,9 @@ func (s *Session) endLease(end *owner.Ending) {
 		held.wake = session.WakeAt
 	}
 
+	if s.unreserve(); !end.Queued {
+		l.places.leave(s.journal.Ref)
+	}
 	held.run.end(snap.Run())
 	held.cancelResolve()
 	stopTimer(held.alarm)

@@ -65,6 +65,15 @@ type Options struct {
 	// [Session.Drive] it. [Loop.Serve] calls it again if that came to nothing.
 	Handoff func(ctx context.Context, ref store.Ref) error
 
+	// MaxRuns is how many runs the loop drives at once. The default is what the limit
+	// on open files can bear. The others wait for their turn, and once MaxQueued do
+	// (default 10,000), inputs are refused with [ErrOverloaded].
+	MaxRuns, MaxQueued int
+
+	// RunsAtOnce, if set, says how many of those runs may be one namespace's, and one
+	// of its principals'. Zero is no limit. An error leaves the run as it is.
+	RunsAtOnce func(ctx context.Context, namespace, principal string) (ofNamespace, ofPrincipal int, err error)
+
 	// Nesting is that of the sessions that the loop drives: zero, unless it is a
 	// sub-agent's.
 	Nesting int
@@ -100,6 +109,7 @@ type Loop struct {
 	started time.Time // the origin of the monotonic clock
 
 	mail, changes poller
+	places        places
 
 	mu       sync.Mutex
 	sessions map[store.Ref]weak.Pointer[Session]
@@ -117,6 +127,7 @@ func New(opts Options) *Loop {
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.started = time.Now()
+	l.places.init(l)
 	l.mail.poll, l.changes.poll = l.pollMail, l.pollChanges
 	if bus, ok := opts.Store.(store.Bus); ok {
 		l.relay = &relay{loop: l, bus: bus}
@@ -208,6 +219,7 @@ func (l *Loop) Close(ctx context.Context) error {
 
 	// Parents go first, or they would take a sub-agent's shutdown for its answer.
 	var err error
+	queued := l.places.close()
 	for _, over := range append(l.shutDown(false), l.shutDown(true)...) {
 		err = ctx.Err()
 		select {
@@ -216,6 +228,11 @@ func (l *Loop) Close(ctx context.Context) error {
 		case <-time.After(2 * releaseTimeout):
 			l.cancel() // the store or a handler hangs
 		}
+	}
+	last, cancel := context.WithTimeout(l.ctx, releaseTimeout)
+	defer cancel()
+	for _, ref := range queued {
+		l.Session(ref).dismiss(last)
 	}
 	l.mail.stop()
 	l.changes.stop()

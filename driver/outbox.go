@@ -106,6 +106,9 @@ func (s *Session) wakeWaiters() {
 func (s *Session) Wait(ctx context.Context, run string) (snapshot.Snapshot, error) {
 	s.loop.watch(s, 1)
 	defer s.loop.watch(s, -1)
+	if s.lend(ctx) {
+		defer s.endLoan()
+	}
 	s.mu.Lock()
 	snap, stopped := s.machine.Committed, s.stopped
 	s.mu.Unlock()

@@ -43,7 +43,7 @@ func (s *Session) runContext() context.Context {
 	held := s.lease
 	if id, _ := s.machine.Latest.Receiving(); held.run.id != id {
 		held.run.end(s.machine.Committed.Run())
-		held.run = activeRun{id: id, ctx: held.takeOrigin(id)}
+		held.run = activeRun{id: id, ctx: context.WithValue(held.takeOrigin(id), inRun{}, s.loop)}
 		if observer := held.agent.Observer; observer != nil {
 			held.run.ctx, held.run.observed = observer.Run(held.run.ctx, s.journal.Ref, s.machine.Latest)
 		}

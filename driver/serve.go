@@ -15,21 +15,24 @@ const (
 	sweepInterval = time.Second
 	sweepWidth    = 8 // sessions opened at once
 
-	// A session that was handed off, or that this loop could not take on, is
-	// left alone for this many sweeps.
+	// A session that was handed off or queued, or that this loop could not take on,
+	// is left alone for this many intervals.
 	sweepsToWait = 10
+
+	// Serve reads about this many due sessions an interval. With more it sweeps less
+	// often, down to once in sweepsToWait intervals.
+	sweepPace = 1000
 )
 
 // Serve picks up, in every namespace, the sessions that need an owner and have
 // none: runs that a crash or a shutdown left, unread mail, and timers that are
-// due, such as an approval's expiry. It looks once a second, until ctx ends or
-// the loop is closed, and returns which it was.
+// due, such as an approval's expiry. It looks once a second, or less often if
+// thousands are due, until ctx ends or the loop is closed, and returns which it was.
 func (l *Loop) Serve(ctx context.Context) error {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
 	var waits map[store.Ref]int
 	var last error // one that lasts is logged once
 	for !l.closing.Load() {
+		began := time.Now()
 		refs, err := l.unattended(ctx)
 		if errors.Is(err, store.ErrClosed) {
 			return err
@@ -38,9 +41,10 @@ func (l *Loop) Serve(ctx context.Context) error {
 			l.log.Warn("pawl: cannot look everywhere for work", "error", err)
 		}
 		last = err
-		waits = l.sweep(ctx, refs, waits)
+		intervals := min(1+len(refs)/sweepPace, sweepsToWait)
+		waits = l.sweep(ctx, refs, waits, intervals)
 		select {
-		case <-ticker.C:
+		case <-time.After(time.Duration(intervals)*sweepInterval - time.Since(began)):
 		case <-l.ctx.Done():
 		case <-ctx.Done():
 			return ctx.Err()
@@ -55,21 +59,27 @@ func (l *Loop) unattended(ctx context.Context) ([]store.Ref, error) {
 	return append(due, mailed...), cmp.Or(err, mailErr)
 }
 
-// sweep attends to sessions. It takes and returns how many sweeps each should sit out.
-func (l *Loop) sweep(ctx context.Context, refs []store.Ref, waits map[store.Ref]int) map[store.Ref]int {
+// sweep attends to sessions. It takes and returns how many intervals each should sit
+// out, and is told how many there are until the next sweep.
+func (l *Loop) sweep(ctx context.Context, refs []store.Ref, waits map[store.Ref]int, intervals int) map[store.Ref]int {
 	next := make(map[store.Ref]int, len(refs))
 	var due []store.Ref
 	for _, ref := range refs {
 		if _, seen := next[ref]; !seen {
-			if next[ref] = waits[ref] - 1; waits[ref] <= 0 {
+			if next[ref] = waits[ref] - intervals; waits[ref] <= 0 && !l.has(ref) {
 				due = append(due, ref)
 			}
 		}
 	}
+	// Asking is far cheaper than failing to take each lease. If it fails, that is done instead.
+	leased, _, _ := journal.Leased(ctx, l.opts.Store, due)
 	var mu sync.Mutex
 	var all sync.WaitGroup
 	slots := make(chan struct{}, sweepWidth)
-	for _, ref := range due {
+	for i, ref := range due {
+		if leased[i] {
+			continue
+		}
 		slots <- struct{}{}
 		all.Go(func() {
 			defer func() { <-slots }()
@@ -84,16 +94,21 @@ func (l *Loop) sweep(ctx context.Context, refs []store.Ref, waits map[store.Ref]
 	return next
 }
 
+// has reports whether the loop owns a session, or has it in the queue.
+func (l *Loop) has(ref store.Ref) bool {
+	s := l.loaded(ref)
+	return s != nil && s.owned() || l.places.waits(ref)
+}
+
 // attend reports whether it is worth looking at the session again soon. A loop
 // that hands work off does so as it gives the lease back, and so it leaves alone
 // the sessions that a worker is driving.
 func (l *Loop) attend(ctx context.Context, ref store.Ref) bool {
-	s := l.Session(ref)
-	if s.owned() {
-		return true
+	if l.places.putOff(ref) {
+		return false
 	}
 	cmd := command{swept: true}
-	switch err := s.command(ctx, &cmd); {
+	switch err := l.Session(ref).command(ctx, &cmd); {
 	case errors.Is(err, store.ErrLeased) || errors.Is(err, ErrClosed) || ctx.Err() != nil:
 		return l.opts.Handoff == nil
 	case err != nil:

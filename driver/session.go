@@ -25,7 +25,8 @@ type Session struct {
 	// while there is none. It is taken before mu.
 	gate chan struct{}
 
-	asking atomic.Bool // the loop is finding out whether the run is stranded
+	asking   atomic.Bool // the loop is finding out whether the run is stranded
+	reserved atomic.Bool // see reserve
 
 	// mu guards the rest. It is never held across a call to the store, a model, a
 	// tool or a handler.
@@ -35,6 +36,7 @@ type Session struct {
 	lease    *lease        // unless the machine is free
 	released chan struct{} // if set, closed when the machine is no longer releasing
 	stopped  error         // why this process has stopped driving the run
+	lenders  int           // see lend
 
 	outbox outbox
 	quiet  quiet

@@ -186,6 +186,11 @@ func (s *Session) perform(j job) job {
 }
 
 func (s *Session) findAgent(j job) job {
+	if placed, err := s.findPlace(j); err != nil {
+		return s.input(func(m *owner.Machine) { m.Resolved(j.task, owner.Agent{}, err) })
+	} else if !placed {
+		return s.input(func(m *owner.Machine) { m.NoPlace(j.task) })
+	}
 	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Resumed: j.resumed, Swept: j.resumed && j.lease.swept})
 	var known owner.Agent
 	if err == nil {

@@ -156,8 +156,11 @@ func (t *activity) resolve() {
 	if n.session != c.sessions[0] && n.parent == nil || !c.healed && c.chance(4) {
 		err = errNotOurs
 	}
+	full := n.session == c.sessions[0] && !c.healed && c.chance(6) // its turn comes with a later sweep
 	t.done(func(m *owner.Machine) {
-		if m.Resolved(t.Task, agent, err) {
+		if full {
+			m.NoPlace(t.Task)
+		} else if m.Resolved(t.Task, agent, err) {
 			input, _ := owner.NextInput(m.Latest)
 			n.agent, n.drives = agent, input.Run
 		}

@@ -247,7 +247,8 @@ func (n *node) checkEnding(end *owner.Ending) {
 	}
 	c.require(len(n.events) == 0 && n.durable == n.steps, "the lease is kept until all is stored and published")
 	_, unfinished := owner.NextInput(s)
-	excused := n.process.passive || n.process.closing || end.Stranded != nil
+	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued
+	c.require(unfinished || !end.Queued, "only a session with work waits for a place")
 	c.require(!unfinished || s.Held() || excused, "the lease is kept while there is work")
 }
 

@@ -282,7 +282,8 @@ components:
       description: |
         400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
         409 `busy`, `stale`, `conflict`, `decided`, `stranded` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
-        500 `internal`; 503 `unavailable`, during a shutdown or while the store is down, or `unresolved`,
+        500 `internal`; 503 `unavailable`, during a shutdown or while the store is down,
+        `overloaded`, when too many runs wait for their turn, or `unresolved`,
         while the host cannot supply the agent.
       headers:
         Retry-After:

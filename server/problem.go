@@ -65,6 +65,8 @@ func (x *exchange) problemOf(err error) problem {
 	switch {
 	case errors.Is(err, pawl.ErrStranded):
 		return refuse(http.StatusConflict, "stranded", "%.500s", err)
+	case errors.Is(err, pawl.ErrOverloaded):
+		return refuse(http.StatusServiceUnavailable, "overloaded", "%v", pawl.ErrOverloaded)
 	case errors.Is(err, pawl.ErrNotFound):
 		return refuse(http.StatusNotFound, "not_found", "%v", err)
 	case errors.Is(err, pawl.ErrWithdrawn):

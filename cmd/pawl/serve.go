@@ -30,6 +30,7 @@ type serveFlags struct {
 	cluster           clusterFlags
 	listen, tokenFile string
 	grace             time.Duration
+	maxRuns           int
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -47,8 +48,13 @@ needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in -
 	f.cluster.register(cmd, "hand the work to pawl worker, through the Temporal at `ADDRESS`")
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; port 0 picks a free one")
 	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "read the bearer token from `FILE` (default: "+tokenVariable+")")
+	maxRunsVar(cmd, &f.maxRuns)
 	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
 	return cmd
+}
+
+func maxRunsVar(cmd *cobra.Command, n *int) {
+	countVar(cmd, n, "max-runs", 0, 1, "drive up to N runs at once, and queue the rest (default: what the limit on open files can bear)")
 }
 
 func (f *serveFlags) token() (string, error) {
@@ -85,7 +91,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	}
 	defer listener.Close()
 
-	log, agent := h.log, h.kit.agent(h.backend, pawl.Logger(h.log))
+	log, agent := h.log, h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(f.maxRuns))
 	// With no attributes at all, a revision would inherit the original's workspace.
 	caller := server.Caller{Namespace: a.namespace, Principal: a.principal, Attributes: map[string]string{}}
 	handler := server.New(agent, server.Options{

@@ -57,6 +57,7 @@ type workerFlags struct {
 	agentFlags
 	cluster          clusterFlags
 	sessions         int
+	maxRuns          int
 	heartbeat, grace time.Duration
 }
 
@@ -74,6 +75,7 @@ docs/clusters.md describes. Give it the same store, name, model and tools as the
 	f.register(cmd)
 	f.cluster.register(cmd, "the `ADDRESS` of Temporal, as HOST:PORT")
 	countVar(cmd, &f.sessions, "max-sessions", 200, 1, "drive up to N sessions at once")
+	maxRunsVar(cmd, &f.maxRuns)
 	cmd.Flags().DurationVar(&f.heartbeat, "heartbeat-timeout", 10*time.Second, "move a worker's sessions after this much silence from it")
 	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
 	return cmd
@@ -100,7 +102,7 @@ func (a *app) work(ctx context.Context, f *workerFlags) error {
 	if err := a.print(map[string]string{"temporal": f.cluster.address}, "Working for Temporal at %s", f.cluster.address); err != nil {
 		return err
 	}
-	agent := h.kit.agent(h.backend, pawl.Logger(h.log))
+	agent := h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(f.maxRuns))
 	err = h.cluster.Work(running, agent, temporal.MaxSessions(f.sessions), temporal.HeartbeatTimeout(f.heartbeat), temporal.Grace(f.grace))
 	if running.Err() != nil && errors.Is(err, context.DeadlineExceeded) {
 		h.log.Warn("pawl: the grace period cut some runs short; other workers resume them")

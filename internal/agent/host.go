@@ -47,6 +47,7 @@ func NewHost(spec Spec) *Host {
 		h.members = append(h.members, h.define(named.hosted(member.Model, member.Options)))
 	}
 	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Observer: spec.Observer, Orphaned: h.abortUnreported}
+	opts.MaxRuns, opts.MaxQueued = spec.MaxRuns, spec.MaxQueued
 	if h.drives() {
 		opts.Resolve = h.claim
 	}

@@ -50,6 +50,8 @@ type Spec struct {
 	Resolver  func(context.Context, Identity) (driver.Model, []Option, error)
 	CacheSize int
 	CacheAge  time.Duration
+	MaxRuns   int
+	MaxQueued int
 
 	// Refuses, if set, says why the agent must leave an input's run to another process.
 	// The command binds runs to their workspace with it.

@@ -38,7 +38,7 @@ func NextModel(s snapshot.Snapshot) snapshot.Model {
 // driving reports whether the machine may start the work of the run.
 func (m *Machine) driving() bool {
 	tn := m.tenure
-	return tn.run != "" && tn.resolve == nil && tn.stranded == nil && !m.Passive && !tn.shutDown
+	return tn.run != "" && tn.resolve == nil && tn.stranded == nil && !tn.noPlace && !m.Passive && !tn.shutDown
 }
 
 func (m *Machine) findAgent() {
@@ -49,7 +49,7 @@ func (m *Machine) findAgent() {
 		run = input.Run
 	}
 	if run != tn.run {
-		tn.run, tn.resolve, tn.stranded, tn.checked = run, nil, nil, false
+		tn.run, tn.resolve, tn.stranded, tn.noPlace, tn.checked = run, nil, nil, false, false
 		if run != "" && !m.Passive && !tn.shutDown {
 			tn.resolve = m.start(&Task{Kind: Resolve, Run: run, tenure: tn})
 		}
@@ -72,7 +72,7 @@ func (m *Machine) findAgent() {
 // the one that drives from now on.
 func (m *Machine) Resolved(t *Task, agent Agent, err error) bool {
 	tn := t.tenure
-	if !m.current(t) || tn.resolve != t {
+	if !m.Awaits(t) {
 		return false
 	}
 	tn.resolve, tn.agent, tn.stranded = nil, agent, err

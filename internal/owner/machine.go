@@ -67,6 +67,7 @@ type tenure struct {
 	resolve  *Task // not nil until the agent is known
 	agent    Agent
 	stranded error // why this process cannot be that agent
+	noPlace  bool  // the process drives as many runs as it may
 	checked  bool  // the run has been given the checks that the agent wants
 
 	stored     snapshot.Snapshot // as the tenure found it, until it has taken over
@@ -138,6 +139,7 @@ type Ready struct {
 type Ending struct {
 	Stopped  error // why it ended before the session was at rest
 	Stranded error // why this process did not drive the session's run
+	Queued   bool  // the run found no place, and is to be taken over when its turn comes
 }
 
 // State says whether the machine has the lease.

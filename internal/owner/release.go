@@ -73,7 +73,7 @@ func (m *Machine) Released(t *Task, err error) {
 		m.start(t)
 	default:
 		// If even that failed, the lease lapses.
-		m.state, m.ready.Ended = Free, &Ending{Stopped: tn.stopped, Stranded: tn.stranded}
+		m.state, m.ready.Ended = Free, &Ending{Stopped: tn.stopped, Stranded: tn.stranded, Queued: m.queued()}
 		m.slots.Cancel(func(t *Task) bool { return t.stage == asked })
 	}
 }

@@ -183,6 +183,8 @@ func (sc *scenario) complete(words []string) bool {
 	switch words[0] {
 	case "resolved":
 		m.Resolved(sc.take(owner.Resolve, ""), owner.Agent{Concurrency: 2, Checks: snapshot.Checks{Calls: words[1] == "hooks"}}, err)
+	case "no_place":
+		m.NoPlace(sc.take(owner.Resolve, ""))
 	case "appended":
 		task := sc.take(owner.Append, "")
 		if err == nil {
@@ -280,6 +282,8 @@ func (sc *scenario) show(r owner.Ready) {
 	}
 	if end := r.Ended; end != nil && errors.Join(end.Stopped, end.Stranded) != nil {
 		sc.print("free: %v", errors.Join(end.Stopped, end.Stranded))
+	} else if end != nil && end.Queued {
+		sc.print("free, and queued")
 	} else if end != nil {
 		sc.print("free")
 	}

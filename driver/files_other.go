@@ -1,0 +1,5 @@
+//go:build !unix
+
+package driver
+
+func fileLimit() int { return maxFiles }

@@ -1,0 +1,28 @@
+package owner
+
+// A process drives only so many runs at once. Before the host resolves a run's agent,
+// it looks for a place for the run. Without one the machine records commands and gives
+// the lease up, as it does for another agent's run. Its ending then tells the host to
+// take the session over again when the run's turn comes.
+
+// Awaits reports whether the machine still waits for the outcome of a Resolve task.
+// The host takes no place for one that it does not.
+func (m *Machine) Awaits(t *Task) bool { return m.current(t) && t.tenure.resolve == t }
+
+// NoPlace takes the outcome of a Resolve task whose run has to wait for its turn.
+func (m *Machine) NoPlace(t *Task) {
+	if m.Awaits(t) {
+		t.tenure.resolve, t.tenure.noPlace = nil, true
+	}
+}
+
+// queued reports whether the tenure leaves a run that needs a place. One that waits
+// for a person needs none until a hold is overdue.
+func (m *Machine) queued() bool {
+	tn, s := m.tenure, m.Committed
+	if !tn.noPlace || tn.stopped != nil || tn.stopNext != nil || m.draining() {
+		return false
+	}
+	wake := s.Session().WakeAt
+	return !s.Held() || wake != 0 && wake <= m.clock.now()
+}
