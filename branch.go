@@ -50,7 +50,11 @@ func (s *Session) Fork(ctx context.Context, turn string, into *Session) error {
 // would accept is mended, so a call without a result is given one. It fails as
 // effect.Stale if the session exists.
 func (s *Session) Seed(ctx context.Context, turns ...snapshot.Turn) error {
-	return s.seed(ctx, signal.Rebase{Turns: snapshot.ListOf(turns...)})
+	screened, err := s.agent.host.ScreenSeed(ctx, s.journal.Ref, snapshot.ListOf(turns...))
+	if err != nil {
+		return err
+	}
+	return s.seed(ctx, signal.Rebase{Turns: screened})
 }
 
 func (s *Session) seed(ctx context.Context, sig signal.Rebase) error {

@@ -15,6 +15,16 @@ type Input struct {
 	Text  string
 	Files []snapshot.Block // see [snapshot.File]
 
+	// Runtime says that no person said this: it is the host's own word, such as news
+	// of an event. The model reads it as the user's, and its turn has the status
+	// [snapshot.TurnRuntime].
+	Runtime bool
+
+	// Turns come before Text and Files, and join the conversation with them. Each has
+	// the user's or the assistant's Role, and Blocks of text and files. A user turn
+	// may have the status [snapshot.TurnRuntime].
+	Turns []snapshot.Turn
+
 	// Agent names the agent that the input is for; see [NamedAgent] and [Resolve].
 	// By default that is the agent of the session's latest run, or else the first.
 	Agent string
@@ -61,6 +71,9 @@ func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.S
 	}
 	sig := s.submission(input)
 	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, &sig, nil)
+	if err == nil {
+		err = definition.ScreenSubmit(ctx, s.agent.namespace, &sig)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +90,7 @@ func (s *Session) submission(input Input) signal.Submit {
 	sig := signal.Submit{
 		At: now(), Session: s.ID(), Run: newID('r'), Busy: input.Busy,
 		Principal: input.Principal, Attributes: snapshot.MetadataOf(input.Attributes), Metadata: snapshot.MetadataOf(input.Metadata),
-		Blocks: snapshot.ListOf(input.Files...), Key: input.Key,
+		Blocks: snapshot.ListOf(input.Files...), Turns: snapshot.ListOf(input.Turns...), Runtime: input.Runtime, Key: input.Key,
 	}
 	if input.Text != "" {
 		sig.Blocks = sig.Blocks.Append(snapshot.Text(input.Text))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/signal"
@@ -23,6 +22,18 @@ func option(apply func(*agent.Spec)) Option { return Option(agent.NewOption(appl
 
 // System sets the system prompt.
 func System(prompt string) Option { return option(func(s *agent.Spec) { s.Config.System = prompt }) }
+
+// Instructions adds a paragraph to the system prompt, after the text of [System].
+func Instructions(text string) Option {
+	return option(func(s *agent.Spec) { s.Instructions = append(s.Instructions, text) })
+}
+
+// Bundle makes one option of several, such as the tools, instructions and hooks
+// of an extension.
+func Bundle(opts ...Option) Option {
+	bundled := agent.Options(opts)
+	return option(func(s *agent.Spec) { s.Apply(bundled) })
+}
 
 // Tools adds tools.
 func Tools(tools ...tool.Tool) Option {
@@ -96,23 +107,6 @@ func Indeterminate(policy snapshot.Indeterminate) Option {
 
 // Concurrency sets how many calls of one session run at once. The default is 8.
 func Concurrency(n int) Option { return option(func(s *agent.Spec) { s.Concurrency = n }) }
-
-// BeforeTool adds a hook that sees each valid call before it is held or run,
-// and may deny it, hold it or rewrite its arguments. The zero Verdict allows it.
-// An error or a panic fails the call.
-//
-// A call that was made under another process or build, such as one that waited
-// for approval through a deploy, is shown to the hooks again before it runs. They
-// can then refuse it, but no longer rewrite it.
-func BeforeTool(hook func(context.Context, dispatch.Request) (signal.Verdict, error)) Option {
-	return option(func(s *agent.Spec) { s.BeforeTool = append(s.BeforeTool, hook) })
-}
-
-// AfterTool adds a hook that may rewrite what a tool returned, an error
-// included, before it is stored or shown to the model.
-func AfterTool(hook func(context.Context, dispatch.Request, snapshot.Result) snapshot.Result) Option {
-	return option(func(s *agent.Spec) { s.AfterTool = append(s.AfterTool, hook) })
-}
 
 // StopWhen adds a predicate that is asked after each round of calls. If it
 // holds, or panics, the run settles for the policy with that name.

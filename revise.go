@@ -59,8 +59,14 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 	}
 	revision := signal.Revision{Turn: turn.ID, Confirm: r.Confirm}
 	definition, err := s.replacement(ctx, turn, r.Input, &revision.Replacement)
+	if err == nil {
+		err = definition.ScreenSubmit(ctx, s.agent.namespace, &revision.Replacement)
+	}
 	if err != nil {
 		return nil, err
+	}
+	if r.Input.Text == "" && len(r.Input.Files) == 0 {
+		revision.Replacement.Blocks = turn.Blocks // hooks may refuse the same words, but have rewritten them already
 	}
 
 	// A repeat finds the turn gone from the live branch. Step knows it by its key.
@@ -110,7 +116,7 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 	input.Expect, input.Busy = nil, ""
 	*sig = s.submission(input)
 	if sig.Blocks.Len() == 0 {
-		sig.Blocks = turn.Blocks
+		sig.Blocks, sig.Runtime = turn.Blocks, turn.Status == snapshot.TurnRuntime
 	}
 	if input.Metadata == nil {
 		sig.Metadata = turn.Metadata

@@ -31,6 +31,11 @@ type Agent struct {
 	// Summarise, if set, gives each summary in place of a model.
 	Summarise func(ctx context.Context, ref store.Ref, compact effect.Compact) (string, error)
 
+	// Review, if set, gives the host's word on each complete reply, which is the
+	// snapshot's. With Withhold, nothing of a reply is published or stored before that.
+	Review   func(ctx context.Context, ref store.Ref, s snapshot.Snapshot) signal.Review
+	Withhold bool
+
 	Notes    func(ctx context.Context, ref store.Ref, principal string) (string, error)
 	Observer Observer
 	Logger   *slog.Logger

@@ -16,6 +16,8 @@ import (
 // maxReplyBytes stops a model that streams for ever.
 const maxReplyBytes = 64 << 20
 
+var errLongReply = fmt.Errorf("the reply is longer than %d MiB", maxReplyBytes>>20)
+
 // answer performs an effect and returns what came of it, or nil if nothing did.
 func (s *Session) answer(j job) signal.Signal {
 	if j.ctx.Err() != nil {
@@ -35,10 +37,13 @@ func (s *Session) answer(j job) signal.Signal {
 
 // model finds a job's model. If the agent lacks it, the session stops, so that a
 // process that has the model can go on.
-func (s *Session) model(j job, name string) (Model, bool) {
+func (s *Session) model(j job, name string, reviewed *reviewedModel) (Model, bool) {
 	model, err := j.agent.model(name, j.task.Model)
 	if err != nil {
 		s.tell(func(m *owner.Machine) { m.Unfinished(j.task, err) })
+	}
+	if reviewed != nil { // first, so that an observer sees no more than a subscriber does
+		reviewed.Model, model = model, reviewed
 	}
 	if j.agent.Observer != nil {
 		model = observedModel{model, j.agent.Observer}
@@ -49,7 +54,11 @@ func (s *Session) model(j job, name string) (Model, bool) {
 func (s *Session) invoke(j job) (answer signal.Signal) {
 	defer failOnPanic(j.task, &answer)
 	e, _ := j.task.Effect.(effect.InvokeModel)
-	model, ok := s.model(j, e.Request.Model.Name)
+	var reviewed *reviewedModel
+	if j.agent.Review != nil {
+		reviewed = &reviewedModel{agent: j.agent, ref: s.journal.Ref, snap: j.snap}
+	}
+	model, ok := s.model(j, e.Request.Model.Name, reviewed)
 	if !ok {
 		return nil
 	}
@@ -58,13 +67,20 @@ func (s *Session) invoke(j job) (answer signal.Signal) {
 		if size > maxReplyBytes {
 			return
 		}
-		if size += 1 + len(delta.Block.Text) + len(delta.Block.Data) + len(delta.Block.Provider.Data); size > maxReplyBytes {
+		if size += sizeOf(&delta); size > maxReplyBytes {
 			s.cutOff(task)
 			return
 		}
 		s.emit(task, &signal.Emission{Ticket: task.Ticket, Delta: delta})
 	})
+	if reviewed != nil && err == nil {
+		return signal.StreamEnd{At: now(), Ticket: task.Ticket, Completion: end, Review: reviewed.review}
+	}
 	return endOfReply(task.Ticket, &end, err)
+}
+
+func sizeOf(d *snapshot.Delta) int {
+	return 1 + len(d.Block.Text) + len(d.Block.Data) + len(d.Block.Provider.Data)
 }
 
 func endOfReply(ticket snapshot.Ticket, end *snapshot.Completion, err error) signal.Signal {
@@ -90,7 +106,7 @@ func (s *Session) emit(task *owner.Task, sig *signal.Emission) {
 
 // cutOff fails a reply that is too long, without waiting for its model to stop.
 func (s *Session) cutOff(task *owner.Task) {
-	answer := endOfReply(task.Ticket, &snapshot.Completion{}, fmt.Errorf("the reply is longer than %d MiB", maxReplyBytes>>20))
+	answer := endOfReply(task.Ticket, &snapshot.Completion{}, errLongReply)
 	s.tell(func(m *owner.Machine) { m.Answer(task, answer) })
 	task.Cancel()
 }
@@ -112,7 +128,7 @@ func failureOf(err error) snapshot.Failure {
 func (s *Session) compact(j job) (answer signal.Signal) {
 	defer failOnPanic(j.task, &answer)
 	e, _ := j.task.Effect.(effect.Compact)
-	model, ok := s.model(j, e.Model.Name)
+	model, ok := s.model(j, e.Model.Name, nil)
 	if !ok {
 		return nil
 	}

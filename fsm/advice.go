@@ -19,7 +19,7 @@ func (d *draft) unknownTool(name string) string {
 	if !d.rules.explainsBadCalls() {
 		return text
 	}
-	tools := d.input.Config.Tools
+	tools := d.offered()
 	meant := nearest.Name(name, func(yield func(string) bool) {
 		for i := 0; i < tools.Len() && yield(tools.At(i).Name); {
 			i++

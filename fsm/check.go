@@ -19,7 +19,7 @@ func (d *draft) check(phase snapshot.Phase, subject snapshot.Subject) {
 func (d *draft) checks() snapshot.Checks { return either(d.input.Config.Checks, d.run.Checks) }
 
 func either(a, b snapshot.Checks) snapshot.Checks {
-	return snapshot.Checks{Held: a.Held || b.Held, Calls: a.Calls || b.Calls, Stop: a.Stop || b.Stop}
+	return snapshot.Checks{Held: a.Held || b.Held, Calls: a.Calls || b.Calls, Stop: a.Stop || b.Stop, Model: a.Model || b.Model}
 }
 
 func (d *draft) addChecks(sig signal.AddChecks) {
@@ -28,18 +28,29 @@ func (d *draft) addChecks(sig signal.AddChecks) {
 		return
 	}
 	d.advanceRun(sig.At)
+	unchecked := sig.Checks.Model && !d.checks().Model
 	d.run.Checks = either(d.run.Checks, sig.Checks)
+	if ticket := d.run.Work.Ticket; unchecked && d.awaits(ticket, snapshot.Invoking) {
+		d.do(effect.Cancel{Tickets: snapshot.ListOf(ticket)})
+		d.callAgain("the call had not been checked")
+	}
 }
 
-func (d *draft) checked(sig signal.Checked) {
+func (d *draft) checked(sig *signal.Checked) {
 	work := &d.run.Work
 	subject := work.Check
-	if subject == "" || !d.awaits(sig.Ticket, d.run.Phase) {
+	if subject == "" || sig.Ticket != work.Ticket {
 		return
 	}
 	d.advanceRun(sig.At)
-	work.Ticket, work.Check, work.Recoveries = 0, "", 0
+	if work.Ticket, work.Check = 0, ""; subject != snapshot.CheckModel {
+		work.Recoveries = 0 // leave to make a call that keeps crashing is no progress
+	}
 	switch {
+	case subject == snapshot.CheckModel:
+		d.planned(sig)
+	case subject == snapshot.CheckAgent:
+		d.arrive(sig)
 	case subject == snapshot.CheckCalls:
 		for _, call := range d.round() {
 			if call.Stage == snapshot.StageQueued {
@@ -92,8 +103,12 @@ func (d *draft) repair(problem string) {
 		return
 	}
 	d.run.Work.Repairs++
-	if d.spent() == "" {
-		text := "That reply is not valid: " + problem + "\nReply again with only JSON that matches the schema."
+	text := "That reply is not valid: " + problem + "\nReply again with only JSON that matches the schema."
+	switch {
+	case d.spent() != "":
+	case d.rules.marksRuntimeTurns():
+		d.tell(text)
+	default:
 		d.addTurn(snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text(text))})
 	}
 	d.proceed(false)

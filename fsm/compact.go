@@ -65,7 +65,7 @@ func (d *draft) summariser() snapshot.Model {
 	if model := d.input.Config.Compaction.Model; model.Name != "" {
 		return model
 	}
-	return d.model()
+	return d.configuredModel()
 }
 
 func (d *draft) summaryTokens() int64 {

@@ -86,9 +86,16 @@ func (d *draft) ticket() snapshot.Ticket {
 	return d.session.Counters.Tickets
 }
 
-// awaits reports whether ticket is that of the run's work in a phase.
+// awaits reports whether ticket is that of the run's model call or compaction.
 func (d *draft) awaits(ticket snapshot.Ticket, phase snapshot.Phase) bool {
-	return ticket != 0 && ticket == d.run.Work.Ticket && d.run.Phase == phase
+	return ticket != 0 && ticket == d.run.Work.Ticket && d.run.Phase == phase && d.run.Work.Check == ""
+}
+
+// Caller returns on whose behalf the tools and hooks of a session's run work.
+func Caller(s snapshot.Snapshot) snapshot.Caller {
+	var d draft
+	d.begin(Rules, s)
+	return d.caller()
 }
 
 func (d *draft) caller() snapshot.Caller {
@@ -102,6 +109,11 @@ func (d *draft) caller() snapshot.Caller {
 func (d *draft) addTurn(turn snapshot.Turn) string {
 	turn.At, turn.Run = d.session.Now, d.run.ID
 	return d.link(turn)
+}
+
+// tell adds a turn in which the runtime speaks to the model.
+func (d *draft) tell(text string) {
+	d.addTurn(snapshot.Turn{Role: snapshot.RoleUser, Status: snapshot.TurnRuntime, Blocks: snapshot.ListOf(snapshot.Text(text))})
 }
 
 // link gives a turn its place at the head of the branch, and returns its id.

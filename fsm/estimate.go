@@ -15,10 +15,10 @@ func Estimate(s snapshot.Snapshot) int64 {
 func (d *draft) estimate() int64 { return d.estimateBy(d.gauge()) }
 
 func (d *draft) estimateBy(g gauge) int64 {
-	return max(g.overhead(&d.input.Config, d.notes())+g.turns(d.s.Context())+d.session.Counters.Drift, 0)
+	return max(g.overhead(d, d.notes())+g.turns(d.s.Context())+d.session.Counters.Drift, 0)
 }
 
-func (d *draft) overhead() int64 { return d.gauge().overhead(&d.input.Config, d.notes()) }
+func (d *draft) overhead() int64 { return d.gauge().overhead(d, d.notes()) }
 
 func (d *draft) contextTokens() int64 { return d.gauge().turns(d.s.Context()) }
 

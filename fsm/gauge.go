@@ -50,13 +50,13 @@ func (g gauge) turns(turns snapshot.History) int64 {
 	return turns.ByteTokens()
 }
 
-// overhead estimates the part of a request that is not turns.
-func (g gauge) overhead(config *snapshot.Config, notes string) int64 {
-	size := g.size(config.System) + g.size(notes) + g.size(config.Output.Schema)
-	for tool := range config.Tools.All() {
+// overhead estimates the part of a request that is not the context's turns.
+func (g gauge) overhead(d *draft, notes string) int64 {
+	size := g.size(d.input.Config.System) + g.size(notes) + g.size(d.output().Schema)
+	for tool := range d.offered().All() {
 		size += len(tool.Name) + g.size(tool.Description) + g.size(tool.Schema)
 	}
-	return int64(size) / bytesPerToken
+	return int64(size)/bytesPerToken + d.addedTokens()
 }
 
 // scale returns n × part / whole, without overflow. None may be negative, and a

@@ -14,6 +14,8 @@ const (
 	defaultResultBytes   = 64 << 10
 	defaultRoundBytes    = 512 << 10
 	defaultRecoveries    = 5
+	defaultTransfers     = 8
+	defaultSendBacks     = 2
 	defaultDelay         = 500 * time.Millisecond
 	defaultMaxDelay      = 30 * time.Second
 	defaultExpiry        = 7 * 24 * time.Hour
@@ -25,6 +27,7 @@ const (
 const (
 	maxWaiting    = 1024     // inputs in a session's queue
 	maxInputBytes = 32 << 20 // of one input
+	maxInputTurns = 1024     // that come before its own
 	maxIDBytes    = 128      // of a session id, run id or tool name
 	maxNoteBytes  = 16 << 10 // of a question, reason or error message
 	maxOrphans    = 64

@@ -11,6 +11,9 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
+// openingNote comes before a reply that would otherwise be the first turn, which providers refuse.
+const openingNote = "[The conversation begins.]"
+
 func (d *draft) rebase(sig *signal.Rebase) {
 	if d.leftToParent() {
 		return
@@ -154,7 +157,10 @@ func (g *graft) add(d *draft, turns snapshot.List[snapshot.Turn], keeps, summari
 		g.closeCalls(d)
 		switch turn.Role {
 		case snapshot.RoleUser:
-			if turn.Blocks, turn.Status = userBlocks(turn.Blocks), ""; turn.Blocks.Len() > 0 {
+			if turn.Status != snapshot.TurnRuntime || !d.rules.marksRuntimeTurns() {
+				turn.Status = ""
+			}
+			if turn.Blocks = userBlocks(turn.Blocks); turn.Blocks.Len() > 0 {
 				d.link(turn)
 			}
 		case snapshot.RoleAssistant:
@@ -178,7 +184,7 @@ func (g *graft) reply(d *draft, turn snapshot.Turn, summarised bool) {
 		turn.Status = ""
 	}
 	if d.s.Context().Len() == 0 && !summarised {
-		d.link(snapshot.Turn{At: turn.At, Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text("[The conversation begins.]"))})
+		d.link(snapshot.Turn{At: turn.At, Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text(openingNote))})
 	}
 	counters := &d.session.Counters
 	for i := range blocks {

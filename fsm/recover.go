@@ -18,7 +18,7 @@ func Takeover(stored, s snapshot.Snapshot, checks snapshot.Checks, at snapshot.T
 		return nil
 	}
 	run := s.Run()
-	if has := either(s.Input().Config.Checks, run.Checks); either(has, checks) != has {
+	if has := either(s.Input().Config.Checks, run.Checks); either(has, checks) != has && run.Work.Check != snapshot.CheckAgent {
 		signals = append(signals, signal.AddChecks{At: at, Run: run.ID, Checks: checks})
 	}
 	if stored.Session().Run != run.ID {
@@ -56,15 +56,20 @@ func (d *draft) recover(sig signal.Recover) {
 	case d.run.Phase == snapshot.Compacting:
 		d.summarise()
 	case d.run.Phase == snapshot.Invoking:
-		d.chargeAttempt(snapshot.Usage{})
-		if d.s.Reply().Offset() > 0 {
-			d.discard(snapshot.Failure{Kind: snapshot.FailureTransient, Message: "the run was resumed"})
-		}
-		work.Ticket = 0
-		d.resume()
+		d.callAgain("the run was resumed")
 	default:
 		d.recoverRound()
 	}
+}
+
+// callAgain gives up the model call in progress, and makes it again at no cost in retries.
+func (d *draft) callAgain(why string) {
+	d.chargeAttempt(snapshot.Usage{})
+	if d.s.Reply().Offset() > 0 {
+		d.discard(snapshot.Failure{Kind: snapshot.FailureTransient, Message: why})
+	}
+	d.run.Work.Ticket = 0
+	d.resume()
 }
 
 // recoverRound settles the calls that cannot be repeated before it queues any,

@@ -128,6 +128,7 @@ func (d *draft) fallBack() bool {
 	}
 	work, refused := &d.run.Work, d.mended(snapshot.FailureContent) > 0
 	work.Model, work.Retries, work.Mended = work.Model+1, 0, snapshot.List[snapshot.FailureKind]{}
+	work.Plan = snapshot.List[snapshot.Plan]{}
 	if refused {
 		work.Mended = snapshot.ListOf(snapshot.FailureContent) // for giveUp
 	}

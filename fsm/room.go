@@ -100,7 +100,7 @@ func (d *draft) mayCompactAgain() bool {
 func (d *draft) promptOverflows() bool {
 	var plain gauge
 	window := d.model().ContextWindow
-	return window > 0 && d.tooLong() && plain.overhead(&d.input.Config, d.notes())+plain.blocks(d.prompt(d.s.Context())) > window
+	return window > 0 && d.tooLong() && plain.overhead(d, d.notes())+plain.blocks(d.prompt(d.s.Context())) > window
 }
 
 // tooLong reports whether the request is known to exceed the window. The weight
@@ -120,7 +120,7 @@ func (d *draft) stubRoom(c *snapshot.Checkpoint, summarised bool) int64 {
 		drift = 0 // it was measured on the turns that are gone
 	}
 	room := int64(math.MaxInt64)
-	if window, overhead := d.model().ContextWindow, g.overhead(config, c.Notes); window > 0 && overhead+tokens+drift > window {
+	if window, overhead := d.model().ContextWindow, g.overhead(d, c.Notes); window > 0 && overhead+tokens+drift > window {
 		room = prompt + threshold(max(window-overhead-prompt-max(drift, 0), 0), config.Compaction)
 	}
 	if d.run.Work.Trigger == snapshot.TriggerOverflow && !summarised {

@@ -11,15 +11,6 @@ func result(outcome snapshot.Outcome, text string) snapshot.Result {
 	return snapshot.Result{Outcome: outcome, Text: text}
 }
 
-func (d *draft) tool(name string) (snapshot.Tool, bool) {
-	for tool := range d.input.Config.Tools.All() {
-		if tool.Name == name {
-			return tool, true
-		}
-	}
-	return snapshot.Tool{}, false
-}
-
 // beginRound sets about the calls of the reply that has just been added.
 func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	d.run.Phase, d.run.Work.Round = snapshot.Dispatching, d.run.Reply
@@ -140,6 +131,9 @@ func (d *draft) recordResults() {
 	d.remarkOnRepeat(blocks)
 	d.runChanged, d.run.Work.Round = true, ""
 	d.addTurn(snapshot.Turn{Role: snapshot.RoleTool, Blocks: own(blocks)})
+	if to := d.run.Work.Next; to != "" {
+		d.transfer(to)
+	}
 }
 
 func resultBlock(call *snapshot.Block, r snapshot.Result) snapshot.Block {

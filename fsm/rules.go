@@ -76,6 +76,10 @@ func (r rules) vetsLoosening() bool { return r >= 2 }
 // the session began with turns from elsewhere.
 func (r rules) notesFollowSeeds() bool { return r >= 2 }
 
+// marksRuntimeTurns says that the turn which asks for a corrected output is marked
+// as the runtime's, and that a branch keeps such marks.
+func (r rules) marksRuntimeTurns() bool { return r >= 2 }
+
 // remembersChildren says that a run which ends early keeps a list of its
 // sub-agents until each has been aborted.
 func (r rules) remembersChildren() bool { return r >= 2 }

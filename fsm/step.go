@@ -67,7 +67,7 @@ func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot,
 	case signal.Compacted:
 		d.compacted(&sig)
 	case signal.Checked:
-		d.checked(sig)
+		d.checked(&sig)
 	case signal.AddChecks:
 		d.addChecks(sig)
 	case signal.ChildProgress:

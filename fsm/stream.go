@@ -42,15 +42,25 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	end := &sig.Completion
 	blocks := assistantBlocks(d.s.Reply().Blocks())
 	d.chargeReply(end.Usage, end.Context, blocks)
+	if d.turnedDown(&sig.Review) {
+		return
+	}
+	replaced := sig.Review.Blocks.Len() > 0
+	if replaced {
+		blocks = assistantBlocks(sig.Review.Blocks.Slice())
+	}
 	if d.unusable(end, blocks) {
 		return
+	}
+	if replaced {
+		d.publishInstead(blocks)
 	}
 	if c, ok := d.trial(); ok {
 		d.setCheckpoint(c, d.estimate())
 	}
 
 	d.run.Steps++
-	d.run.Work = snapshot.Work{Model: d.run.Work.Model, Repairs: d.run.Work.Repairs}
+	d.run.Work = snapshot.Work{Model: d.run.Work.Model, Repairs: d.run.Work.Repairs, Plan: d.run.Work.Plan}
 	blocks, calls := d.mintCalls(blocks, end.Finish)
 	if len(blocks) > 0 {
 		turn := snapshot.Turn{Role: snapshot.RoleAssistant, Blocks: own(blocks), Model: d.model().Name}
@@ -73,6 +83,8 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 		d.settle(snapshot.ReasonContentFilter, "")
 	case snapshot.FinishStop, "":
 		switch {
+		case d.input.Config.Then != "":
+			d.nextStage()
 		case d.isEmpty(end.Finish, blocks):
 			d.settleEmpty()
 		case d.input.Config.Output.Schema == "":

@@ -37,7 +37,7 @@ func (d *draft) submit(sig *signal.Submit) {
 		d.fail(snapshot.Error{Kind: snapshot.Interrupted, Message: "interrupted by run " + sig.Run})
 	case sig.Busy == snapshot.BusySupersede:
 		d.fail(snapshot.Error{Kind: snapshot.Superseded, Message: "superseded by run " + sig.Run})
-	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && sig.Config.Agent == d.input.Config.Agent && !sig.Compact:
+	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && (sig.Follow || sig.Config.Agent == d.input.Config.Agent) && !sig.Compact:
 		input.Into = d.run.ID
 	}
 	d.enqueue(&input, first)
@@ -49,6 +49,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	input := snapshot.Input{
 		Run: sig.Run, State: snapshot.InputWaiting, Blocks: userBlocks(sig.Blocks), Compact: sig.Compact, Config: sig.Config,
 		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key, Trace: keptTrace(sig.Trace),
+		Turns: earlierTurns(sig.Turns), Runtime: sig.Runtime, Follow: sig.Follow,
 	}
 	if problem := checkSubmit(sig, input.Blocks); problem != "" {
 		d.reject(effect.Invalid, "%s", problem)
@@ -58,7 +59,9 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 		return input, false
 	}
 	if sig.Key != "" {
-		input.Digest = codec.Hash("input", &snapshot.Input{Blocks: input.Blocks, Compact: sig.Compact, Principal: sig.Principal, Turn: revises})
+		input.Digest = codec.Hash("input", &snapshot.Input{
+			Blocks: input.Blocks, Turns: input.Turns, Runtime: sig.Runtime, Compact: sig.Compact, Principal: sig.Principal, Turn: revises,
+		})
 	}
 
 	prior, taken := sig.Prior, false
@@ -124,8 +127,14 @@ func (d *draft) start(input *snapshot.Input) {
 		d.runs = append(d.runs, d.run)
 	}
 	d.runChanged = true
+	redirected := input.Follow && !input.Compact && d.run.Agent != "" && d.run.Agent != input.Config.Agent
+	if redirected {
+		input.Config = inTransit(&input.Config, d.run.Agent)
+	}
 	d.run = snapshot.Run{ID: input.Run, Number: d.run.Number + 1, Agent: input.Config.Agent, Base: d.session.Depth, Started: d.session.Now}
-	d.session.Run = input.Run
+	if d.session.Run = input.Run; redirected {
+		d.run.Work.Next = d.run.Agent
+	}
 	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name || !was.Tools.Equal(now.Tools) {
 		d.session.Counters.Rebound = d.session.Depth
 	}
@@ -139,12 +148,22 @@ func (d *draft) start(input *snapshot.Input) {
 	d.advance()
 }
 
-// take moves an input's blocks into a turn, and records the input.
+// take moves what an input says into turns, and records the input.
 func (d *draft) take(input *snapshot.Input) {
-	if !input.Compact {
-		input.Turn = d.addTurn(snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata})
+	for turn := range input.Turns.All() {
+		if turn.Role == snapshot.RoleAssistant && d.s.Context().Len() == 0 {
+			d.tell(openingNote)
+		}
+		d.addTurn(turn)
 	}
-	input.Blocks = snapshot.List[snapshot.Block]{}
+	if !input.Compact {
+		turn := snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata}
+		if input.Runtime {
+			turn.Status = snapshot.TurnRuntime
+		}
+		input.Turn = d.addTurn(turn)
+	}
+	input.Blocks, input.Turns = snapshot.List[snapshot.Block]{}, snapshot.List[snapshot.Turn]{}
 	d.inputs = append(d.inputs, *input)
 }
 

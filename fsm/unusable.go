@@ -38,7 +38,7 @@ func wroteNothing(usage *snapshot.Usage, blocks []snapshot.Block) bool {
 // is an output schema, that is an invalid reply, which has repairs of its own.
 func (d *draft) isEmpty(finish snapshot.Finish, blocks []snapshot.Block) bool {
 	return oneOf(finish, snapshot.FinishStop) && !slices.ContainsFunc(blocks, says) &&
-		d.input.Config.Output.Schema == "" && d.rules.noticesEmptyReplies()
+		d.output().Schema == "" && d.rules.noticesEmptyReplies()
 }
 
 func (d *draft) mayRetryEmpty() bool {

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,20 +14,19 @@ import (
 // checkSubmit returns what is wrong with a submit, if anything. The blocks are
 // those of its blocks that have something to say.
 func checkSubmit(sig *signal.Submit, blocks snapshot.List[snapshot.Block]) string {
-	size := 0
-	for block := range sig.Blocks.All() {
-		if block.Type != snapshot.BlockText && block.Type != snapshot.BlockFile {
-			return fmt.Sprintf("an input holds text and files, not %q", block.Type)
-		}
-		if block.Type == snapshot.BlockFile && (block.MediaType == "" || block.Data == "" && block.URL == "") {
-			return "a file needs a media type, and data or a URL"
-		}
-		size += len(block.Text) + len(block.Data)
+	size, problem := checkBlocks(sig.Blocks)
+	for turn := range sig.Turns.All() {
+		n, wrong := checkBlocks(turn.Blocks)
+		size, problem = size+n, cmp.Or(problem, wrong, checkEarlierTurn(&turn))
 	}
 	switch {
+	case problem != "":
+		return problem
+	case sig.Turns.Len() > maxInputTurns:
+		return fmt.Sprintf("the input has %d earlier turns; the limit is %d", sig.Turns.Len(), maxInputTurns)
 	case sig.Run == "" || len(sig.Run) > maxIDBytes:
 		return fmt.Sprintf("a submit needs a run id of 1 to %d bytes", maxIDBytes)
-	case sig.Compact && sig.Blocks.Len() > 0:
+	case sig.Compact && sig.Blocks.Len()+sig.Turns.Len() > 0:
 		return "a request to compact takes no input"
 	case !sig.Compact && blocks.Len() == 0:
 		return "the input is empty"
@@ -39,8 +39,44 @@ func checkSubmit(sig *signal.Submit, blocks snapshot.List[snapshot.Block]) strin
 	}
 }
 
+// checkBlocks returns the size of an input's blocks, and what is wrong with them.
+func checkBlocks(blocks snapshot.List[snapshot.Block]) (size int, problem string) {
+	for block := range blocks.All() {
+		if block.Type != snapshot.BlockText && block.Type != snapshot.BlockFile {
+			return 0, fmt.Sprintf("an input holds text and files, not %q", block.Type)
+		}
+		if block.Type == snapshot.BlockFile && (block.MediaType == "" || block.Data == "" && block.URL == "") {
+			return 0, "a file needs a media type, and data or a URL"
+		}
+		size += len(block.Text) + len(block.Data)
+	}
+	return size, ""
+}
+
+func checkEarlierTurn(turn *snapshot.Turn) string {
+	switch {
+	case turn.Role != snapshot.RoleUser && turn.Role != snapshot.RoleAssistant:
+		return fmt.Sprintf("a turn of an input has the role user or assistant, not %.40q", turn.Role)
+	case turn.Status != "" && (turn.Status != snapshot.TurnRuntime || turn.Role != snapshot.RoleUser):
+		return fmt.Sprintf("an input's %s turn cannot have the status %.40q", turn.Role, turn.Status)
+	case userBlocks(turn.Blocks).Len() == 0:
+		return "a turn of the input is empty"
+	default:
+		return ""
+	}
+}
+
+// earlierTurns returns what counts of the turns that a submit brings.
+func earlierTurns(turns snapshot.List[snapshot.Turn]) snapshot.List[snapshot.Turn] {
+	var kept []snapshot.Turn
+	for turn := range turns.All() {
+		kept = append(kept, snapshot.Turn{Role: turn.Role, Blocks: userBlocks(turn.Blocks), Status: turn.Status, Metadata: turn.Metadata})
+	}
+	return own(kept)
+}
+
 func checkConfig(c *snapshot.Config) string {
-	if len(c.Agent) > maxIDBytes {
+	if len(c.Agent) > maxIDBytes || len(c.Then) > maxIDBytes {
 		return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)
 	}
 	if !validMode(c.Approval.Mode) {
@@ -54,6 +90,8 @@ func checkConfig(c *snapshot.Config) string {
 		switch {
 		case tool.Name == "" || len(tool.Name) > maxIDBytes:
 			return fmt.Sprintf("a tool needs a name of 1 to %d bytes", maxIDBytes)
+		case len(tool.Transfer) > maxIDBytes:
+			return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)
 		case names[tool.Name]:
 			return fmt.Sprintf("two tools are named %q", tool.Name)
 		case !oneOf(tool.Class, snapshot.ClassFree, snapshot.ClassEdit, snapshot.ClassAct):

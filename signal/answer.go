@@ -13,6 +13,19 @@ type StreamEnd struct {
 	At         snapshot.Time       `json:"at,omitzero"`
 	Ticket     snapshot.Ticket     `json:"ticket,omitzero"`
 	Completion snapshot.Completion `json:"completion,omitzero"`
+	Review     Review              `json:"review,omitzero"`
+}
+
+// A Review is the host's word on a complete reply. The zero Review accepts it.
+//
+// A host that must show and store nothing of a reply before that word holds back
+// its Emissions. It then sends those of the reply as it may stand, if there is one.
+type Review struct {
+	Problem  string `json:"problem,omitzero"`  // discards the reply, and the run faults as refused
+	Feedback string `json:"feedback,omitzero"` // discards the reply, and the model is asked again with this
+
+	Rewritten bool                          `json:"rewritten,omitzero"` // for the record: it is not as the model wrote it
+	Blocks    snapshot.List[snapshot.Block] `json:"blocks,omitzero"`    // if any, replace those that were emitted
 }
 
 // Fault says that an effect.InvokeModel or effect.Compact failed.
@@ -86,7 +99,15 @@ type Checked struct {
 
 	Verdicts snapshot.List[Verdict] `json:"verdicts,omitzero"` // on calls; one with none is allowed
 	Stop     string                 `json:"stop,omitzero"`     // the name of the policy that stops the run
-	Problem  string                 `json:"problem,omitzero"`  // what is wrong with the output
+	Problem  string                 `json:"problem,omitzero"`  // what is wrong with the output; or why a model call or a transfer is refused
+
+	// These answer a check before a model call, as Stop and Problem may.
+	Until   snapshot.Time `json:"until,omitzero"`   // the run waits until then, and asks again
+	Context string        `json:"context,omitzero"` // ends this request, and stays out of the transcript
+	Plan    snapshot.Plan `json:"plan,omitzero"`
+
+	// Config answers a check for the agent that a run has moved to.
+	Config snapshot.Config `json:"config,omitzero" codec:"blob"`
 
 	// Withheld names the calls that a loosened mode must not let run, because the
 	// principal who loosened it may not decide them. They wait for approval.

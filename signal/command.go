@@ -14,6 +14,17 @@ type Submit struct {
 	Config  snapshot.Config               `json:"config,omitzero" codec:"blob"`
 	Busy    snapshot.BusyPolicy           `json:"busy,omitzero"`
 
+	// Turns come before the turn that Blocks make. Each has the user's or the
+	// assistant's role and Blocks, and a user turn may have the status TurnRuntime.
+	Turns snapshot.List[snapshot.Turn] `json:"turns,omitzero"`
+
+	// Runtime marks the turn that Blocks make as one that no person said.
+	Runtime bool `json:"runtime,omitzero"`
+
+	// Follow says that the input is for whichever agent has the session when it
+	// starts, which a transfer may have made another than Config's.
+	Follow bool `json:"follow,omitzero"`
+
 	Principal  string            `json:"principal,omitzero"`
 	Attributes snapshot.Metadata `json:"attributes,omitzero"` // for tools and hooks
 	Metadata   snapshot.Metadata `json:"metadata,omitzero"`   // kept on the input and its turn

@@ -2,8 +2,8 @@ package snapshot
 
 import "time"
 
-// Config is everything that governs a run. It comes with the submit and stays
-// the same until the run ends. The zero Config is valid: it asks for no
+// Config is everything that governs a run. It comes with the submit, and only a
+// transfer to another agent replaces it. The zero Config is valid: it asks for no
 // retries, compaction or checks, and has the default limits.
 type Config struct {
 	// Agent names the agent that drives the run, and no other does. Without a
@@ -15,6 +15,9 @@ type Config struct {
 	System    string      `json:"system,omitzero"`
 	Tools     List[Tool]  `json:"tools,omitzero"`
 	Output    Output      `json:"output,omitzero"`
+
+	// Then names the agent that takes the run over once this one has given its final reply.
+	Then string `json:"then,omitzero"`
 
 	Limits     Limits     `json:"limits,omitzero"`
 	Retry      Retry      `json:"retry,omitzero"`
@@ -70,6 +73,9 @@ type Tool struct {
 	// KeepsApprovals lets a call that was made under an earlier Schema run, if
 	// its arguments fit this one.
 	KeepsApprovals bool `json:"keeps_approvals,omitzero"`
+
+	// Transfer names the agent to which a successful call moves the session.
+	Transfer string `json:"transfer,omitzero"`
 }
 
 // Output asks for a final reply that is JSON of a given shape.
@@ -92,6 +98,8 @@ type Limits struct {
 	ResultBytes   int `json:"result_bytes,omitzero"`   // text of one result: 64 KiB
 	RoundBytes    int `json:"round_bytes,omitzero"`    // text of all results of one reply: 512 KiB
 	Recoveries    int `json:"recoveries,omitzero"`     // in a row, with no progress between: 5
+	Transfers     int `json:"transfers,omitzero"`      // to other agents: 8
+	SendBacks     int `json:"send_backs,omitzero"`     // replies in a row that the host may send back: 2
 }
 
 // Retry says how to try a model again after a transient failure.
@@ -140,6 +148,7 @@ type Checks struct {
 	Held  bool `json:"held,omitzero"`  // check a reply's calls if any would be held, or would be but for a loosened mode
 	Calls bool `json:"calls,omitzero"` // check every reply's calls
 	Stop  bool `json:"stop,omitzero"`  // after each round, ask whether to stop
+	Model bool `json:"model,omitzero"` // ask before each model call
 }
 
 // Indeterminate is a policy for a call whose outcome nobody knows: it was

@@ -32,9 +32,16 @@ type Input struct {
 	At    Time       `json:"at,omitzero"`
 
 	Blocks  List[Block] `json:"blocks,omitzero"` // until they are in a turn
+	Turns   List[Turn]  `json:"turns,omitzero"`  // that come before it, likewise
 	Turn    string      `json:"turn,omitzero"`   // that turn
+	Runtime bool        `json:"runtime,omitzero"`
+	Follow  bool        `json:"follow,omitzero"`
 	Compact bool        `json:"compact,omitzero"`
 	Config  Config      `json:"config,omitzero" codec:"blob"`
+
+	// From names the agents that have transferred the run, in order. Config is
+	// that of the agent which has it now.
+	From List[string] `json:"from,omitzero"`
 
 	Principal  string   `json:"principal,omitzero"`
 	Attributes Metadata `json:"attributes,omitzero"`

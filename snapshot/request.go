@@ -11,7 +11,8 @@ import (
 // Its turns begin with a user turn. None is empty, and each assistant turn
 // with calls is followed by a tool turn that answers them in order. Two user
 // turns, or two assistant turns, may be adjacent. The last turn is the
-// assistant's only when a paused reply is continued.
+// assistant's only when a paused reply is continued. Context that the host added
+// for this call is a last user turn, which has no ID and the status [TurnRuntime].
 type Request struct {
 	Session string     `json:"session,omitzero"`
 	Model   Model      `json:"model,omitzero"`

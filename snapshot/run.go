@@ -28,7 +28,7 @@ const (
 	ReasonLength        Reason = "length"
 	ReasonContentFilter Reason = "content_filter" // Run.Detail has the provider's word or message
 	ReasonOther         Reason = "other"          // Run.Detail has the provider's word, or "empty_reply" if the model did nothing
-	ReasonPolicy        Reason = "policy"         // Run.Detail is "max_steps", "max_tokens", "max_cost", "tool:NAME" or the host's name
+	ReasonPolicy        Reason = "policy"         // Run.Detail is "max_steps", "max_tokens", "max_cost", "max_transfers", "tool:NAME" or the host's name
 )
 
 // ErrorKind says why a run faulted. It is an error itself, for [errors.Is].
@@ -46,6 +46,7 @@ const (
 	ContextOverflow   ErrorKind = "context_overflow"
 	CompactionFailed  ErrorKind = "compaction_failed"
 	ToolIndeterminate ErrorKind = "tool_indeterminate"
+	Refused           ErrorKind = "refused" // by a hook, or because a hook failed
 )
 
 func (k ErrorKind) Error() string { return string(k) }
@@ -108,15 +109,34 @@ type Work struct {
 	RetryAt Time    `json:"retry_at,omitzero"` // when to ask the model again
 	Round   string  `json:"round,omitzero"`    // the reply whose calls are pending
 	Trace   string  `json:"trace,omitzero"`    // of the latest decision since the last reply
+	Next    string  `json:"next,omitzero"`     // the agent that the run is moving to, until it has that agent's config
+
+	// Plan is that of the latest model call, if the host made one. It has one element or none.
+	Plan List[Plan] `json:"plan,omitzero"`
 
 	Model      int `json:"model,omitzero"` // 0 for the config's model, n for its nth fallback
 	Retries    int `json:"retries,omitzero"`
 	Repairs    int `json:"repairs,omitzero"`
+	SentBack   int `json:"sent_back,omitzero"`
 	Recoveries int `json:"recoveries,omitzero"`
 
 	Trigger Trigger           `json:"trigger,omitzero"` // of the compaction in progress
 	Cut     int               `json:"cut,omitzero"`     // how many turns it summarises
 	Mended  List[FailureKind] `json:"mended,omitzero"`  // refusals that this model call has had another try for
+}
+
+// A Plan is how one model call differs from what its run's config says.
+type Plan struct {
+	// Model, if it has a name, answers with its own settings in place of the config's.
+	// Once the run has fallen back, it counts only if it has that fallback's name.
+	Model Model `json:"model,omitzero"`
+
+	// Narrow says that only the tools named in Tools are offered, and can be called.
+	Narrow bool         `json:"narrow,omitzero"`
+	Tools  List[string] `json:"tools,omitzero"`
+
+	// Added is set by Step: its estimate of the context that was added, in tokens.
+	Added int64 `json:"added,omitzero"`
 }
 
 // Subject says what the host is asked to check.
@@ -127,4 +147,6 @@ const (
 	CheckCalls  Subject = "calls"  // may the queued calls run?
 	CheckStop   Subject = "stop"   // should the run stop here?
 	CheckOutput Subject = "output" // does the last reply match Config.Output?
+	CheckModel  Subject = "model"  // should the next model call be made, and how?
+	CheckAgent  Subject = "agent"  // what is the config of the agent that the run has moved to?
 )

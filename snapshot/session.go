@@ -53,6 +53,7 @@ type Counters struct {
 	Tickets Ticket `json:"tickets,omitzero"`
 	Calls   int64  `json:"calls,omitzero"`
 	Rebound int    `json:"rebound,omitzero"` // see [Request]
+	Planned int64  `json:"planned,omitzero"` // a hash of the last request's [Plan]
 
 	NotesRead bool `json:"notes_read,omitzero"` // the host has been asked for the notes of this branch
 

@@ -67,9 +67,13 @@ func (s Snapshot) Err() error { return s.read().run.Err() }
 // Input returns the input of the current or latest run, with its config.
 func (s Snapshot) Input() Input { return *s.read().input }
 
-// Model returns the model that the run uses now: the config's, or a fallback.
+// Model returns the model that the run uses now: the config's, a fallback, or
+// the one that the host picked for the latest call.
 func (s Snapshot) Model() Model {
 	r := s.read()
+	if plan := r.run.Work.Plan.values(); len(plan) > 0 && plan[0].Model.Name != "" {
+		return plan[0].Model
+	}
 	if n := r.run.Work.Model; n > 0 && n <= r.input.Config.Fallbacks.Len() {
 		return r.input.Config.Fallbacks.At(n - 1)
 	}
@@ -90,7 +94,7 @@ func (s Snapshot) Reply() Reply { return s.reply }
 // snapshot takes. The ticket is zero if there is none.
 func (s Snapshot) Receiving() (run string, ticket Ticket) {
 	r := s.read().run
-	if r.Phase != Invoking {
+	if r.Phase != Invoking || r.Work.Check != "" {
 		return r.ID, 0
 	}
 	return r.ID, r.Work.Ticket

@@ -21,6 +21,7 @@ const (
 	TurnEmpty       TurnStatus = "empty"       // a reply that said nothing, such as only reasoning; also out of the context
 	TurnRefused     TurnStatus = "refused"     // a reply that a content filter ended, less its calls; also out of the context
 	TurnSummary     TurnStatus = "summary"     // a checkpoint's summary, in the context but not the transcript
+	TurnRuntime     TurnStatus = "runtime"     // a user turn that no person said: it is from Pawl or its host
 )
 
 // A Turn is one message, and a node of the session's tree of turns.

@@ -106,7 +106,12 @@ func (codec) Append(dst []byte, req *wire.Request, messages []wire.Message, i in
 	if messages[i].Role == "user" {
 		// The earlier breakpoint is where the last request wrote its cache, which
 		// the later one does not find if many blocks lie between them.
-		dst, parts = append(dst, `{"role":"user","content":`...), marked(parts, after <= 2 && caches(req))
+		lasting := len(parts)
+		if after == 0 && req.HasAdded() {
+			lasting-- // no later request has it, so a cache that held it would never be read
+		}
+		dst = append(dst, `{"role":"user","content":`...)
+		parts = append(slices.Clip(marked(parts[:lasting], after <= 2 && caches(req))), parts[lasting:]...)
 	} else {
 		dst, parts = append(dst, `{"role":"assistant","content":`...), paired(messages, i)
 	}

@@ -39,6 +39,10 @@ func (d *Definition) Check(ctx context.Context, ref store.Ref, e effect.Check) (
 		}
 	case snapshot.CheckOutput:
 		answer.Problem = outputProblem(e.Snapshot)
+	case snapshot.CheckModel:
+		return d.plan(ctx, ref, e)
+	case snapshot.CheckAgent:
+		answer.Config = d.Config
 	}
 	return answer
 }
@@ -49,6 +53,10 @@ func (b *binding) check(ctx context.Context, ref store.Ref, e effect.Check) sign
 	answer := b.Check(ctx, ref, e)
 	if e.Subject == snapshot.CheckStop && answer.Stop == "" && b.parent != nil {
 		answer.Stop = b.parent.spent(ctx, e.Snapshot.Run().Usage)
+	}
+	if e.Subject == snapshot.CheckAgent {
+		// Without the principal's own mode the run keeps the stricter of its agents'.
+		_ = b.host.setMode(ctx, b.Definition, ref.Namespace, e.Caller.Principal, &answer.Config)
 	}
 	if e.Subject != snapshot.CheckCalls {
 		return answer

@@ -16,7 +16,8 @@ import (
 
 // Permit asks whether a decision may be made on one of a session's pending calls:
 // first the run's agent, and then each sub-agent on the way to the call. It adds to
-// the decision the held calls that its mode must not approve.
+// the decision the held calls that its mode must not approve, and has the agents' hooks
+// see what it says.
 func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, sig *signal.Decide) error {
 	d := h.own
 	if input := s.Input(); h.drives() {
@@ -42,6 +43,9 @@ func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, s
 			}
 			if err := consent(ctx, agents, ref, call, *sig); err != nil {
 				return forbidden(err)
+			}
+			if err := screenDecision(ctx, agents, ref.Namespace, s, sig); err != nil {
+				return err
 			}
 		case loosens && call.Hold.Kind == snapshot.HoldApproval && !strings.Contains(call.ID, "."):
 			other := *sig

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -42,6 +43,9 @@ func Define(spec Spec) *Definition {
 		config.Fallbacks = config.Fallbacks.Append(use(fallback))
 	}
 	config.Compaction.Model = use(d.Summariser)
+	for _, model := range d.Alternatives {
+		use(model)
+	}
 	for _, former := range d.FormerModels {
 		if former.Today != nil {
 			use(renamed{former.Today, former.Name})
@@ -54,6 +58,9 @@ func Define(spec Spec) *Definition {
 	}
 	if config.LargeResults.Bytes > 0 {
 		tools = append(tools, readerTool)
+	}
+	for _, transfer := range d.Transfers {
+		tools = append(tools, transfer.tool())
 	}
 	described := make([]snapshot.Tool, len(tools))
 	for i, t := range tools {
@@ -69,9 +76,12 @@ func Define(spec Spec) *Definition {
 			}
 		}
 	}
-	d.holds = d.holds || len(d.Children) > 0
+	d.holds = d.holds || len(d.Children) > 0 || d.transfers()
+	for _, text := range d.Instructions {
+		config.System = paragraphs(config.System, text)
+	}
 	config.Tools = snapshot.ListOf(described...)
-	config.Checks = snapshot.Checks{Held: true, Calls: len(d.BeforeTool) > 0, Stop: len(d.Stops) > 0}
+	config.Checks = snapshot.Checks{Held: true, Calls: len(d.BeforeTool) > 0, Stop: len(d.Stops) > 0, Model: len(d.BeforeModel) > 0}
 	return d
 }
 
@@ -79,7 +89,18 @@ func (d *Definition) defineChild(member Member) *Definition {
 	spec := NewSpec(nil, nil)
 	spec.Logger, spec.Observer = d.Logger, d.Observer
 	spec.Config.Indeterminate, spec.Config.Approval.Expiry = d.Config.Indeterminate, d.Config.Approval.Expiry
-	return Define(spec.with(member.Model, member.Options))
+	child := Define(spec.with(member.Model, member.Options))
+	if child.transfers() {
+		panic(fmt.Sprintf("pawl: the sub-agent %q cannot transfer, since its caller waits for its reply", member.Name))
+	}
+	return child
+}
+
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "\n\n" + second
 }
 
 // goesBy reports whether the runs that record an agent's name are this agent's.
@@ -88,8 +109,15 @@ func (d *Definition) goesBy(name string) bool {
 }
 
 // hasModel reports whether the agent can answer for a model, now or formerly.
-func (d *Definition) hasModel(name string) bool {
-	return slices.ContainsFunc(d.models, func(m driver.Model) bool { return m.Describe().Name == name })
+func (d *Definition) hasModel(name string) bool { return d.model(name) != nil }
+
+func (d *Definition) model(name string) driver.Model {
+	for _, model := range d.models {
+		if model.Describe().Name == name {
+			return model
+		}
+	}
+	return nil
 }
 
 // A renamed model answers under the name that it, or the model it replaces, had.

@@ -21,7 +21,7 @@ import (
 // An unnamed agent knows its runs only by their model. So if nobody has asked it to
 // take this one, it also passes it by if it lacks a tool that a call waits for.
 func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, unasked bool) error {
-	if name := owner.NextModel(s).Name; !d.hasModel(name) {
+	if name := owner.NextModel(s).Name; !d.hasModel(name) && s.Run().Work.Check != snapshot.CheckAgent {
 		return missingModel(name)
 	}
 	if input, _ := owner.NextInput(s); d.Refuses != nil {

@@ -81,6 +81,9 @@ func (h *Host) bind(d *Definition, parent *parentCall) *binding {
 		Models: d.models, Tools: b, Concurrency: d.Concurrency, Checks: d.Config.Checks, Check: b.check,
 		Notes: d.Notes, Summarise: d.Summarise, Observer: d.Observer, Logger: d.Logger,
 	}
+	if len(d.AfterModel) > 0 || d.Withhold {
+		b.agent.Review, b.agent.Withhold = d.Review, d.Withhold
+	}
 	b.agent.Checks.Stop = d.Config.Checks.Stop || parent != nil && parent.limited
 	return b
 }

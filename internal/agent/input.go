@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,6 +21,8 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	id := Identity{Namespace: namespace, Agent: name, Principal: sig.Principal, Attributes: sig.Attributes}
 	switch {
 	case name != "":
+	case original != nil && original.From.Len() > 0:
+		id.Agent = original.From.At(0) // it starts again before its transfers
 	case original != nil:
 		id.Agent = original.Config.Agent
 	case len(h.members) > 1 || h.spec.Resolver != nil:
@@ -35,19 +38,14 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	}
 
 	sig.Config = d.Config
+	sig.Follow = name == "" && original == nil && d.transfers() && (id.Agent == "" || id.Agent == d.Config.Agent)
 	repeats := original != nil && h.canRepeat(d, original, sig)
 	if repeats && original.Principal == sig.Principal {
 		sig.Config = original.Config
 		return d, nil
 	}
-	if d.holds {
-		mode, err := journal.DefaultMode(ctx, h.Backend, namespace, sig.Principal)
-		if err != nil {
-			return nil, err
-		}
-		if mode != "" {
-			sig.Config.Approval.Mode = mode
-		}
+	if err := h.setMode(ctx, d, namespace, sig.Principal, &sig.Config); err != nil {
+		return nil, err
 	}
 	if original != nil {
 		if mode := sig.Config.Approval.Mode; repeats {
@@ -62,10 +60,22 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	return d, nil
 }
 
+// setMode gives an agent's config the default mode of a principal, if that has one.
+func (h *Host) setMode(ctx context.Context, d *Definition, namespace, principal string, config *snapshot.Config) error {
+	if !d.holds {
+		return nil
+	}
+	mode, err := journal.DefaultMode(ctx, h.Backend, namespace, principal)
+	config.Approval.Mode = cmp.Or(mode, config.Approval.Mode)
+	return err
+}
+
 // canRepeat reports whether an input's config can be used again for a submit.
 func (h *Host) canRepeat(d *Definition, original *snapshot.Input, sig *signal.Submit) bool {
 	config := &original.Config
 	switch {
+	case original.From.Len() > 0 || config.Model.Name == "":
+		return false // a transfer has replaced the config that it began with
 	case !h.drives():
 		return true // the host leaves the work to another, and so has no reason to doubt it
 	case h.spec.Resolver != nil && (original.Principal != sig.Principal || !original.Attributes.Equal(sig.Attributes)):

@@ -26,12 +26,21 @@ type Spec struct {
 
 	Model, Summariser driver.Model
 	Fallbacks         []driver.Model
+	Alternatives      []driver.Model
 	FormerModels      []FormerModel
 
 	Tools       []tool.Tool
 	SubAgents   []Member
 	FormerTools []FormerTool
 	Concurrency int
+
+	Instructions []string
+	Transfers    []Transfer
+
+	BeforeInput []func(context.Context, *Message) error
+	BeforeModel []func(context.Context, *ModelCall) error
+	AfterModel  []func(context.Context, *Reply) error
+	Withhold    bool
 
 	BeforeTool []func(context.Context, dispatch.Request) (signal.Verdict, error)
 	AfterTool  []func(context.Context, dispatch.Request, snapshot.Result) snapshot.Result
@@ -113,21 +122,29 @@ func (s Spec) with(model driver.Model, opts []Option) Spec {
 	s.Fallbacks, s.FormerModels, s.FormerTools = slices.Clip(s.Fallbacks), slices.Clip(s.FormerModels), slices.Clip(s.FormerTools)
 	s.Tools, s.SubAgents, s.Members = slices.Clip(s.Tools), slices.Clip(s.SubAgents), slices.Clip(s.Members)
 	s.BeforeTool, s.AfterTool, s.Stops = slices.Clip(s.BeforeTool), slices.Clip(s.AfterTool), slices.Clip(s.Stops)
+	s.BeforeInput, s.BeforeModel, s.AfterModel = slices.Clip(s.BeforeInput), slices.Clip(s.BeforeModel), slices.Clip(s.AfterModel)
+	s.Alternatives, s.Instructions = slices.Clip(s.Alternatives), slices.Clip(s.Instructions)
 	if model != nil {
 		s.Model = model
 	}
-	for _, opt := range opts {
-		if opt.apply != nil {
-			opt.apply(&s)
-		}
-	}
+	s.Apply(opts)
 	return s
 }
 
+// Apply changes the spec as options say.
+func (s *Spec) Apply(opts []Option) {
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(s)
+		}
+	}
+}
+
 // hosted returns the spec of an agent that this one hosts. It has all the host's
-// options, and then its own, which cannot lift the host's limits on decisions.
+// options but its transfers, and then its own, which cannot lift the host's limits on decisions.
 func (s Spec) hosted(model driver.Model, opts []Option) Spec {
 	s.hostMayDecide, s.MayDecide = s.MayDecide, nil
+	s.Transfers, s.Config.Then = nil, ""
 	hosted := s.with(model, opts)
 	hosted.Config.Approval.FixedMode = hosted.Config.Approval.FixedMode || s.Config.Approval.FixedMode
 	return hosted

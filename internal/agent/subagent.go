@@ -80,7 +80,14 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 	if d.Model == nil && snap.Session().Run == "" {
 		return dispatch.Response{}, errors.New("the agent has no model, so it cannot take input")
 	}
-	commands, err := fsm.ChildCommands(above, parent.ticket, snap, signal.Submit{At: now(), Blocks: snapshot.ListOf(snapshot.Text(task)), Config: d.Config})
+	submit := signal.Submit{At: now(), Blocks: snapshot.ListOf(snapshot.Text(task)), Config: d.Config}
+	if caller := req.Caller; snap.Session().Run == "" {
+		caller.Session, caller.Run, caller.Nesting = ref.Name, "", caller.Nesting+1
+		if submit.Blocks, err = d.Screen(ctx, ref.Namespace, caller, snapshot.RoleUser, submit.Blocks); err != nil {
+			return dispatch.Response{}, err
+		}
+	}
+	commands, err := fsm.ChildCommands(above, parent.ticket, snap, submit)
 	if err != nil {
 		return dispatch.Response{}, err
 	}

@@ -22,14 +22,15 @@ func NextInput(s snapshot.Snapshot) (snapshot.Input, bool) {
 	return snapshot.Input{}, false
 }
 
-// NextModel returns the model that the run of [NextInput] uses now, or will begin with.
+// NextModel returns the model that the run of [NextInput] uses now, or will begin
+// with, unless a hook picks another. It is zero while the run moves to another agent.
 func NextModel(s snapshot.Snapshot) snapshot.Model {
 	input, _ := NextInput(s)
-	switch phase := s.Phase(); {
+	switch phase, fallback := s.Phase(), s.Run().Work.Model; {
 	case phase == snapshot.Compacting && input.Config.Compaction.Model.Name != "":
 		return input.Config.Compaction.Model
-	case phase.Active():
-		return s.Model()
+	case phase.Active() && fallback > 0 && fallback <= input.Config.Fallbacks.Len():
+		return input.Config.Fallbacks.At(fallback - 1)
 	default:
 		return input.Config.Model
 	}

@@ -64,7 +64,12 @@ func (m *Machine) tryStep(sig signal.Signal) (reject effect.Reject) {
 		case effect.RunTool:
 			// It is the call's start that waits for the commit, so that both share one.
 			m.slots.Add(&Task{Kind: Tool, Effect: e, Ticket: v.Ticket, tenure: tn}, v.Tool.Exclusive)
-		case effect.InvokeModel, effect.Compact, effect.Check:
+		case effect.Check:
+			if v.Subject == snapshot.CheckAgent {
+				tn.run = "" // the run has moved, so findAgent looks for the agent that is to answer
+			}
+			tn.waiting = append(tn.waiting, waiter{task: m.newWork(e)})
+		case effect.InvokeModel, effect.Compact:
 			tn.waiting = append(tn.waiting, waiter{task: m.newWork(e)})
 		case effect.Wake:
 			// setAlarm reads the time from the snapshot.

@@ -130,7 +130,11 @@ func (r *Request) choose(choice string) error {
 		return nil
 	}
 	// Forcing a call after every result would never let the run end.
-	first := r.Turns.Last().Role == snapshot.RoleUser
+	turns := r.Turns
+	if r.HasAdded() {
+		turns = turns.Prefix(turns.Len() - 1)
+	}
+	first := turns.Last().Role == snapshot.RoleUser
 	var forced string
 	if choice != "required" {
 		forced = r.tool(choice).Name
@@ -147,6 +151,12 @@ func (r *Request) choose(choice string) error {
 		r.ToolChoice, r.ForcedTool = "required", forced
 	}
 	return nil
+}
+
+// HasAdded reports whether the last turn is context for this request alone.
+func (r *Request) HasAdded() bool {
+	last := r.Turns.Last()
+	return last.ID == "" && last.Status == snapshot.TurnRuntime
 }
 
 // Forces reports whether a setting of the tool choice forces a call.

@@ -1,0 +1,84 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A transfer takes two steps. The first, which also records the round's results,
+// gives the run to the next agent by name. Step then asks for that agent's config,
+// so it is the next agent that answers, in whichever process has it.
+
+func (d *draft) mayTransfer() bool {
+	return d.input.From.Len() < or(d.input.Config.Limits.Transfers, defaultTransfers)
+}
+
+// barTransfer returns the result of a call to transfer that must not run, given the
+// calls before it in its reply. It returns the zero Result for one that may.
+func (d *draft) barTransfer(earlier []snapshot.Call) snapshot.Result {
+	if !d.mayTransfer() {
+		return result(snapshot.OutcomeNotRun, "Not run: the conversation has been transferred too often. Answer as well as you can yourself.")
+	}
+	for i := range earlier {
+		if tool, _ := d.tool(earlier[i].Name); tool.Transfer != "" && earlier[i].Result.Outcome == "" {
+			return result(snapshot.OutcomeNotRun, "Not run: a reply can make only one transfer.")
+		}
+	}
+	return snapshot.Result{}
+}
+
+// nextStage moves a run whose agent has finished to the one that its config names.
+func (d *draft) nextStage() {
+	if !d.mayTransfer() {
+		d.settle(snapshot.ReasonPolicy, "max_transfers")
+		return
+	}
+	next := d.input.Config.Then
+	d.transfer(next)
+	d.tell("[That stage is finished. Carry out the next: " + next + ".]")
+	d.proceed(false)
+}
+
+// transfer gives the run to another agent. A mode that an approval loosened was
+// meant for this agent's tools, so it ends here.
+func (d *draft) transfer(to string) {
+	d.input.From, d.input.Config = d.input.From.Append(d.input.Config.Agent), inTransit(&d.input.Config, to)
+	d.inputs = append(d.inputs, d.input)
+	d.runChanged, d.run.Agent, d.run.Work = true, to, snapshot.Work{Next: to}
+	d.run.Mode, d.run.ModeBy, d.run.Checks = "", "", snapshot.Checks{}
+}
+
+// inTransit returns the config of a run on its way to an agent: only what binds that agent too.
+func inTransit(from *snapshot.Config, to string) snapshot.Config {
+	return snapshot.Config{Agent: to, Output: from.Output, Limits: from.Limits, Approval: from.Approval}
+}
+
+// arrive goes on under the config of the agent that the run has moved to. A transfer
+// is the model's choice, so it can neither loosen the mode nor raise a budget.
+func (d *draft) arrive(sig *signal.Checked) {
+	was, c := &d.input.Config, sig.Config
+	if problem := cmp.Or(sig.Problem, checkConfig(&c)); problem != "" {
+		d.refuse(fmt.Sprintf("the agent %s cannot take the run: %s", was.Agent, problem))
+		return
+	}
+	c.Agent, c.Output = cmp.Or(c.Agent, was.Agent), was.Output
+	if mode := cmp.Or(was.Approval.Mode, snapshot.ModeManual); looseness(mode) < looseness(c.Approval.Mode) {
+		c.Approval.Mode = mode
+	}
+	c.Approval.FixedMode = c.Approval.FixedMode || was.Approval.FixedMode
+	limits := &c.Limits
+	limits.Tokens, limits.Cost = tighter(limits.Tokens, was.Limits.Tokens), tighter(limits.Cost, was.Limits.Cost)
+	limits.Timeout, limits.Transfers = tighter(limits.Timeout, was.Limits.Timeout), tighter(limits.Transfers, was.Limits.Transfers)
+
+	d.input.Config, d.run.Agent, d.run.Work = c, c.Agent, snapshot.Work{}
+	d.inputs = append(d.inputs, d.input)
+	d.session.Counters.Rebound = d.session.Depth
+	d.proceed(false)
+}
+
+// tighter returns the lower of two limits, of which either may be unset.
+func tighter[T int | int64 | time.Duration](a, b T) T { return min(or(a, max(b, 0)), or(b, max(a, 0))) }

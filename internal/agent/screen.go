@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// This file shows the BeforeInput hooks all that enters a session from outside. They
+// are asked before any signal is sent, so what they remove is stored nowhere.
+
+// Message is pawl.Message.
+type Message struct {
+	Namespace string
+	Caller    snapshot.Caller
+	Role      snapshot.Role
+
+	Text  string
+	Files []snapshot.Block
+}
+
+// ask shows a value to hooks in order, until one fails or done holds.
+func ask[T any](ctx context.Context, hooks []func(context.Context, *T) error, v *T, done func() bool) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("a hook panicked: %v", p)
+		}
+	}()
+	for _, hook := range hooks {
+		if err := hook(ctx, v); err != nil || done != nil && done() {
+			return err
+		}
+	}
+	return nil
+}
+
+// A refusal is the rejection of an input, and the hook's error that brought it about.
+type refusal struct {
+	effect.Reject
+	cause error
+}
+
+func (r refusal) Unwrap() []error { return []error{r.Reject, r.cause} }
+
+// Screen returns the blocks of one turn as the hooks leave them.
+func (d *Definition) Screen(ctx context.Context, namespace string, caller snapshot.Caller, role snapshot.Role, blocks snapshot.List[snapshot.Block]) (snapshot.List[snapshot.Block], error) {
+	if len(d.BeforeInput) == 0 {
+		return blocks, nil
+	}
+	text := snapshot.Turn{Blocks: blocks}.Text()
+	files := slices.DeleteFunc(blocks.Slice(), func(b snapshot.Block) bool { return b.Type != snapshot.BlockFile })
+	m := Message{Namespace: namespace, Caller: caller, Role: role, Text: text, Files: slices.Clone(files)}
+	if text == "" && len(files) == 0 {
+		return blocks, nil
+	}
+	if err := ask(ctx, d.BeforeInput, &m, nil); err != nil {
+		return blocks, refusal{effect.Reject{Code: effect.Forbidden, Message: "the input was refused: " + err.Error()}, err}
+	}
+	if m.Text == text && snapshot.ListOf(m.Files...).Equal(snapshot.ListOf(files...)) {
+		return blocks, nil
+	}
+	if m.Text != "" {
+		m.Files = append(m.Files, snapshot.Text(m.Text))
+	}
+	others := slices.DeleteFunc(blocks.Slice(), func(b snapshot.Block) bool { return b.Type == snapshot.BlockFile || b.Type == snapshot.BlockText })
+	return snapshot.ListOf(m.Files...).Append(others...), nil
+}
+
+func (d *Definition) screenTurns(ctx context.Context, namespace string, caller snapshot.Caller, turns snapshot.List[snapshot.Turn]) (_ snapshot.List[snapshot.Turn], err error) {
+	screened := turns.Slice()
+	for i := 0; i < len(screened) && err == nil; i++ {
+		screened[i].Blocks, err = d.Screen(ctx, namespace, caller, screened[i].Role, screened[i].Blocks)
+	}
+	return snapshot.ListOf(screened...), err
+}
+
+// ScreenSubmit screens each turn of a submit.
+func (d *Definition) ScreenSubmit(ctx context.Context, namespace string, sig *signal.Submit) (err error) {
+	if len(d.BeforeInput) == 0 {
+		return nil
+	}
+	caller := snapshot.Caller{Session: sig.Session, Run: sig.Run, Principal: sig.Principal, Attributes: sig.Attributes}
+	if sig.Turns, err = d.screenTurns(ctx, namespace, caller, sig.Turns); err == nil {
+		sig.Blocks, err = d.Screen(ctx, namespace, caller, snapshot.RoleUser, sig.Blocks)
+	}
+	return err
+}
+
+// ScreenSeed screens the turns that a session starts from. They are for no agent in
+// particular, so the hooks are those that all the host's agents share.
+func (h *Host) ScreenSeed(ctx context.Context, ref store.Ref, turns snapshot.List[snapshot.Turn]) (snapshot.List[snapshot.Turn], error) {
+	return h.own.screenTurns(ctx, ref.Namespace, snapshot.Caller{Session: ref.Name}, turns)
+}
+
+// screenDecision screens an answer or a reason, for each agent whose session will hold it.
+func screenDecision(ctx context.Context, agents []*Definition, namespace string, s snapshot.Snapshot, sig *signal.Decide) error {
+	caller := fsm.Caller(s)
+	caller.Principal = sig.By
+	for _, d := range agents {
+		blocks, err := d.Screen(ctx, namespace, caller, snapshot.RoleUser, snapshot.ListOf(snapshot.Text(sig.Text)))
+		if err != nil {
+			return err
+		}
+		sig.Text = snapshot.Turn{Blocks: blocks}.Text()
+	}
+	return nil
+}

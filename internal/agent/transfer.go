@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool"
+)
+
+// A Transfer declares an agent to which this one may move its session.
+type Transfer struct{ To, Description string }
+
+// transfers reports whether the agent's runs can move to another.
+func (d *Definition) transfers() bool { return len(d.Transfers) > 0 || d.Config.Then != "" }
+
+const maxToolName = 64
+
+var unfitForToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+// tool returns the tool that makes the transfer. It does nothing: Step moves the
+// session when a call succeeds, and the next agent finds the message in the call.
+func (t Transfer) tool() tool.Tool {
+	type arguments struct {
+		Message string `json:"message,omitempty" jsonschema:"What the next agent should know or do. It also sees this conversation."`
+	}
+	name := clip.Head("transfer_to_"+unfitForToolName.ReplaceAllString(t.To, "_"), maxToolName)
+	description := paragraphs("Hands the conversation over to the agent "+t.To+", which answers from then on.", t.Description)
+	done := func(context.Context, arguments) (string, error) {
+		return "Transferred. You are now the agent " + t.To + ".", nil
+	}
+	return transferTool{tool.New(name, description, done, tool.Idempotent()), t.To}
+}
+
+type transferTool struct {
+	tool.Tool
+	to string
+}
+
+func (t transferTool) Describe() snapshot.Tool {
+	described := t.Tool.Describe()
+	described.Transfer = t.to
+	return described
+}
