@@ -26,16 +26,17 @@ type Change struct {
 }
 
 func changeOf(j journal.Journal, c changes.Change) Change {
-	return Change{Session: c.Session, Turns: c.Turns, Events: c.Events, Cursor: changes.Cursor(j, c.Session, c.Seq)}
+	return Change{Session: c.Session, Turns: c.Turns, Events: c.Events, Cursor: changes.Cursor(j, c)}
 }
 
 // Changes iterates over the session's changes so far, from the floor or after a
 // cursor. A cursor from another store or session fails as effect.Invalid, and
-// one that [Agent.Prune] has passed as effect.Expired.
+// one that [Agent.Prune] has passed as effect.Expired. So does one whose commit
+// is gone because the session was restored from an older copy and went on.
 func (s *Session) Changes(ctx context.Context, after string) iter.Seq2[Change, error] {
 	return list(ctx, s, func(head journal.Head) iter.Seq2[Change, error] {
 		return func(yield func(Change, error) bool) {
-			seq, err := changes.Seq(s.journal, head, after)
+			seq, err := changes.Seq(ctx, s.journal, head, after)
 			if err != nil {
 				yield(Change{}, err)
 				return
@@ -53,7 +54,7 @@ func (s *Session) Changes(ctx context.Context, after string) iter.Seq2[Change, e
 
 // Consume hands to handle each change in the namespace that the named consumer
 // has not had, at least once and in order within a session, and returns when it
-// has caught up. It visits every session, so call it at intervals.
+// has caught up. To wait for more, use [Agent.Watch].
 //
 // The first call makes the consumer. Its cursors are in the store, and
 // [Agent.Prune] drops nothing that it has not read. An error from handle ends
@@ -61,11 +62,29 @@ func (s *Session) Changes(ctx context.Context, after string) iter.Seq2[Change, e
 // turns, also across processes.
 func (a *Agent) Consume(ctx context.Context, consumer string, handle func(context.Context, Change) error) error {
 	if consumer == "" {
-		return reject(effect.Invalid, "a consumer needs a name")
+		return errUnnamedConsumer
 	}
-	return changes.Consume(ctx, a.backend(), a.namespace, consumer, func(j journal.Journal, c changes.Change) error {
-		return handle(ctx, changeOf(j, c))
-	})
+	return a.reader(ctx, consumer, handle).Consume(ctx)
+}
+
+// Watch is [Agent.Consume], but then waits for changes from any process and hands
+// those over too, until ctx ends, handle fails or the store is closed. It returns
+// which it was. A session that cannot be read, or a store that is unavailable, is
+// logged and tried again.
+func (a *Agent) Watch(ctx context.Context, consumer string, handle func(context.Context, Change) error) error {
+	if consumer == "" {
+		return errUnnamedConsumer
+	}
+	return a.reader(ctx, consumer, handle).Watch(ctx, a.host.Logger())
+}
+
+var errUnnamedConsumer = reject(effect.Invalid, "a consumer needs a name")
+
+func (a *Agent) reader(ctx context.Context, consumer string, handle func(context.Context, Change) error) changes.Reader {
+	return changes.Reader{
+		Backend: a.backend(), Namespace: a.namespace, Name: consumer,
+		Handle: func(j journal.Journal, c changes.Change) error { return handle(ctx, changeOf(j, c)) },
+	}
 }
 
 // DeleteConsumer removes a consumer and its cursors, if there is one, so that

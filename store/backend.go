@@ -114,6 +114,30 @@ type Notice struct {
 	Missed  bool // notices of any journal may have been lost before this one
 }
 
+// A Tracker is a [Backend] that can tell which journals have changed, at a cost
+// that does not depend on how many have not. Without it, a consumer reads the
+// head of every session each time that it looks.
+type Tracker interface {
+	// Changed names, in byte order, each journal of a namespace that has gained a
+	// commit since the call that returned req.After, or all of them if it does not
+	// know that position. It may name others too, and deleted ones, but a caller
+	// that goes on from each new position soon gets at most one while nothing is
+	// written. A position is good for any back end on the same store.
+	Changed(ctx context.Context, req ChangedRequest) (Changed, error)
+}
+
+// ChangedRequest is the argument of [Tracker.Changed].
+type ChangedRequest struct {
+	Namespace string
+	After     string // a position in that namespace, or empty
+}
+
+// Changed is the result of [Tracker.Changed].
+type Changed struct {
+	Names    []string
+	Position string // printable ASCII
+}
+
 // Info describes a store.
 type Info struct {
 	ID      string // the same whenever this store is opened, and for no other; it may change until the first Acquire or Post

@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/pawl/pawl/driver"
@@ -57,6 +59,9 @@ func NewHost(spec Spec) *Host {
 
 // drives reports whether the host has any agent, or only reads and records.
 func (h *Host) drives() bool { return len(h.members) > 0 || h.spec.Resolver != nil }
+
+// Logger returns where the host's warnings go.
+func (h *Host) Logger() *slog.Logger { return cmp.Or(h.spec.Logger, slog.Default()) }
 
 // MayHaveChildren reports whether any of the host's agents could have a sub-agent.
 func (h *Host) MayHaveChildren() bool {

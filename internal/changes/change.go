@@ -18,6 +18,7 @@ import (
 // A Change is what one commit did to a session.
 type Change struct {
 	Seq     int64
+	Digest  string // of all steps so far
 	Session snapshot.Session
 	Turns   []snapshot.Turn
 	Events  []effect.Event
@@ -80,7 +81,7 @@ func derive(ctx context.Context, j journal.Journal, d *journal.Decoder, commit s
 			})
 		default:
 			if r.Key == journal.KeyHead {
-				err = with(ctx, d, r, func(head journal.Head) { c.Session = head.Session })
+				err = with(ctx, d, r, func(head journal.Head) { c.Session, c.Digest = head.Session, head.Digest })
 			}
 		}
 		if err != nil {

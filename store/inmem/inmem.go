@@ -21,7 +21,7 @@ import (
 
 // New returns an empty store.
 func New() store.Backend {
-	return &backend{id: rand.Text(), journals: map[store.Ref]*journal{}, listings: newListings()}
+	return &backend{id: rand.Text(), journals: map[store.Ref]*journal{}, listings: newListings(), changes: newChanges()}
 }
 
 type backend struct {
@@ -31,6 +31,7 @@ type backend struct {
 	// two apart means that no append waits for a reader to encode.
 	reading  sync.Mutex
 	listings listings
+	changes  changes
 
 	mu       sync.Mutex
 	journals map[store.Ref]*journal // nil once closed
@@ -222,6 +223,7 @@ func (b *backend) Delete(_ context.Context, lease store.Lease) error {
 		for r := range j.encoded.records.From(store.Record{}) {
 			b.listings.delete(store.Listing{Ref: j.ref, Record: r})
 		}
+		b.changes.latest.Delete(j.encoded.change)
 		j.encoded = nil
 	}
 	return nil
@@ -235,6 +237,6 @@ func (b *backend) Close() error {
 	for len(b.dirty) > 0 {
 		b.take(b.dirty[0])
 	}
-	b.journals, b.mail, b.listings = nil, nil, newListings()
+	b.journals, b.mail, b.listings, b.changes = nil, nil, newListings(), newChanges()
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 type encoded struct {
 	commits []store.Commit
 	records ordered.Set[store.Record]
+	change  change
 }
 
 func compareKeys(a, b store.Record) int { return strings.Compare(a.Key, b.Key) }
@@ -76,6 +77,9 @@ func (b *backend) encode(j *journal) *encoded {
 		j.encoded = &encoded{records: ordered.Set[store.Record]{Compare: compareKeys}}
 	}
 	e := j.encoded
+	if len(commits) > 0 {
+		e.change = b.changes.replace(e.change, j.ref)
+	}
 	for i, p := range commits {
 		commits[i].content = nil
 		body, records := p.content.Encode()
@@ -95,6 +99,20 @@ func (b *backend) encode(j *journal) *encoded {
 		}
 	}
 	return e
+}
+
+// encodeAll encodes the pending commits of every journal. The caller holds reading.
+func (b *backend) encodeAll() error {
+	b.mu.Lock()
+	dirty, closed := slices.Clone(b.dirty), b.journals == nil
+	b.mu.Unlock()
+	if closed {
+		return store.ErrClosed
+	}
+	for _, j := range dirty {
+		b.encode(j)
+	}
+	return nil
 }
 
 // read calls use with the journal fully encoded, if it has any commit.
@@ -164,14 +182,8 @@ func (b *backend) List(_ context.Context, req store.ListRequest) ([]store.Listin
 	}
 	b.reading.Lock()
 	defer b.reading.Unlock()
-	b.mu.Lock()
-	dirty, closed := slices.Clone(b.dirty), b.journals == nil
-	b.mu.Unlock()
-	if closed {
-		return nil, store.ErrClosed
-	}
-	for _, j := range dirty {
-		b.encode(j)
+	if err := b.encodeAll(); err != nil {
+		return nil, err
 	}
 
 	cursor := contract.Cursor(req)

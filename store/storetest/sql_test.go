@@ -3,11 +3,8 @@ package storetest_test
 import (
 	"database/sql"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -114,76 +111,6 @@ func TestManyMayCreateAStoreAtOnce(t *testing.T) {
 		for _, b := range backends {
 			if b.Info() != backends[0].Info() {
 				t.Errorf("one store is both %v and %v", b.Info(), backends[0].Info())
-			}
-		}
-	})
-}
-
-// changedSince returns the journals whose latest commit may be at or after a
-// position, and the position to ask from next, as docs/storage.md describes.
-func changedSince(t *testing.T, s teststore.Store, db *sql.DB, position int64) (names []string, next int64) {
-	horizon := `SELECT txid_snapshot_xmin(txid_current_snapshot())`
-	if s.Kind == "sqlite" {
-		horizon = `SELECT max(changed) FROM (SELECT changed FROM pawl_journals WHERE namespace = x'' UNION SELECT changed FROM pawl_store)`
-	}
-	check(db.QueryRowContext(t.Context(), horizon).Scan(&next))
-	const query = `SELECT name FROM pawl_journals WHERE namespace = $1 AND changed >= $2 ORDER BY name`
-	rows := must(db.QueryContext(t.Context(), query, []byte{}, position))
-	defer rows.Close()
-	for rows.Next() {
-		var name []byte
-		check(rows.Scan(&name))
-		names = append(names, string(name))
-	}
-	check(rows.Err())
-	return names, max(next, position)
-}
-
-func TestTheTablesTellWhichJournalsChanged(t *testing.T) {
-	eachSQL(t, func(t *testing.T, s teststore.Store, b store.Backend, db *sql.DB) {
-		ctx := t.Context()
-		lease := func(name string) store.Lease {
-			return must(b.Acquire(ctx, store.AcquireRequest{Ref: store.Ref{Name: name}}))
-		}
-		kept, gone := lease("kept"), lease("gone")
-		check(appendTurn(ctx, b, kept, 1))
-		check(appendTurn(ctx, b, gone, 1))
-		// Any transaction in a PostgreSQL server holds the position back while it lasts.
-		names, position := changedSince(t, s, db, 0)
-		for slices.Contains(names, "chat") || slices.Contains(names, "kept") {
-			names, position = changedSince(t, s, db, position)
-		}
-		check(b.Delete(ctx, gone))
-		for seq := int64(2); seq <= 3; seq++ {
-			check(appendTurn(ctx, b, kept, seq))
-			if names, position = changedSince(t, s, db, position); !slices.Equal(names, []string{"kept"}) {
-				t.Errorf("after commit %d of kept, %q have changed", seq, names)
-			}
-		}
-
-		// A reader that goes on while others write misses nobody's last commit.
-		const writers, commits = 8, 20
-		var group sync.WaitGroup
-		for i := range writers {
-			group.Go(func() {
-				for l, seq := lease(fmt.Sprint(i)), int64(1); seq <= commits; seq++ {
-					check(appendTurn(ctx, b, l, seq))
-				}
-			})
-		}
-		var done atomic.Bool
-		go func() { group.Wait(); done.Store(true) }()
-		seen := map[string]int64{}
-		for last := false; !last; {
-			last = done.Load()
-			names, position = changedSince(t, s, db, position)
-			for _, name := range names {
-				seen[name] = must(b.Get(ctx, store.GetRequest{Ref: store.Ref{Name: name}, Keys: []string{"head"}}))[0].Seq
-			}
-		}
-		for i := range writers {
-			if seq := seen[fmt.Sprint(i)]; seq != commits {
-				t.Errorf("journal %d was last seen at commit %d", i, seq)
 			}
 		}
 	})

@@ -19,7 +19,7 @@ import (
 // Each subtest calls create for a new, empty store, and then open for a back
 // end on it, which Run closes. If the store is durable, open may be called
 // again, while other back ends are open or after they have closed. A back end
-// that is a [store.Bus] is checked as one too.
+// that is a [store.Bus] or a [store.Tracker] is checked as one too.
 func Run(t *testing.T, create func(t *testing.T) (open func() (store.Backend, error))) {
 	for _, rule := range []struct {
 		name  string
@@ -45,6 +45,8 @@ func Run(t *testing.T, create func(t *testing.T) (open func() (store.Backend, er
 		{"Reopen", checkReopen},
 		{"Identity", func(s *suite) { checkIdentity(s, start(s.T, create(s.T))) }},
 		{"Bus", checkBus},
+		{"Changed", checkChanged},
+		{"ChangedRace", checkChangedRace},
 	} {
 		t.Run(rule.name, func(t *testing.T) { rule.check(start(t, create(t))) })
 	}

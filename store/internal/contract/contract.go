@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/store"
@@ -101,6 +102,20 @@ func Stamp(records []store.Record, seq int64) []store.Record {
 // ScanStart returns the least key that req can return.
 func ScanStart(req store.ScanRequest) string {
 	return max(req.Prefix, req.After+"\x00")
+}
+
+// Position returns a position for [store.Tracker]: a number, and the origin that
+// it counts from.
+func Position(origin string, n int64) string { return origin + "." + strconv.FormatInt(n, 10) }
+
+// Since returns the number of a position. It is zero, and so before everything,
+// unless the position has this origin and is at most now.
+func Since(position, origin string, now int64) int64 {
+	digits, ok := strings.CutPrefix(position, origin+".")
+	if n, err := strconv.ParseInt(digits, 10, 64); ok && err == nil && 0 <= n && n <= now {
+		return n
+	}
+	return 0
 }
 
 // CompareRefs orders refs by namespace, then name.
