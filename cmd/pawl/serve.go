@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/telemetry"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/server"
 )
@@ -91,17 +92,29 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	}
 	defer listener.Close()
 
-	log, agent := h.log, h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(f.maxRuns))
+	log := h.log
+	agent, observed, err := h.observedAgent(ctx, f.maxRuns)
+	if err != nil {
+		return err
+	}
 	// With no attributes at all, a revision would inherit the original's workspace.
 	caller := server.Caller{Namespace: a.namespace, Principal: a.principal, Attributes: map[string]string{}}
+	identify := bearer(token, caller)
 	handler := server.New(agent, server.Options{
-		Identify:   bearer(token, caller),
+		Identify:   identify,
 		Allow:      func(context.Context, server.Caller, server.Action, string) bool { return true },
 		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
 		Logger:     log,
 	})
 	mux := http.NewServeMux()
-	mux.Handle("/", handler)
+	mux.Handle("/", telemetry.Traced(handler))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := identify(r); err != nil {
+			handler.ServeHTTP(w, r) // which refuses it as it does any other
+			return
+		}
+		observed.Metrics.ServeHTTP(w, r)
+	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	web := &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

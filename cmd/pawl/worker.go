@@ -1,57 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/client"
 
-	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/temporal"
-	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/postgres"
 )
-
-// clusterFlags say where Temporal is, for serve and worker.
-type clusterFlags struct{ address, namespace string }
-
-func (f *clusterFlags) register(cmd *cobra.Command, usage string) {
-	cmd.Flags().StringVar(&f.address, "temporal", "", usage)
-	cmd.Flags().StringVar(&f.namespace, "temporal-namespace", "default", "the `NAME` of the namespace in Temporal")
-}
-
-// joinCluster connects to Temporal, and returns a function that disconnects.
-func (a *app) joinCluster(ctx context.Context, f clusterFlags, backend store.Backend) (*temporal.Cluster, func(), error) {
-	if !a.onPostgres() {
-		return nil, nil, usagef("--temporal needs a store that all machines share; pass --store postgres://…")
-	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	log := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	c, err := client.DialContext(ctx, client.Options{HostPort: f.address, Namespace: f.namespace, Logger: log})
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot reach Temporal at %s: %w; check --temporal", f.address, err)
-	}
-	var cluster *temporal.Cluster
-	if _, err = c.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: f.namespace}); err != nil {
-		err = fmt.Errorf("cannot use Temporal's namespace %q: %w; check --temporal-namespace", f.namespace, err)
-	} else {
-		cluster, err = temporal.New(ctx, c, backend)
-	}
-	if err != nil {
-		c.Close()
-		return nil, nil, err
-	}
-	return cluster, c.Close, nil
-}
 
 type workerFlags struct {
 	agentFlags
@@ -73,7 +35,7 @@ docs/clusters.md describes. Give it the same store, name, model and tools as the
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), &f) },
 	}
 	f.register(cmd)
-	f.cluster.register(cmd, "the `ADDRESS` of Temporal, as HOST:PORT")
+	f.cluster.register(cmd, "the `ADDRESS` of Temporal, as HOST:PORT (default: TEMPORAL_ADDRESS)")
 	countVar(cmd, &f.sessions, "max-sessions", 200, 1, "drive up to N sessions at once")
 	maxRunsVar(cmd, &f.maxRuns)
 	cmd.Flags().DurationVar(&f.heartbeat, "heartbeat-timeout", 10*time.Second, "move a worker's sessions after this much silence from it")
@@ -82,6 +44,7 @@ docs/clusters.md describes. Give it the same store, name, model and tools as the
 }
 
 func (a *app) work(ctx context.Context, f *workerFlags) error {
+	f.cluster.address = cmp.Or(f.cluster.address, os.Getenv("TEMPORAL_ADDRESS"))
 	switch {
 	case f.cluster.address == "":
 		return usagef("worker needs --temporal HOST:PORT")
@@ -95,6 +58,10 @@ func (a *app) work(ctx context.Context, f *workerFlags) error {
 		return err
 	}
 	defer h.close()
+	agent, _, err := h.observedAgent(ctx, f.maxRuns)
+	if err != nil {
+		return err
+	}
 
 	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -102,7 +69,6 @@ func (a *app) work(ctx context.Context, f *workerFlags) error {
 	if err := a.print(map[string]string{"temporal": f.cluster.address}, "Working for Temporal at %s", f.cluster.address); err != nil {
 		return err
 	}
-	agent := h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(f.maxRuns))
 	err = h.cluster.Work(running, agent, temporal.MaxSessions(f.sessions), temporal.HeartbeatTimeout(f.heartbeat), temporal.Grace(f.grace))
 	if running.Err() != nil && errors.Is(err, context.DeadlineExceeded) {
 		h.log.Warn("pawl: the grace period cut some runs short; other workers resume them")
