@@ -1,6 +1,8 @@
 package pawl
 
 import (
+	"context"
+
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/agent"
 )
@@ -30,3 +32,10 @@ type Load = driver.Load
 
 // Load returns how busy the agent is now, in all namespaces. It does not read the store.
 func (a *Agent) Load() Load { return a.host.Loop.Load() }
+
+// A Census counts the runs that are under way.
+type Census = driver.Census
+
+// Census counts, in every namespace, the runs that this process drives and those
+// that wait for a person. Sessions with no run under way add nothing to its cost.
+func (a *Agent) Census(ctx context.Context) (Census, error) { return a.host.Loop.Census(ctx) }

@@ -17,5 +17,6 @@ func (h *host) observedAgent(ctx context.Context, maxRuns int) (*pawl.Agent, *te
 	}
 	h.closers = append(h.closers, t.Close)
 	agent := h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(maxRuns), pawl.Observer(otel.New(otel.Totals())))
+	otel.Watch(agent) // for as long as the process lasts
 	return agent, t, nil
 }

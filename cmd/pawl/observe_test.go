@@ -162,7 +162,8 @@ func TestMetricsAreServedWithExportOff(t *testing.T) {
 	s.ask(401, "wrong", "GET /metrics", "")
 	_, text := s.ask(200, "t", "GET /metrics", "")
 	contains(t, text(), `pawl_runs_ended_total{pawl_run_phase="settled",pawl_run_reason="stop"} 1`,
-		`pawl_tokens_total{gen_ai_token_type="output"} `, "pawl_commit_duration_seconds_count ")
+		`pawl_tokens_total{gen_ai_token_type="output"} `, "pawl_commit_duration_seconds_count ",
+		`pawl_runs{pawl_run_phase="streaming"} 0`, "pawl_queue_length 0", "pawl_queue_oldest_wait_seconds 0")
 	s.terminate()
 	equal(t, "what was exported", c.String(), "")
 }

@@ -40,6 +40,14 @@ func (c collector) series(t *testing.T, prefix string) map[string]float64 {
 			for _, p := range d.DataPoints {
 				put(p.Attributes, p.Value)
 			}
+		case metricdata.Gauge[int64]:
+			for _, p := range d.DataPoints {
+				put(p.Attributes, float64(p.Value))
+			}
+		case metricdata.Gauge[float64]:
+			for _, p := range d.DataPoints {
+				put(p.Attributes, p.Value)
+			}
 		case metricdata.Histogram[float64]:
 			for _, p := range d.DataPoints {
 				put(p.Attributes, float64(p.Count))
