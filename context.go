@@ -7,7 +7,15 @@ import (
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/tool"
 )
+
+// DeferTools adds tools that are left out of requests until the model finds them with
+// the free tool search_tools. One that is not loaded cannot run, and one that is
+// is like any other. A session stores only the descriptions of those that it loads.
+func DeferTools(tools ...tool.Tool) Option {
+	return option(func(s *agent.Spec) { s.Deferred = append(s.Deferred, tools...) })
+}
 
 // KeepResults keeps results that are too long to show, up to limit bytes each. The
 // model reads a head and a tail that suit its window, and gets the free tool

@@ -59,4 +59,7 @@ type Response struct {
 	// Child describes the session that the call ran as a sub-agent. If it has
 	// held calls, this call is suspended, and run again once one is decided.
 	Child snapshot.Child
+
+	// Load counts only for the search tool of a [snapshot.Deferred]: the tools that it found.
+	Load snapshot.List[snapshot.Tool]
 }

@@ -186,7 +186,7 @@ func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
 	if why := err; why != nil && e.Tool.Idempotent && errors.Is(why, ErrStopped) && ctx.Err() == nil {
 		s.tell(func(m *owner.Machine) { m.Unfinished(c.task, why) })
 	}
-	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child}, err
+	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child, Load: res.Load}, err
 }
 
 func (c *toolCall) Cut(answer signal.Signal, exited bool) {

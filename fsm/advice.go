@@ -19,6 +19,9 @@ func (d *draft) unknownTool(name string) string {
 	if !d.rules.explainsBadCalls() {
 		return text
 	}
+	if search := d.input.Config.Deferred.Search; search != "" && d.offers(search) {
+		text = fmt.Sprintf("No tool named %q is loaded; use %s to find and load it.", name, search)
+	}
 	tools := d.offered()
 	meant := nearest.Name(name, func(yield func(string) bool) {
 		for i := 0; i < tools.Len() && yield(tools.At(i).Name); {

@@ -151,9 +151,10 @@ func (d *draft) tooLongMessage() string {
 }
 
 // overflowed gives up on a request that no compaction makes short enough for
-// this model. The next may have a larger window.
+// this model. The next may have a larger window, and the tools that earlier runs
+// loaded may not be needed.
 func (d *draft) overflowed(message string) {
-	if d.rules.compactsForRoom() && d.fallBack() {
+	if d.rules.compactsForRoom() && d.fallBack() || d.run.Steps == 0 && d.unload() {
 		d.advance()
 		return
 	}
@@ -175,11 +176,13 @@ func (d *draft) setCheckpoint(c snapshot.Checkpoint, tokensBefore int64) {
 	c.ID = codec.Hash("checkpoint", &c)
 
 	d.s, d.session.Checkpoint = d.under(c), c.ID
-	d.session.Counters.Drift, d.session.Counters.Rebound = 0, d.session.Depth
+	if d.session.Counters.Rebound = d.session.Depth; c.Reason != snapshot.TriggerTools {
+		d.session.Counters.Drift = 0 // it was measured on other turns
+	}
 	c.TokensAfter = d.estimate()
 	d.s = d.under(c)
 	d.checkpoints = append(d.checkpoints, c)
-	if c.Reason != snapshot.TriggerStart {
+	if c.Reason != snapshot.TriggerStart && c.Reason != snapshot.TriggerTools {
 		d.do(effect.Compacted{Checkpoint: c})
 	}
 }

@@ -54,9 +54,13 @@ func (g gauge) turns(turns snapshot.History) int64 {
 func (g gauge) overhead(d *draft, notes string) int64 {
 	size := g.size(d.input.Config.System) + g.size(notes) + g.size(d.output().Schema)
 	for tool := range d.offered().All() {
-		size += len(tool.Name) + g.size(tool.Description) + g.size(tool.Schema)
+		size += g.toolSize(&tool)
 	}
 	return int64(size)/bytesPerToken + d.addedTokens()
+}
+
+func (g gauge) toolSize(tool *snapshot.Tool) int {
+	return len(tool.Name) + g.size(tool.Description) + g.size(tool.Schema)
 }
 
 // scale returns n × part / whole, without overflow. None may be negative, and a

@@ -6,8 +6,14 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// tools returns all the tools that the run has.
-func (d *draft) tools() snapshot.List[snapshot.Tool] { return d.input.Config.Tools }
+// tools returns all the tools that the run has: the config's, and those that are loaded.
+func (d *draft) tools() snapshot.List[snapshot.Tool] {
+	config := &d.input.Config
+	if loaded := d.loaded(config); loaded.Len() > 0 {
+		return config.Tools.Append(loaded.Slice()...)
+	}
+	return config.Tools
+}
 
 func (d *draft) tool(name string) (snapshot.Tool, bool) {
 	for tool := range d.tools().All() {

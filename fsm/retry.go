@@ -65,6 +65,7 @@ func (d *draft) giveUp(err snapshot.Error) {
 	if d.mended(snapshot.FailureContent) > 0 {
 		d.mend(snapshot.FailureContent)
 	}
+	d.unload()
 	d.fail(err)
 }
 

@@ -23,19 +23,19 @@ func (d *draft) stubOldResults() bool {
 	}
 	g, c := d.gauge(), d.s.Checkpoint()
 	c.Reason, c.ID = trigger, "draft"
-	c.Stubs = restub(c.Stubs, d.s.Context().Prefix(d.run.Work.Cut), eachBlock(0, func(b snapshot.Block) snapshot.Block {
-		if b.Type != snapshot.BlockToolResult {
-			return b
+	c.Stubs = restub(c.Stubs, d.s.Context().Prefix(d.run.Work.Cut), func(turn snapshot.Turn) []snapshot.Block {
+		blocks := turn.Blocks.Slice()
+		for i := range blocks {
+			b, stub := &blocks[i], "[This old result was left out to make room.]"
+			if d.wholeBytes() > 0 {
+				stub = "[This old result was left out. " + d.howToRead(b.ID) + "]"
+			}
+			if b.Type == snapshot.BlockToolResult && (g.size(b.Text) > len(stub) || b.Files.Len() > 0) {
+				b.Text, b.Files = stub, snapshot.List[snapshot.Block]{}
+			}
 		}
-		stub := "[This old result was left out to make room.]"
-		if d.wholeBytes() > 0 {
-			stub = "[This old result was left out. " + d.howToRead(b.ID) + "]"
-		}
-		if g.size(b.Text) > len(stub) || b.Files.Len() > 0 {
-			b.Text, b.Files = stub, snapshot.List[snapshot.Block]{}
-		}
-		return b
-	}))
+		return blocks
+	})
 	left := g.turns(d.under(c).Context())
 	if d.contextTokens()-left <= d.leastGain(trigger) ||
 		ShouldCompact(d.overhead()+left+max(d.session.Counters.Drift, 0), d.model().ContextWindow, policy) {

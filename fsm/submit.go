@@ -135,7 +135,8 @@ func (d *draft) start(input *snapshot.Input) {
 	if d.session.Run = input.Run; redirected {
 		d.run.Work.Next = d.run.Agent
 	}
-	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name || !was.Tools.Equal(now.Tools) {
+	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name ||
+		!was.Tools.Equal(now.Tools) || !d.loaded(was).Equal(d.loaded(now)) {
 		d.session.Counters.Rebound = d.session.Depth
 	}
 	input.State, input.Into = snapshot.InputStarted, ""

@@ -68,6 +68,7 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 		if tool.Transfer != "" && r.Outcome == snapshot.OutcomeSuccess {
 			d.runChanged, d.run.Work.Next = true, tool.Transfer // it moves once the round is over
 		}
+		d.load(&call, sig.Load)
 	}
 	if call.Stage == snapshot.StageDone && call.Child.Reported != 0 && sig.Child.Session == "" {
 		d.abandonChild(&call) // the call ended without hearing from it

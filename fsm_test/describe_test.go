@@ -77,6 +77,12 @@ func (sc *scenario) show(what string) {
 	case "usage":
 		u := sc.s.Run().Usage
 		sc.print("input=%s output=%s cache_read=%s cost=%s %s", u.Input, u.Output, u.CacheRead, u.Cost, u.Currency)
+	case "tools":
+		var names []string
+		for tool := range fsm.Tools(sc.s).All() {
+			names = append(names, strings.TrimSuffix(tool.Name+":"+string(tool.Class), ":"))
+		}
+		sc.print("%s", strings.Join(names, " "))
 	case "estimate":
 		sc.print("%d tokens", fsm.Estimate(sc.s))
 	case "holds":

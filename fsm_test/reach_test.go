@@ -32,7 +32,7 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
 		"told":        "nearest place repeat",
-		"context":     "whole stubbed",
+		"context":     "whole stubbed loaded",
 		"run":         "fallback invalidated late overflows",
 	} {
 		for value := range strings.FieldsSeq(values) {
@@ -83,6 +83,9 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 		}
 		if c.Stubs.Len() > 0 && strings.Contains(c.Stubs.At(0).Blocks.At(0).Text, "This old result") {
 			reach("context", "stubbed")
+		}
+		if c.Loaded.Tools.Len() > 1 {
+			reach("context", "loaded")
 		}
 		if c.Prompt.Len() > 0 {
 			reach("checkpoint", "prompt")

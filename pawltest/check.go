@@ -45,6 +45,7 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkChildren()
 		s.checkContext()
 		s.checkWhole()
+		s.checkLoaded()
 		s.checkUsage()
 		s.checkLimits()
 		s.checkRetry()

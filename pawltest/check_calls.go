@@ -86,7 +86,7 @@ func holds(mode snapshot.Mode, class snapshot.Class) bool {
 }
 
 func (s *step) tool(name string) snapshot.Tool {
-	for tool := range s.config.Tools.All() {
+	for tool := range toolsIn(s.after).All() {
 		if tool.Name == name {
 			return tool
 		}

@@ -214,7 +214,9 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 		s.Ticket = r.tickets[s.Ticket]
 		return s
 	case signal.ToolSettled:
-		s.Ticket = r.tickets[s.Ticket]
+		if s.Ticket = r.tickets[s.Ticket]; s.Load.Len() > 0 {
+			s.Load = r.agents[r.today.state.Session().Run].Renewed(s.Load)
+		}
 		return s
 	case signal.ChildProgress:
 		s.Ticket = r.tickets[s.Ticket]

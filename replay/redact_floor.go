@@ -33,14 +33,20 @@ func (rw *rewriter) carry(ctx context.Context, j journal.Journal) (int64, error)
 	}
 	base := body.Base[0]
 
-	// Configs declare the tools that turns name, and turns have the ids that
-	// the rest refers to.
+	// Configs and checkpoints declare the tools that turns name, and turns have the
+	// ids that the rest refers to.
 	redact.Value(rw.Redactor, base.Input().Config)
 	for input, err := range journal.Scan[snapshot.Input](ctx, j, journal.KeyInput) {
 		if err != nil {
 			return 0, err
 		}
 		redact.Value(rw.Redactor, input.Config.Tools)
+	}
+	for checkpoint, err := range j.Checkpoints(ctx) {
+		if err != nil {
+			return 0, err
+		}
+		redact.Value(rw.Redactor, checkpoint.Loaded.Tools)
 	}
 	if err := c.turns(ctx, base.Session().Now); err != nil {
 		return 0, err

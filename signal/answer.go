@@ -60,6 +60,9 @@ type ToolSettled struct {
 	Resume   string         `json:"resume,omitzero"`   // with a question: see snapshot.Hold
 	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
 
+	// Load has the tools that a search found, the best first; see snapshot.Deferred.
+	Load snapshot.List[snapshot.Tool] `json:"load,omitzero"`
+
 	// Whole is the result's text before the host capped it, if the effect had
 	// WholeBytes. A host need not cap it, but this way a journal stores it once.
 	Whole string `json:"whole,omitzero" codec:"blob"`

@@ -12,6 +12,7 @@ const (
 	TriggerRequest   Trigger = "request"   // the host asked
 	TriggerRefused   Trigger = "refused"   // the provider refused a block
 	TriggerStart     Trigger = "start"     // the session began with notes
+	TriggerTools     Trigger = "tools"     // deferred tools were loaded or dropped
 )
 
 // A Checkpoint says how the model's context differs from the transcript, which
@@ -41,8 +42,9 @@ type Checkpoint struct {
 	// One with no blocks leaves its turn out, or the summary if it has Boundary's id.
 	Stubs List[Turn] `json:"stubs,omitzero"`
 
-	Stripped int    `json:"stripped,omitzero"` // depth through which reasoning and provider data are left out
-	Notes    string `json:"notes,omitzero"`    // added to the system prompt
+	Stripped int    `json:"stripped,omitzero"`            // depth through which reasoning and provider data are left out
+	Notes    string `json:"notes,omitzero"`               // added to the system prompt
+	Loaded   Loaded `json:"loaded,omitzero" codec:"blob"` // added to the config's tools
 
 	TokensBefore int64 `json:"tokens_before,omitzero"`
 	TokensAfter  int64 `json:"tokens_after,omitzero"`

@@ -25,6 +25,7 @@ type Config struct {
 	Approval   Approval   `json:"approval,omitzero"`
 	Checks     Checks     `json:"checks,omitzero"`
 
+	Deferred     Deferred     `json:"deferred,omitzero"`
 	LargeResults LargeResults `json:"large_results,omitzero"`
 
 	// Indeterminate says what to do when nobody knows whether a tool did its work.

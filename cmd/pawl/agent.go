@@ -87,7 +87,9 @@ var modes = []snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snaps
 type kit struct {
 	model   driver.Model
 	options []pawl.Option
-	tools   []tool.Tool // also among the options
+	tools   []tool.Tool  // also among the options
+	fromMCP []string     // the names of some of those
+	lean    contextFlags // with --defer-tools if that is implied
 	closers []io.Closer
 
 	workspace    folder
@@ -100,8 +102,8 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &kit{model: models[0], workspace: folderAt(f.workspace)}
-	if err := f.openTools(ctx, k); err != nil {
+	k := &kit{model: models[0], workspace: folderAt(f.workspace), lean: f.lean}
+	if err := f.openTools(ctx, k, append([]string{f.model}, f.fallbacks...)); err != nil {
 		k.close()
 		return nil, err
 	}
@@ -110,7 +112,7 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 		k.workspace.option(),
 		pawl.Fallbacks(models[1:]...),
 		pawl.System(k.systemPrompt(f.system)),
-		pawl.Tools(k.tools...),
+		k.toolsOption(),
 		pawl.Approval(snapshot.Approval{Mode: f.approve}),
 		pawl.Indeterminate(f.indeterminate),
 		pawl.Limits(snapshot.Limits{Steps: f.maxSteps, Cost: int64(f.maxCost)}),

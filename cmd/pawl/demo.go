@@ -66,7 +66,7 @@ func (f *foreground) demo(ctx context.Context) error {
 		model.Pace = 40 * time.Millisecond
 	}
 	k := &kit{model: model}
-	if err := f.flags.openTools(ctx, k); err != nil {
+	if err := f.flags.openTools(ctx, k, nil); err != nil {
 		return err
 	}
 	k.options = []pawl.Option{pawl.Name(f.flags.name), pawl.Tools(k.tools...)}

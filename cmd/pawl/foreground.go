@@ -11,6 +11,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/postgres"
@@ -257,7 +258,7 @@ func granted(mode snapshot.Mode, snap snapshot.Snapshot, call snapshot.Call) boo
 		return false
 	}
 	return mode == snapshot.ModeAuto || mode == snapshot.ModeAcceptEdits && call.Run == snap.Run().ID &&
-		slices.ContainsFunc(snap.Input().Config.Tools.Slice(), func(t snapshot.Tool) bool {
+		slices.ContainsFunc(fsm.Tools(snap).Slice(), func(t snapshot.Tool) bool {
 			return t.Name == call.Name && t.Class == snapshot.ClassEdit
 		})
 }

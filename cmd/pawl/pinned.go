@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
@@ -97,7 +98,7 @@ func repeated(session snapshot.Session, input snapshot.Input) (words []string) {
 	if name := input.Config.Agent; name != "" {
 		words = append(words, "--name", name)
 	}
-	return append(words, needed(input, boundTo(session, input))...)
+	return slices.Concat(words, needed(input, boundTo(session, input)), contextWords(&input.Config))
 }
 
 // unfinished returns the input of the run under way, and then those that wait.
@@ -127,6 +128,7 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 	}
 	flags.name = cmp.Or(flags.name, input.Config.Agent)
 	flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
+	flags.lean.add(&input.Config)
 	k, err := flags.open(ctx)
 	if err != nil {
 		return err
@@ -156,8 +158,12 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
 	}
 	var missing []string
-	for want := range input.Config.Tools.All() {
-		if !slices.ContainsFunc(f.kit.tools, func(t tool.Tool) bool { return t.Describe().Name == want.Name }) {
+	wanted := input.Config.Tools
+	if input.Run == f.before.Run().ID {
+		wanted = fsm.Tools(f.before) // with those that it has loaded
+	}
+	for want := range wanted.All() {
+		if !f.kit.has(want.Name) {
 			missing = append(missing, want.Name)
 		}
 	}

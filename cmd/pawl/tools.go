@@ -25,6 +25,7 @@ type toolFlags struct {
 	mcp       []string
 	workspace string
 	askUser   bool
+	lean      contextFlags
 
 	mcpTimeout, shellTimeout time.Duration // zero is none for MCP, and the default for the shell
 
@@ -38,6 +39,7 @@ func (f *toolFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.workspace, "workspace", "", "add file tools confined to `DIR`, and a shell that starts there")
 	flags.Func("tool-timeout", "end a call to an MCP tool or the shell after this `duration`; 0 waits for ever (default 0 for MCP, and 2m for the shell)", f.setTimeout)
 	flags.BoolVar(&f.askUser, "ask-user", false, "add the tool ask_user, by which the model asks you a question")
+	f.lean.register(cmd)
 	_ = cmd.MarkFlagDirname("workspace")
 }
 
@@ -50,7 +52,7 @@ func (f *toolFlags) setTimeout(text string) error {
 	return nil
 }
 
-func (f *toolFlags) openTools(ctx context.Context, k *kit) error {
+func (f *toolFlags) openTools(ctx context.Context, k *kit, models []string) error {
 	if f.askUser {
 		k.tools = append(k.tools, tool.AskUser())
 	}
@@ -74,7 +76,7 @@ func (f *toolFlags) openTools(ctx context.Context, k *kit) error {
 		fmt.Fprintln(f.stderr(), plain.Line("going on without "+err.Error()))
 	}
 	k.closers = append(k.closers, client)
-	k.tools = append(k.tools, client.Tools(k.tools...)...)
+	k.addMCP(client, models)
 	k.instructions = client.Instructions()
 	return nil
 }

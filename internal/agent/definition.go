@@ -62,6 +62,7 @@ func Define(spec Spec) *Definition {
 	for _, transfer := range d.Transfers {
 		tools = append(tools, transfer.tool())
 	}
+	tools = d.deferTools(tools)
 	described := make([]snapshot.Tool, len(tools))
 	for i, t := range tools {
 		described[i] = t.Describe()

@@ -104,14 +104,18 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 		if name := modelAt(&input.Config, run.Work.Model).Name; !d.hasModel(name) {
 			return missingModel(name).Error(), nil
 		}
+		tools, err := toolsOf(ctx, j, &input.Config)
+		if err != nil {
+			return "", err
+		}
 		if len(ids) == 1 {
 			if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
 				return "", nil // the answer is its result, so no tool runs
 			}
-			return d.toolChange(toolOf(&input.Config, call.Name), &call), nil
+			return d.toolChange(toolOf(tools, call.Name), &call), nil
 		}
 		step, _, err := j.Call(ctx, ids[0])
-		if why := d.toolChange(toolOf(&input.Config, step.Name), &step); err != nil || why != "" {
+		if why := d.toolChange(toolOf(tools, step.Name), &step); err != nil || why != "" {
 			return why, err
 		}
 		if d, j.Ref.Name = d.Children[step.Name], step.Child.Session; d == nil {
@@ -135,8 +139,8 @@ func modelAt(config *snapshot.Config, position int) snapshot.Model {
 	return config.Model
 }
 
-func toolOf(config *snapshot.Config, name string) *snapshot.Tool {
-	for t := range config.Tools.All() {
+func toolOf(tools snapshot.List[snapshot.Tool], name string) *snapshot.Tool {
+	for t := range tools.All() {
 		if t.Name == name {
 			return &t
 		}

@@ -30,6 +30,7 @@ type Spec struct {
 	FormerModels      []FormerModel
 
 	Tools       []tool.Tool
+	Deferred    []tool.Tool
 	SubAgents   []Member
 	FormerTools []FormerTool
 	Concurrency int
@@ -124,6 +125,7 @@ func (s Spec) with(model driver.Model, opts []Option) Spec {
 	s.BeforeTool, s.AfterTool, s.Stops = slices.Clip(s.BeforeTool), slices.Clip(s.AfterTool), slices.Clip(s.Stops)
 	s.BeforeInput, s.BeforeModel, s.AfterModel = slices.Clip(s.BeforeInput), slices.Clip(s.BeforeModel), slices.Clip(s.AfterModel)
 	s.Alternatives, s.Instructions = slices.Clip(s.Alternatives), slices.Clip(s.Instructions)
+	s.Deferred = slices.Clip(s.Deferred)
 	if model != nil {
 		s.Model = model
 	}

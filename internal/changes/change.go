@@ -141,7 +141,7 @@ func (c *Change) call(call snapshot.Call) {
 }
 
 func (c *Change) checkpoint(checkpoint snapshot.Checkpoint) {
-	if checkpoint.Reason != snapshot.TriggerStart {
+	if checkpoint.Reason != snapshot.TriggerStart && checkpoint.Reason != snapshot.TriggerTools {
 		c.add(effect.Compacted{Checkpoint: checkpoint})
 	}
 }

@@ -95,7 +95,7 @@ var rules = func() map[string]rule {
 		Run.ID Session.Run Submit.Run Abort.Run Withdraw.Run Prior.Run Input.Run Input.Into Turn.Run Call.Run Checkpoint.Run
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
-		WholeResult.Call LargeResults.Reader
+		WholeResult.Call LargeResults.Reader Deferred.Search
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Checked.Stop Run.Detail
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`) {
 		rules[field] = func(_ *Redactor, s string) string { return s }

@@ -75,7 +75,7 @@ func TestOnlyNamesAndIDsSurvive(t *testing.T) {
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call Tool.Name Block.MediaType
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Checked.Stop Run.Detail
-		WholeResult.Call LargeResults.Reader
+		WholeResult.Call LargeResults.Reader Deferred.Search
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`
 	for _, zero := range []any{
 		signal.Submit{}, signal.Abort{}, signal.Withdraw{}, signal.Decide{}, signal.Configure{}, signal.Rebase{}, signal.Emission{},
