@@ -13,13 +13,20 @@ const (
 	// migrated the store meanwhile.
 	lockStore = `UPDATE pawl_store SET format = format WHERE format > $1 RETURNING format`
 
-	selectHead = `SELECT journal, seq, id FROM pawl_commits WHERE journal = ` + tables.Journal + ` ORDER BY seq DESC LIMIT 1`
+	// selectHead finds a journal even if damage has taken its commits.
+	selectHead = `SELECT j.id, CAST(coalesce(c.seq, 0) AS INTEGER), coalesce(c.id, '')
+		FROM pawl_journals AS j LEFT JOIN pawl_commits AS c ON c.journal = j.id AND c.seq = (SELECT max(seq) FROM pawl_commits WHERE journal = j.id)
+		WHERE j.namespace = $1 AND j.name = $2`
 	selectMail = `SELECT id FROM pawl_mail WHERE namespace = $1 AND name = $2 LIMIT 1`
 
-	insertJournal = `INSERT INTO pawl_journals (namespace, name) VALUES ($1, $2) RETURNING id`
-	insertCommit  = `INSERT INTO pawl_commits (journal, seq, id, line) VALUES ($1, $2, $3, $4)`
-	insertMail    = `INSERT INTO pawl_mail (namespace, name, id, line) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
-	putRecord     = `INSERT INTO pawl_records (journal, key, seq, crc, namespace, name, value) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	// insertJournal passes over the number of a journal that has lost only its own row.
+	insertJournal = `INSERT INTO pawl_journals (id, namespace, name)
+		VALUES (1 + max((SELECT coalesce(max(id), 0) FROM pawl_journals), (SELECT CAST(coalesce(max(journal), 0) AS INTEGER) FROM pawl_commits)), $1, $2)
+		RETURNING id`
+
+	insertCommit = `INSERT INTO pawl_commits (journal, seq, id, line) VALUES ($1, $2, $3, $4)`
+	insertMail   = `INSERT INTO pawl_mail (namespace, name, id, line) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
+	putRecord    = `INSERT INTO pawl_records (journal, key, seq, crc, namespace, name, value) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = $7`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
@@ -71,7 +78,7 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 		if fresh, err := contract.Follows(req, last.seq, last.id); !fresh {
 			return err
 		}
-		if last.seq == 0 {
+		if last.journal == 0 {
 			t.row(insertJournal, tables.Args(h.ref), &last.journal)
 		}
 		t.exec(insertCommit, last.journal, commit.Seq, commit.ID, text)

@@ -14,7 +14,9 @@ import (
 const Journal = `(SELECT id FROM pawl_journals WHERE namespace = $1 AND name = $2)`
 
 const (
-	recordColumns = `key, value, name IS NOT NULL, seq, crc`
+	// SQLite lets any column hold text. The casts leave that for the checksum to find.
+	checkColumns  = `CAST(seq AS bigint), CAST(crc AS bigint)`
+	recordColumns = `key, value, name IS NOT NULL, ` + checkColumns
 	pastKeys      = "\x7f" // greater than any byte of a key
 	maxCommits    = 512    // a server sends all the rows that were asked for
 )
@@ -134,17 +136,44 @@ func (r *Reader) Scan(ctx context.Context, req store.ScanRequest) ([]store.Recor
 	return collect(ctx, r, query, args, func(scan Scan, _ int) (store.Record, error) { return r.record(req.Ref, scan) })
 }
 
-// List implements [store.Backend].
+// List implements [store.Backend]. It leaves out the rows that are damaged, and
+// returns the errors of them all, joined.
 func (r *Reader) List(ctx context.Context, req store.ListRequest) ([]store.Listing, error) {
 	if err := contract.CheckLimit(req.Limit); err != nil {
 		return nil, err
 	}
+	// A short page is the last, so one that damage has shortened is read again with more rows.
+	for size := req.Limit; ; req.Limit *= 2 {
+		query, args := ListQuery(req)
+		rows, err := collect(ctx, r, query, args, r.listing)
+		if err != nil {
+			return nil, err
+		}
+		var page []store.Listing
+		var damage []error
+		for _, row := range rows {
+			if len(page) == size {
+				break
+			} else if row.damage != nil {
+				damage = append(damage, row.damage)
+			} else {
+				page = append(page, row.Listing)
+			}
+		}
+		if len(page) == size || len(rows) < req.Limit {
+			return page, errors.Join(damage...)
+		}
+	}
+}
+
+// ListQuery returns the statement that reads a page of listings.
+func ListQuery(req store.ListRequest) (query string, args []any) {
 	// The page starts at the first listing that is not less than key and from.
 	key, from := req.AfterKey, store.Ref{Namespace: req.AfterRef.Namespace, Name: req.AfterRef.Name + "\x00"}
 	if key < req.Prefix || !contract.Printable(key) {
 		key, from = max(key, req.Prefix), store.Ref{}
 	}
-	query := `SELECT namespace, name, key, value, seq, crc FROM pawl_records WHERE name IS NOT NULL AND `
+	query = `SELECT namespace, name, key, value, ` + checkColumns + ` FROM pawl_records WHERE name IS NOT NULL AND `
 	if req.AllNamespaces {
 		query += `(key, namespace, name) >= ($3, $1, $2) AND key < $4 ORDER BY key, namespace, name LIMIT $5`
 	} else {
@@ -156,16 +185,23 @@ func (r *Reader) List(ctx context.Context, req store.ListRequest) ([]store.Listi
 			from = store.Ref{Namespace: req.Namespace}
 		}
 	}
-	args := Args(from, bound(key), bound(req.Prefix+pastKeys), req.Limit)
-	return collect(ctx, r, query, args, func(scan Scan, _ int) (l store.Listing, err error) {
-		var namespace, name []byte
-		var sum int64
-		if err := scan(&namespace, &name, &l.Record.Key, &l.Record.Value, &l.Record.Seq, &sum); err != nil {
-			return l, err
-		}
-		l.Ref, l.Record.Listed = store.Ref{Namespace: string(namespace), Name: string(name)}, true
-		return l, r.verify(l.Ref, l.Record, sum)
-	})
+	return query, Args(from, bound(key), bound(req.Prefix+pastKeys), req.Limit)
+}
+
+type listedRow struct {
+	store.Listing
+	damage error
+}
+
+func (r *Reader) listing(scan Scan, _ int) (l listedRow, err error) {
+	var namespace, name []byte
+	var sum int64
+	if err := scan(&namespace, &name, &l.Record.Key, &l.Record.Value, &l.Record.Seq, &sum); err != nil {
+		return l, err
+	}
+	l.Ref, l.Record.Listed = store.Ref{Namespace: string(namespace), Name: string(name)}, true
+	l.damage = r.verify(l.Ref, l.Record, sum)
+	return l, nil
 }
 
 // Inbox implements [store.Backend].
@@ -184,10 +220,12 @@ func (r *Reader) Inbox(ctx context.Context, ref store.Ref) ([]store.Mail, error)
 	})
 }
 
+// InboxesQuery reads only the mail that waits, however many journals there are.
+const InboxesQuery = `SELECT DISTINCT namespace, name FROM pawl_mail ORDER BY namespace, name`
+
 // Inboxes implements [store.Backend].
 func (r *Reader) Inboxes(ctx context.Context) ([]store.Ref, error) {
-	const query = `SELECT DISTINCT namespace, name FROM pawl_mail ORDER BY namespace, name`
-	return collect(ctx, r, query, nil, func(scan Scan, _ int) (store.Ref, error) {
+	return collect(ctx, r, InboxesQuery, nil, func(scan Scan, _ int) (store.Ref, error) {
 		var namespace, name []byte
 		err := scan(&namespace, &name)
 		return store.Ref{Namespace: string(namespace), Name: string(name)}, err

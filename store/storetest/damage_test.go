@@ -1,0 +1,78 @@
+package storetest_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/store"
+)
+
+func TestDamagedRowsHideNoOtherListing(t *testing.T) {
+	eachSQL(t, func(t *testing.T, s teststore.Store, b store.Backend, db *sql.DB) {
+		ctx := t.Context()
+		for i := range 12 {
+			lease := must(b.Acquire(ctx, store.AcquireRequest{Ref: store.Ref{Namespace: "n", Name: fmt.Sprintf("%c", 'a'+i)}}))
+			c := store.Commit{Body: text, Records: []store.Record{{Key: "k", Value: []byte("true"), Listed: true}}}
+			check(b.Append(ctx, store.AppendRequest{Lease: lease, Seq: 1, ID: "c", Content: c}))
+		}
+		notANumber := `crc = 'x', seq = 'y'`
+		if s.Kind == "postgres" {
+			notANumber = `crc = 0`
+		}
+		for names, change := range map[string]string{"abcde": `value = 'tru'`, "g": notANumber, "l": `key = 'kké'`} {
+			for _, name := range []byte(names) {
+				must(db.ExecContext(ctx, `UPDATE pawl_records SET `+change+` WHERE name = $1`, []byte{name}))
+			}
+		}
+		for _, limit := range []int{1, 2, 5, 99} {
+			var whole, damaged string
+			for req := (store.ListRequest{Namespace: "n", AllNamespaces: limit == 2, Prefix: "k", Limit: limit}); ; {
+				page, err := b.List(ctx, req)
+				if err != nil {
+					for _, err := range err.(interface{ Unwrap() []error }).Unwrap() { //nolint:errorlint // it is the join that is wanted
+						damage, _ := errors.AsType[*store.DamageError](err)
+						damaged += damage.Ref.Name
+					}
+				}
+				for _, l := range page {
+					whole, req.AfterKey, req.AfterRef = whole+l.Ref.Name, l.Record.Key, l.Ref
+				}
+				if len(page) < limit {
+					break
+				}
+			}
+			if diff := cmp.Diff([]string{"fhijk", "abcdegl"}, []string{whole, damaged}); diff != "" {
+				t.Errorf("whole and damaged, in pages of %d (-want +got):\n%s", limit, diff)
+			}
+		}
+	})
+}
+
+// SQLite writes for many sessions in one transaction, which one failed statement ends.
+func TestMissingRowsFailNoWrite(t *testing.T) {
+	for _, table := range []string{"journals", "commits"} {
+		t.Run(table, func(t *testing.T) {
+			eachSQL(t, func(t *testing.T, _ teststore.Store, b store.Backend, db *sql.DB) {
+				ctx := t.Context()
+				must(db.ExecContext(ctx, `DELETE FROM pawl_`+table))
+				for _, ref := range []store.Ref{{Name: "new"}, chat} {
+					lease := must(b.Acquire(ctx, store.AcquireRequest{Ref: ref}))
+					check(appendTurn(ctx, b, lease, lease.Seq+1))
+					check(b.Delete(ctx, lease))
+				}
+				for l := range journal.List(ctx, b, store.ListRequest{}) {
+					if table == "commits" || strings.Contains(l.Ref.Name, "new") {
+						t.Errorf("%v is still listed", l.Ref)
+					}
+				}
+			})
+		})
+	}
+}
