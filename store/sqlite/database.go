@@ -24,6 +24,7 @@ type database struct {
 	pool       *sql.DB
 	file       string
 	owned      bool
+	readOnly   bool
 	statements sync.Map // from text to *sql.Stmt
 }
 

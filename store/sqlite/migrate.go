@@ -84,6 +84,9 @@ func (b *backend) prepare(ctx context.Context) (locks string, err error) {
 	if err != nil || b.locks != "" {
 		return b.locks, err
 	}
+	if b.db.readOnly {
+		return "", errors.New("the file or its folder is read-only")
+	}
 	if b.db.owned && !exists {
 		if err := createFile(b.db.file); err != nil {
 			return "", err

@@ -34,7 +34,8 @@ import (
 const connections = 8
 
 // Open returns the store in file. Nothing is created until something is written,
-// and then only the current user can read it.
+// and then only the current user can read it. A file that the user may not write,
+// or whose folder they may not, is opened for reading only.
 func Open(ctx context.Context, file string) (store.Backend, error) {
 	if file == "" || file == ":memory:" {
 		return nil, errors.New(`sqlite: no file was given; name one, such as "sessions.db", or use package inmem`)
@@ -46,10 +47,11 @@ func Open(ctx context.Context, file string) (store.Backend, error) {
 	if info, err := os.Stat(file); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("sqlite: %s is a folder; name a file in it", file)
 	}
+	mode := accessMode(file)
 	source := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"),
-		RawQuery: "mode=rw&_pragma=secure_delete(on)&_pragma=journal_size_limit(8388608)",
+		RawQuery: mode + "&_pragma=secure_delete(on)&_pragma=journal_size_limit(8388608)",
 	}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
@@ -57,7 +59,7 @@ func Open(ctx context.Context, file string) (store.Backend, error) {
 	}
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return start(ctx, &database{pool: db, file: file, owned: true})
+	return start(ctx, &database{pool: db, file: file, owned: true, readOnly: mode != readWrite})
 }
 
 // New returns the store in the host's own database, which must be a file. Its
