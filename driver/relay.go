@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,7 @@ type relay struct {
 	bus  store.Bus
 
 	listening sync.Once
+	hearing   atomic.Bool  // the bus has begun to deliver; behind some poolers it never does
 	skips     atomic.Int32 // polls left to skip
 
 	mu       sync.Mutex
@@ -40,23 +42,37 @@ type relay struct {
 	received map[*Session][]follow.Notice
 }
 
+// A roundBus is a [store.Bus] that can send many notices for the cost of one.
+type roundBus interface {
+	NotifyAll(ctx context.Context, notices []store.Notice) error
+}
+
 func (r *relay) announceMail(ctx context.Context, ref store.Ref) {
 	if r != nil {
-		r.notify(ctx, ref, follow.Notice{Mail: true})
+		r.notify(ctx, appendNotice(nil, ref, follow.Notice{Mail: true}))
 	}
 }
 
-// notify sends a notice, or only its Seq if the rest does not fit.
-func (r *relay) notify(ctx context.Context, ref store.Ref, n follow.Notice) {
+// appendNotice adds a notice to a round, or only its Seq if the rest does not fit.
+func appendNotice(round []store.Notice, ref store.Ref, n follow.Notice) []store.Notice {
 	payload, err := codec.Marshal(&n)
-	if len(payload) >= store.MaxPayload {
-		payload, err = codec.Marshal(&follow.Notice{Seq: n.Seq})
+	if err != nil || len(payload) >= store.MaxPayload {
+		payload, _ = codec.Marshal(&follow.Notice{Seq: n.Seq}) // a number always encodes
 	}
-	if err == nil {
-		err = r.bus.Notify(ctx, ref, payload)
+	return append(round, store.Notice{Ref: ref, Payload: payload})
+}
+
+func (r *relay) notify(ctx context.Context, round []store.Notice) {
+	var err error
+	if bus, ok := r.bus.(roundBus); ok {
+		err = bus.NotifyAll(ctx, round)
+	} else {
+		for _, n := range round {
+			err = cmp.Or(r.bus.Notify(ctx, n.Ref, n.Payload), err)
+		}
 	}
 	if err != nil {
-		r.loop.log.Debug("pawl: cannot notify other processes", "session", ref.Name, "error", err)
+		r.loop.log.Debug("pawl: cannot notify other processes", "error", err)
 	}
 }
 
@@ -86,13 +102,15 @@ func (r *relay) send(ctx context.Context) {
 		if len(touched) == 0 {
 			return
 		}
+		round := make([]store.Notice, 0, len(touched))
 		for s := range touched {
 			s.mu.Lock()
 			n := s.machine.Notice(&s.sent)
 			n.Progress, s.progress = s.progress, nil
 			s.mu.Unlock()
-			r.notify(ctx, s.journal.Ref, n)
+			round = appendNotice(round, s.journal.Ref, n)
 		}
+		r.notify(ctx, round)
 		time.Sleep(relayInterval)
 	}
 }
@@ -110,8 +128,11 @@ func (r *relay) listen() {
 
 // suffices reports whether a poll for changes can be skipped.
 func (r *relay) suffices() bool {
-	if r == nil || r.skips.Add(-1) >= 0 {
-		return r != nil
+	if r == nil || !r.hearing.Load() {
+		return false
+	}
+	if r.skips.Add(-1) >= 0 {
+		return true
 	}
 	r.skips.Store(pollsPerLook)
 	return false
@@ -120,6 +141,7 @@ func (r *relay) suffices() bool {
 func (r *relay) hear(heard store.Notice) {
 	if heard.Missed {
 		r.skips.Store(0)
+		r.hearing.Store(true)
 		return
 	}
 	s := r.loop.loaded(heard.Ref)

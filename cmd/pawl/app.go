@@ -24,6 +24,7 @@ import (
 // An app is the flags that every command takes, and the standard streams.
 type app struct {
 	store     string
+	listenURL string
 	namespace string
 	principal string
 	json      bool
@@ -36,6 +37,7 @@ func newApp() *app { return &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.
 func (a *app) register(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.store, "store", "", "the `STORE` of sessions: a folder, sqlite:FILE or postgres://… (default: pawl in your data folder)")
+	flags.StringVar(&a.listenURL, "store-listen", "", "a direct PostgreSQL `URL` on which to hear other processes, if --store goes through a pooler")
 	flags.StringVar(&a.namespace, "namespace", "", "the `NAME` of the tenant whose sessions to use")
 	flags.StringVar(&a.principal, "as", "", "the `PRINCIPAL` on record as asking or deciding")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON")
@@ -48,7 +50,9 @@ func (a *app) openStore(ctx context.Context, options ...postgres.Option) (store.
 	scheme, _, isURL := strings.Cut(a.store, "://")
 	switch {
 	case a.onPostgres():
-		return opened(postgres.Open(ctx, a.store, options...))
+		return opened(postgres.Open(ctx, a.store, append(options, postgres.ListenURL(a.listenURL))...))
+	case a.listenURL != "":
+		return nil, usagef("--store-listen is only for --store postgres://…")
 	case isSQLite && file == "":
 		return nil, usagef("--store sqlite: needs a file, as in sqlite:pawl.db")
 	case isSQLite:

@@ -2,7 +2,6 @@ package teststore
 
 import (
 	"net"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -57,10 +56,7 @@ func NewProxy(t testing.TB, server string) *Proxy {
 // Proxied returns a PostgreSQL store as it is reached through a new proxy.
 func (s Store) Proxied(t testing.TB) (Store, *Proxy) {
 	t.Helper()
-	location, err := url.Parse(s.Location)
-	if err != nil || location.Host == "" {
-		t.Fatal("only a store with a URL can have a proxy")
-	}
+	location := s.url(t)
 	p := NewProxy(t, location.Host)
 	location.Host = p.Address
 	return Store{Kind: s.Kind, Location: location.String()}, p

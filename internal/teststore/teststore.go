@@ -14,8 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
@@ -106,20 +104,9 @@ func newSchema(t testing.TB) string {
 	if err != nil {
 		t.Fatal("PAWL_TEST_POSTGRES is not a URL")
 	}
-	exec := func(statement string) {
-		ctx := context.Background()
-		conn, err := pgx.Connect(ctx, server)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer conn.Close(ctx)
-		if _, err := conn.Exec(ctx, statement); err != nil {
-			t.Fatal(err)
-		}
-	}
 	schema := "test_" + strings.ToLower(rand.Text())
-	exec("CREATE SCHEMA " + schema)
-	t.Cleanup(func() { exec("DROP SCHEMA " + schema + " CASCADE") })
+	administer(t, "CREATE SCHEMA " + schema)
+	t.Cleanup(func() { administer(t, "DROP SCHEMA " + schema + " CASCADE") })
 	query := location.Query()
 	query.Set("search_path", schema)
 	location.RawQuery = query.Encode()

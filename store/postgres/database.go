@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -98,17 +100,23 @@ func (d *database) once(ctx context.Context, verb string, do func(context.Contex
 	})
 }
 
+// inIndexOrder keeps the planner from reading and sorting all that matches, as it
+// does for a page whenever it expects few rows. Forbidding a sort that cannot be
+// avoided inflates the plan's cost, which would have it compiled.
+const inIndexOrder = `SELECT set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
+
 func (d *database) Query(ctx context.Context, query string, args []any, read func(tables.Rows) error) error {
 	return d.call(ctx, "read", func(ctx context.Context, t *try) error {
-		rows, err := t.conn.Query(ctx, query, args...)
-		if err != nil {
-			return err
+		batch := &pgx.Batch{}
+		if strings.Contains(query, " LIMIT ") {
+			batch.Queue(inIndexOrder)
 		}
-		err = read(timedRows{rows, t})
-		if rows.Close(); err != nil {
-			return err
-		}
-		return rows.Err()
+		var failure error // pgx would take it for a reason to prepare the statements again
+		batch.Queue(query, args...).Query(func(rows pgx.Rows) error {
+			failure = read(timedRows{rows, t})
+			return nil
+		})
+		return cmp.Or(t.conn.SendBatch(ctx, batch).Close(), failure)
 	})
 }
 
@@ -129,15 +137,6 @@ func (d *database) Version(ctx context.Context) (format int, id string, err erro
 		format, id, err = version(ctx, conn)
 		return err
 	})
-	return format, id, err
-}
-
-func version(ctx context.Context, conn *pgx.Conn) (format int, id string, err error) {
-	const query = `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'pawl_store')`
-	var exists bool
-	if err = conn.QueryRow(ctx, query).Scan(&exists); exists {
-		err = conn.QueryRow(ctx, `SELECT format, id FROM pawl_store`).Scan(&format, &id)
-	}
 	return format, id, err
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 
 	"github.com/jackc/pgx/v5"
 
@@ -53,6 +54,7 @@ CREATE TABLE pawl_mail (
 	line      text NOT NULL,
 	PRIMARY KEY (namespace, name, id)
 );`, `
+ALTER TABLE pawl_store ADD COLUMN channel text;
 ALTER TABLE pawl_journals ADD COLUMN changed bigint NOT NULL DEFAULT 0;
 CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);`,
 }
@@ -100,6 +102,7 @@ func (b *backend) migrate(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, endLeases); err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, `INSERT INTO pawl_store VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET format = $1`, store.Format, id)
+	const record = `INSERT INTO pawl_store (format, id, channel) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET format = $1, channel = $3`
+	_, err = conn.Exec(ctx, record, store.Format, id, "pawl_"+rand.Text())
 	return err
 }

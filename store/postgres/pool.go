@@ -93,6 +93,9 @@ func (p *pool) acquire(ctx context.Context, wait time.Duration) (*pgxpool.Conn, 
 // If the failure is likely to be shared by the other connections, it has the
 // pool replace them: at once if they are idle, and otherwise after their use.
 func (p *pool) judge(ctx context.Context, err error) error {
+	if refusal := poolerRefusal(err); refusal != nil {
+		return refusal
+	}
 	if err == nil || ctx.Err() != nil || !passing(err) {
 		return err
 	}

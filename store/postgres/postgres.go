@@ -21,8 +21,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/pawl/pawl/store"
@@ -49,21 +51,35 @@ type Option func(*backend)
 func LeaseTTL(ttl time.Duration) Option { return func(b *backend) { b.ttl = ttl } }
 
 // Open connects to the database at url, which may be anything that
-// [pgxpool.ParseConfig] takes. No error repeats the password.
+// [pgxpool.ParseConfig] takes. No error repeats the password. Behind a pooler, such
+// as PgBouncer, it prepares no statements unless url sets default_query_exec_mode.
 func Open(ctx context.Context, url string, options ...Option) (store.Backend, error) {
 	config, err := parse(url)
 	if err != nil {
 		return nil, err
 	}
+	var unprepared atomic.Bool
+	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
+		if unprepared.Load() {
+			config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		}
+		return nil
+	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: cannot make a pool: %w", err)
 	}
-	b, err := start(ctx, pool, true, options)
+	b := newBackend(ctx, pool, options)
+	b.owned = true
+	err = b.start(ctx, func() {
+		unprepared.Store(!strings.Contains(url, "default_query_exec_mode"))
+		pool.Reset()
+	})
 	if err != nil {
 		pool.Close()
+		return nil, err
 	}
-	return b, err
+	return b, nil
 }
 
 // parse never quotes url: where it is malformed, any part might be the password.
@@ -95,31 +111,50 @@ func parse(url string) (*pgxpool.Config, error) {
 // open. When a connection goes silent or read-only, the back end has the pool
 // replace them all, with [pgxpool.Pool.Reset]. Give the pool a connect timeout,
 // or an attempt to connect during an outage can hold a place in it for minutes.
+// Behind a pooler in transaction mode, it must be one that prepares no statements,
+// such as with [pgx.QueryExecModeCacheDescribe].
 func New(ctx context.Context, pool *pgxpool.Pool, options ...Option) (store.Backend, error) {
 	if pool == nil {
 		return nil, errors.New("postgres: no pool was given")
 	}
-	return start(ctx, pool, false, options)
+	b := newBackend(ctx, pool, options)
+	if err := b.start(ctx, func() {}); err != nil {
+		return nil, err
+	}
+	return b, nil
 }
 
-func start(ctx context.Context, conns *pgxpool.Pool, owned bool, options []Option) (store.Backend, error) {
+func newBackend(ctx context.Context, conns *pgxpool.Pool, options []Option) *backend {
 	config := conns.Config().ConnConfig
 	place := fmt.Sprintf("database %q at %s", config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))
 	db := &database{pool: &pool{Pool: conns}, place: place}
-	b := &backend{Reader: tables.NewReader(db, place), db: db, owned: owned, ttl: defaultTTL, leases: map[int64]grant{}}
+	b := &backend{Reader: tables.NewReader(db, place), db: db, ttl: defaultTTL, leases: map[int64]grant{}}
 	for _, option := range options {
 		option(b)
 	}
-	if b.ttl < minTTL {
-		return nil, fmt.Errorf("postgres: a lease TTL of %v is too short; use at least %v", b.ttl, minTTL)
-	}
 	db.life, b.end = context.WithCancel(context.WithoutCancel(ctx))
+	return b
+}
+
+// start checks the options and the database, and starts the heartbeat. If there is
+// a pooler in between, it calls adapt before any statement is prepared.
+func (b *backend) start(ctx context.Context, adapt func()) (err error) {
+	if b.ttl < minTTL {
+		return fmt.Errorf("postgres: a lease TTL of %v is too short; use at least %v", b.ttl, minTTL)
+	}
+	if b.pooled, err = b.db.pooled(ctx); err != nil {
+		return err
+	} else if b.pooled {
+		adapt()
+	}
 	if _, err := b.Exists(ctx); err != nil {
-		b.end()
-		return nil, err
+		return err
+	}
+	if err := b.checkListenURL(ctx); err != nil {
+		return err
 	}
 	b.heart.Go(b.heartbeat)
-	return b, nil
+	return nil
 }
 
 type backend struct {
@@ -130,7 +165,9 @@ type backend struct {
 	end   context.CancelFunc // ends db.life
 	heart sync.WaitGroup
 
-	contact contact
+	pooled    bool   // there is a pooler between the pool and the server
+	listenURL string // empty to listen on a connection like the pool's
+	contact   contact
 
 	mu     sync.Mutex
 	leases map[int64]grant // by epoch
