@@ -59,9 +59,6 @@ func crowd(agent *pawl.Agent) (runs []string) {
 func TestAConsumerVisitsOnlyWhatChanged(t *testing.T) {
 	teststore.Each(t, func(t *testing.T, s teststore.Store) {
 		ctx, backend := t.Context(), s.Open(t)
-		if _, ok := backend.(store.Tracker); !ok {
-			t.Skip()
-		}
 		counted := tallied(backend)
 		writer, reader := newAgent(t, backend, okay), newAgent(t, counted, nil)
 		runs := crowd(writer)

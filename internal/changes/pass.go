@@ -170,12 +170,21 @@ func (p *pass) session(ctx context.Context, j journal.Journal) error {
 	if err == nil {
 		at.Seq, err = at.in(ctx, j, head)
 	}
+	if err == nil && head.Seq == 0 {
+		// A session that is being imported comes to light without a commit of its own.
+		if head, err = j.Unhidden().Head(ctx); err == nil && head.Seq > 0 {
+			p.progress.Unread = append(p.progress.Unread, j.Ref.Name)
+		}
+		if err == nil {
+			return nil
+		}
+	}
 	if err != nil {
 		p.skip(j, err)
 		return ctx.Err()
 	}
 	save := func() error {
-		if at == saved || head.Seq == 0 {
+		if at == saved {
 			return nil
 		}
 		saved = at

@@ -14,7 +14,7 @@ const (
 )
 
 // A cache holds something for each journal, up to cacheWeight in all or a single
-// item that is heavier. It evicts at random, because List visits every journal
+// item that is heavier. It evicts at random, because a long list visits journals
 // in turn, and that would always miss if the least recently used went first.
 type cache[T any] struct {
 	mu     sync.Mutex

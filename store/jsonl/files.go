@@ -91,11 +91,16 @@ func label(ref store.Ref) string {
 	return ""
 }
 
-func (b *backend) namespaceDir(namespace string) string {
+// folderOf returns the name of a namespace's folder, which is empty for the store's own.
+func folderOf(namespace string) string {
 	if namespace == "" {
-		return b.dir
+		return ""
 	}
-	return filepath.Join(b.dir, namespacePrefix+stem(namespace))
+	return namespacePrefix + stem(namespace)
+}
+
+func (b *backend) namespaceDir(namespace string) string {
+	return filepath.Join(b.dir, folderOf(namespace))
 }
 
 func (b *backend) journalPath(ref store.Ref) string {

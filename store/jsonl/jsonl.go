@@ -44,6 +44,8 @@ func Open(dir string) (store.Backend, error) {
 		return nil, fmt.Errorf("jsonl: %s is a file; name the folder that holds the sessions", dir)
 	}
 	b := &backend{dir: dir, id: rand.Text(), writers: map[store.Ref]*writer{}}
+	b.listings.turn = make(chan struct{}, 1)
+	b.listings.reset()
 	if _, err := b.identify(); err != nil {
 		return nil, describe("open", dir, err)
 	}
@@ -51,10 +53,14 @@ func Open(dir string) (store.Backend, error) {
 }
 
 type backend struct {
-	dir       string
-	closed    atomic.Bool
-	views     cache[*view]
-	summaries cache[summary]
+	dir    string
+	closed atomic.Bool
+	views  cache[*view]
+
+	listings   storeIndex
+	unlogged   atomic.Int64 // files that were added or replaced while there was no log
+	updating   atomic.Bool  // the index is being updated in the background
+	background sync.WaitGroup
 
 	identity   sync.Mutex
 	id         string
@@ -140,5 +146,6 @@ func (b *backend) Close() error {
 		b.end(w)
 		w.mu.Unlock()
 	}
+	b.background.Wait()
 	return nil
 }

@@ -1,155 +1,113 @@
 package jsonl
 
 import (
-	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
+	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/contract"
 )
 
-const (
-	// maxSummary is the most listed records that are remembered for a journal.
-	maxSummary = 32
-
-	// settled is the age after which any change to a file changes its time too.
-	settled = 3 * time.Second
-)
-
-// A summary lets List pass an idle journal with one stat.
-type summary struct {
-	size     int64
-	modified time.Time
-	listed   []store.Record
-}
-
+// List has the index choose the journals, and takes the records from those.
 func (b *backend) List(ctx context.Context, req store.ListRequest) ([]store.Listing, error) {
 	if err := contract.CheckLimit(req.Limit); err != nil {
 		return nil, err
 	}
-	if b.closed.Load() {
-		return nil, store.ErrClosed
-	}
-	refs, err := b.journals(b.namespaceDir(req.Namespace), req.AllNamespaces)
-	if err != nil {
-		return nil, describe("list", b.dir, err)
-	}
-	var page []store.Listing
-	var damage error
-	cut := func() {
-		slices.SortFunc(page, contract.CompareListings)
-		page = page[:min(len(page), req.Limit)]
-	}
-	for _, ref := range refs {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		start := req.AfterKey
-		if contract.CompareRefs(ref, req.AfterRef) <= 0 {
-			start += "\x00"
-		}
-		records, err := b.listed(ref, req.Prefix, max(start, req.Prefix), req.Limit)
-		if _, ok := errors.AsType[*store.DamageError](err); ok {
-			damage = cmp.Or(damage, err)
-		} else if err != nil {
-			return nil, err
-		}
-		for _, r := range records {
-			page = append(page, store.Listing{Ref: ref, Record: r})
-		}
-		if len(page)/2 > req.Limit {
-			cut()
-		}
-	}
-	cut()
-	return page, damage
-}
-
-// listed returns at least the first limit listed records of one journal.
-func (b *backend) listed(ref store.Ref, prefix, start string, limit int) ([]store.Record, error) {
-	info, err := os.Stat(b.journalPath(ref))
-	if err != nil || time.Since(info.ModTime()) < settled {
-		return b.scan(ref, listedKeys, prefix, start, limit)
-	}
-	s, ok := b.summaries.get(ref)
-	if !ok || s.size != info.Size() || !s.modified.Equal(info.ModTime()) {
-		s = summary{size: info.Size(), modified: info.ModTime()}
-		if s.listed, err = b.scan(ref, listedKeys, "", "", maxSummary+1); err != nil {
-			return nil, err
-		}
-		weight := 0
-		for _, r := range s.listed {
-			weight += len(r.Key) + len(r.Value) + entryWeight
-		}
-		b.summaries.put(ref, s, weight)
-	}
-	if len(s.listed) > maxSummary {
-		return b.scan(ref, listedKeys, prefix, start, limit)
-	}
-	return slices.DeleteFunc(slices.Clone(s.listed), func(r store.Record) bool {
-		return r.Key < start || !strings.HasPrefix(r.Key, prefix)
-	}), nil
-}
-
-// journals returns the journals in one namespace's folder, or in all. It passes
-// over files whose names are not those of journals.
-func (b *backend) journals(dir string, all bool) (refs []store.Ref, err error) {
-	if all {
-		dir = b.dir
-	}
-	entries, err := readDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		var more []store.Ref
-		switch {
-		case entry.IsDir() && all && strings.HasPrefix(entry.Name(), namespacePrefix):
-			more, err = b.journals(path, false)
-		case !entry.IsDir() && strings.HasSuffix(entry.Name(), journalSuffix):
-			more, err = b.refAt(path)
-		}
+	for wanted := req.Limit; ; wanted *= 2 {
+		candidates, failures, err := b.candidates(ctx, req, wanted)
 		if err != nil {
 			return nil, err
 		}
-		refs = append(refs, more...)
-	}
-	return refs, nil
-}
-
-// refAt returns the journal that path holds, or none.
-func (b *backend) refAt(path string) ([]store.Ref, error) {
-	namespace := escape("")
-	if dir := filepath.Dir(path); dir != b.dir {
-		namespace = strings.TrimPrefix(filepath.Base(dir), namespacePrefix)
-	}
-	spelled := namespace + "/" + strings.TrimSuffix(filepath.Base(path), journalSuffix)
-	if strings.Contains(spelled, shortened) {
-		src, err := openSource(store.Ref{Name: filepath.Base(path)}, path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		defer src.close()
-		for l, err := range src.lines(position{}) {
-			if err != nil {
+		var page []store.Listing
+		read := map[store.Ref]bool{}
+		for _, c := range candidates {
+			if read[c.Ref] {
+				continue
+			}
+			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			spelled = l.Ref
-			break
+			read[c.Ref] = true
+			records, err := b.scan(c.Ref, listedKeys, req.Prefix, firstKey(req, c.Ref), req.Limit)
+			if err != nil {
+				failures = append(failures, err)
+			}
+			for _, r := range records {
+				page = append(page, store.Listing{Ref: c.Ref, Record: r})
+			}
+		}
+		if i := slices.IndexFunc(failures, func(err error) bool { return !isDamage(err) }); i >= 0 {
+			return nil, failures[i]
+		}
+		slices.SortFunc(page, contract.CompareListings)
+		page = page[:min(len(page), req.Limit)]
+		// A candidate's record may have gone since, and then the page needs more of them.
+		if len(candidates) < wanted || len(page) == req.Limit && contract.CompareListings(page[len(page)-1], candidates[wanted-1]) <= 0 {
+			return page, errors.Join(failures...)
 		}
 	}
-	if ref, ok := parseRef(spelled); ok && b.journalPath(ref) == path {
-		return []store.Ref{ref}, nil
+}
+
+// firstKey returns the least key of one journal that req can return.
+func firstKey(req store.ListRequest, ref store.Ref) string {
+	if contract.CompareRefs(ref, req.AfterRef) <= 0 {
+		return max(req.Prefix, req.AfterKey+"\x00")
 	}
-	return nil, nil
+	return max(req.Prefix, req.AfterKey)
+}
+
+// candidates returns the index's first listings for req, without values, and why
+// each journal that might have others cannot be read.
+func (b *backend) candidates(ctx context.Context, req store.ListRequest, limit int) (found []store.Listing, failures []error, err error) {
+	s, prefix, after := scope{all: true}, allKeys+req.Prefix, allKey(req.AfterKey, req.AfterRef)+"\x00"
+	if !req.AllNamespaces {
+		start := namespaceKeys + sortable(req.Namespace)
+		s, prefix = scope{folder: folderOf(req.Namespace), one: true}, start+req.Prefix
+		if after = start + req.AfterKey; req.AfterRef.Namespace == req.Namespace {
+			after = namespaceKey(req.AfterKey, req.AfterRef) + "\x00"
+		} else if req.AfterRef.Namespace > req.Namespace {
+			after += "\x01"
+		}
+	}
+	err = b.withIndex(ctx, s, func(u *update) error {
+		found, failures = nil, nil
+		for _, path := range slices.Sorted(maps.Keys(u.failures)) {
+			if s.all || strings.HasPrefix(path, s.folder+"/") {
+				failures = append(failures, u.failures[path])
+			}
+		}
+		return u.tail.ascend(u.tree, prefix, max(prefix, after), limit, func(key string, _ []byte) { found = append(found, parseListing(key)) })
+	})
+	return found, failures, err
+}
+
+// Changed implements [store.Tracker]. A position is an offset in the log.
+func (b *backend) Changed(ctx context.Context, req store.ChangedRequest) (changed store.Changed, err error) {
+	err = b.withIndex(ctx, scope{folder: folderOf(req.Namespace), one: true, tracked: true}, func(u *update) error {
+		changed = store.Changed{}
+		prefix, now := changeKeys+sortable(req.Namespace), u.header.Base+u.Offset
+		start, since := prefix, int64(0)
+		if u.log != nil && u.Complete {
+			changed.Position, since = contract.Position(u.Log, now), contract.Since(req.After, u.Log, now)
+		}
+		if since > 0 {
+			start = changeKey(since+1, store.Ref{Namespace: req.Namespace})
+		}
+		return u.tail.ascend(u.tree, prefix, start, math.MaxInt, func(key string, _ []byte) {
+			// A position from the future is an earlier log's, from before the clock was put back.
+			if rest := key[len(prefix):]; since == 0 || int64(binary.BigEndian.Uint64([]byte(rest))) <= now {
+				changed.Names = append(changed.Names, rest[8:])
+			}
+		})
+	})
+	if err != nil {
+		return store.Changed{}, err
+	}
+	slices.Sort(changed.Names)
+	return changed, nil
 }

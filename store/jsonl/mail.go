@@ -142,7 +142,8 @@ func (b *backend) Inbox(_ context.Context, ref store.Ref) (mail []store.Mail, er
 	return mail, err
 }
 
-func (b *backend) Inboxes(context.Context) (refs []store.Ref, err error) {
+// Inboxes passes over an inbox with a damaged letter, and returns the others with its error.
+func (b *backend) Inboxes(context.Context) (refs []store.Ref, damage error) {
 	if b.closed.Load() {
 		return nil, store.ErrClosed
 	}
@@ -155,7 +156,9 @@ func (b *backend) Inboxes(context.Context) (refs []store.Ref, err error) {
 			continue
 		}
 		letters, err := readLetters(store.Ref{Name: "mail"}, b.private("mail", entry.Name()))
-		if err != nil {
+		if isDamage(err) {
+			damage = errors.Join(damage, err)
+		} else if err != nil {
 			return nil, describe("read", b.dir, err)
 		}
 		if len(letters) == 0 {
@@ -169,5 +172,5 @@ func (b *backend) Inboxes(context.Context) (refs []store.Ref, err error) {
 		}
 	}
 	slices.SortFunc(refs, contract.CompareRefs)
-	return refs, nil
+	return refs, damage
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 
@@ -24,6 +25,7 @@ type source struct {
 		io.Closer
 	}
 	size int64
+	info fs.FileInfo
 }
 
 func openSource(ref store.Ref, path string) (*source, error) {
@@ -35,7 +37,7 @@ func openSource(ref store.Ref, path string) (*source, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &source{ref, path, file, info.Size()}, nil
+	return &source{ref, path, file, info.Size(), info}, nil
 }
 
 func (s *source) close() { _ = s.file.Close() }
@@ -58,6 +60,9 @@ type found struct {
 	at   position
 	text []byte // without its newline
 }
+
+// end returns the offset of the line's newline.
+func (f *found) end() int64 { return f.at.Offset + int64(len(f.text)) }
 
 // lines yields the whole lines after from, and stops quietly at a torn last one.
 func (s *source) lines(from position) iter.Seq2[found, error] {

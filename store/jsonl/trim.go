@@ -24,6 +24,7 @@ func (b *backend) Trim(_ context.Context, req store.TrimRequest) error {
 	if err := contract.CheckFloor(req.Floor, w.seq); err != nil {
 		return err
 	}
+	defer b.announce(w, true)()
 	var size int64
 	var staging error
 	err = b.read(w.ref, func(r *reader) error {

@@ -1,19 +1,16 @@
 package jsonl
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"sync"
 
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/btree"
 	"github.com/pawl/pawl/store/internal/line"
-	"github.com/pawl/pawl/store/internal/ordered"
 )
 
 // The index has three kinds of key, told apart by their first byte.
@@ -92,13 +89,11 @@ type view struct {
 	base       btree.Version
 	indexed    int64 // the offset that base reaches
 	distrusted btree.Version
-	tail       ordered.Set[btree.Change]
-	weight     int
+	tail       tail
 }
 
 func (v *view) reset() {
-	v.mark, v.base, v.indexed, v.weight = mark{}, btree.Version{}, 0, 0
-	v.tail = ordered.Set[btree.Change]{Compare: func(a, b btree.Change) int { return strings.Compare(a.Key, b.Key) }}
+	v.mark, v.base, v.indexed, v.tail = mark{}, btree.Version{}, 0, newTail()
 }
 
 // A reader is a view that is up to date, with its files open.
@@ -135,7 +130,7 @@ func (b *backend) read(ref store.Ref, use func(*reader) error) error {
 		b.views.remove(ref)
 		return describe("read", path, err)
 	}
-	b.views.put(ref, v, v.weight)
+	b.views.put(ref, v, v.tail.weight)
 	return nil
 }
 
@@ -212,29 +207,18 @@ func (v *view) add(l found) {
 		v.set(recordKeys+r.Key, value)
 		v.set(listedKeys+r.Key, listed)
 	}
-	end := position{l.at.Offset + int64(len(l.text)), l.at.Newlines}
+	end := position{l.end(), l.at.Newlines}
 	v.mark = mark{end, string(l.text[len(l.text)-line.TrailerSize:]), l.Seq, l.ID, l.Consumes}
 }
 
-func (v *view) set(key string, value []byte) {
-	change := btree.Change{Key: key, Value: value}
-	if value == nil && v.indexed == 0 {
-		v.tail.Delete(change) // there is nothing underneath to hide
-		return
-	}
-	v.tail.Put(change)
-	v.weight += len(key) + entryWeight
-}
+func (v *view) set(key string, value []byte) { v.tail.set(key, value, v.indexed > 0) }
 
 func (r *reader) locate(key string) (at location, ok bool, err error) {
-	change, ok := r.tail.Get(btree.Change{Key: key})
-	if !ok && r.tree != nil {
-		change.Value, err = r.tree.Get(key)
-	}
-	if change.Value == nil {
+	value, err := r.tail.get(r.tree, key)
+	if value == nil {
 		return location{}, false, err
 	}
-	return decodeLocation(change.Value), true, nil
+	return decodeLocation(value), true, nil
 }
 
 type hit struct {
@@ -244,53 +228,17 @@ type hit struct {
 
 // ascend returns up to limit index entries that have prefix, from start on.
 func (r *reader) ascend(prefix, start string, limit int) (hits []hit, err error) {
-	// Deletions in the tail hide entries of the tree, so they do not count.
-	var recent []btree.Change
-	live := 0
-	for c := range r.tail.From(btree.Change{Key: start}) {
-		if live == limit || !strings.HasPrefix(c.Key, prefix) {
-			break
-		}
-		if recent = append(recent, c); c.Value != nil {
-			live++
-		}
-	}
-	emit := func(key string, value []byte) {
-		if value != nil && len(hits) < limit {
-			hits = append(hits, hit{key, decodeLocation(value)})
-		}
-	}
-	if r.tree != nil {
-		err = r.tree.Ascend(start, func(key, value []byte) bool {
-			if !bytes.HasPrefix(key, []byte(prefix)) {
-				return false
-			}
-			for ; len(recent) > 0 && recent[0].Key <= string(key); recent = recent[1:] {
-				if emit(recent[0].Key, recent[0].Value); recent[0].Key == string(key) {
-					value = nil
-				}
-			}
-			emit(string(key), value)
-			return len(hits) < limit
-		})
-	}
-	for _, c := range recent {
-		emit(c.Key, c.Value)
-	}
+	err = r.tail.ascend(r.tree, prefix, start, limit, func(key string, value []byte) { hits = append(hits, hit{key, decodeLocation(value)}) })
 	return hits, err
 }
 
 // flush moves the tail into the index. Only the journal's writer may call it.
 func (r *reader) flush() error {
-	var changes []btree.Change
-	for c := range r.tail.From(btree.Change{}) {
-		changes = append(changes, c)
-	}
 	text, err := json.Marshal(note{store.Format, r.mark})
 	if err != nil {
 		return err
 	}
-	err = btree.Write(indexPath(r.path), r.tree, changes, text)
+	err = btree.Write(indexPath(r.path), r.tree, r.tail.changes(), text)
 	if err == nil {
 		r.reset()
 		r.distrusted = btree.Version{}

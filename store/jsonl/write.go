@@ -181,7 +181,8 @@ func (w *writer) size() int64 {
 }
 
 // write durably adds text. If it fails, the file is left as it was.
-func (w *writer) write(text []byte) error {
+func (b *backend) write(w *writer, text []byte) error {
+	defer b.announce(w, w.seq == 0)()
 	if err := w.open(); err != nil {
 		return err
 	}
@@ -208,7 +209,7 @@ func (b *backend) Append(_ context.Context, req store.AppendRequest) error {
 	}
 	if !fresh {
 		// The writer before this one may have died between writing and syncing.
-		return describe("append to", w.path, w.write(nil))
+		return describe("append to", w.path, b.write(w, nil))
 	}
 	commit, err := contract.Encode(req)
 	if err != nil {
@@ -241,7 +242,7 @@ func (b *backend) append(w *writer, commit store.Commit, consumes []string) erro
 	if err != nil {
 		return err
 	}
-	if err := w.write(text); err != nil {
+	if err := b.write(w, text); err != nil {
 		return err
 	}
 	w.end = w.size() + int64(len(text)) - 1
@@ -261,6 +262,7 @@ func (b *backend) index(w *writer, allowed int64) {
 		if r.End.Offset != w.end || w.end < maxTail || w.end-r.indexed < allowed {
 			return nil
 		}
+		defer b.announce(w, true)()
 		return r.flush()
 	})
 }
@@ -301,6 +303,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 		return describe("delete", w.path, err)
 	}
 	defer guard.Unlock()
+	defer b.announce(w, true)()
 	w.closeFile()
 	// The journal goes last, so that a delete that was cut short can be repeated.
 	err = errors.Join(os.RemoveAll(b.inboxDir(w.ref)), btree.Remove(indexPath(w.path)), os.RemoveAll(stagedPath(w.path)))
@@ -317,7 +320,6 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 	}
 	w.seq = 0
 	b.views.remove(w.ref)
-	b.summaries.remove(w.ref)
 	b.end(w)
 	return describe("delete", w.path, err)
 }
