@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	}
 	ctx := context.Background()
 	backend := must(teststore.Connect(ctx, os.Args[1], postgres.LeaseTTL(200*time.Millisecond)))
-	map[string]func(context.Context, store.Backend){"errands": runErrands, "stall": stall, "fill": fill, "import": importAndDie}[role](ctx, backend)
+	map[string]func(context.Context, store.Backend){"errands": runErrands, "stall": stall, "fill": fill, "import": importAndDie, "flood": submitFlood, "ebb": recoverFlood}[role](ctx, backend)
 }
 
 // A process is a copy of the test binary in one of the roles of TestMain.
@@ -46,7 +46,7 @@ type process struct {
 	lines *bufio.Scanner
 }
 
-func start(t *testing.T, role string, args ...string) process {
+func start(t testing.TB, role string, args ...string) process {
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()), args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
 	p := process{cmd, must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))}

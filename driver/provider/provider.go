@@ -50,6 +50,12 @@ func Header(name, value string) Option {
 // and is retried. The default is five minutes; zero or less waits for ever.
 func IdleTimeout(d time.Duration) Option { return func(o *wire.Options) { o.IdleTimeout = d } }
 
+// MaxCalls bounds the calls that the process makes at once to this model, at this
+// address and with this key. The others wait, and use no retries. Without it the
+// bound is found from the provider's refusals. Of several models that share a bound,
+// the last one to be made sets it.
+func MaxCalls(n int) Option { return func(o *wire.Options) { o.MaxCalls = n } }
+
 // ContextWindow says how many tokens the model can hold. The default is the
 // catalogue's. Where neither says, a session is compacted only after the provider
 // has refused it as too long.

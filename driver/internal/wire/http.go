@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -16,8 +17,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
+	"github.com/pawl/pawl/driver/internal/gate"
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/snapshot"
@@ -104,6 +107,18 @@ func newEndpoint(o Options, p Protocol) (endpoint, error) {
 		return e, permanent("no API key for %s: set %s, or give the base URL of a server that needs none", p.Name, o.keyVariable)
 	}
 	return e, nil
+}
+
+// account tells apart those whom a provider limits apart: by address and key, and by
+// the client if its transport is the host's own, which may sign or redirect requests.
+func (e *endpoint) account(key string) string {
+	var signer *http.Client
+	if e.client != nil && e.client.Transport != nil {
+		if _, plain := e.client.Transport.(*http.Transport); !plain {
+			signer = e.client
+		}
+	}
+	return fmt.Sprintf("%s %q %q %p", e.url, key, slices.Sorted(slices.Values(e.secrets)), signer)
 }
 
 func secrets(fields map[string][]string) (found []string) {
@@ -204,14 +219,28 @@ func (e *endpoint) broken(ctx context.Context, what string, err error) error {
 }
 
 // ConnectionFailure classifies an error of a connection, and says what it meant.
-func ConnectionFailure(what string, err error) snapshot.Failure {
+func ConnectionFailure(what string, err error) error {
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		err = u.Err // without the URL, which may hold a key
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return permanent("%s: %v: check the base URL", what, err)
 	}
+	if isShortage(err) {
+		return gate.Shortage{Failure: transient("%s: %v: this machine is short of files or ports", what, err)}
+	}
 	return transient("%s: %v: check the base URL and that the server is up", what, err)
+}
+
+// isShortage reports whether a connection failed for lack of something on this machine.
+// It goes by the words, because a failed look-up of a name keeps no more of its cause.
+func isShortage(err error) bool {
+	says := func(errno syscall.Errno) bool { return strings.Contains(err.Error(), errno.Error()) }
+	if op, ok := errors.AsType[*net.OpError](err); ok && says(syscall.EADDRNOTAVAIL) {
+		to, _ := op.Addr.(*net.TCPAddr)
+		return to == nil || to.IP.To4() != nil // a machine without IPv6 says the same, for ever
+	}
+	return says(syscall.EMFILE) || says(syscall.ENFILE) || says(syscall.ENOBUFS)
 }
 
 // publish makes a failure fit to be stored and shown: one short line, with the

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"sync/atomic"
 
+	"github.com/pawl/pawl/driver/internal/gate"
 	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
@@ -66,6 +67,7 @@ type Model struct {
 	protocol Protocol
 	codec    Codec
 	endpoint endpoint
+	gate     *gate.Gate
 	err      error // what is wrong with the options
 
 	cache   cache
@@ -82,6 +84,7 @@ func New(name string, o Options, p Protocol, codec Codec) *Model {
 	if m.endpoint, m.err = newEndpoint(o, p); name == "" {
 		m.err = permanent("the model's name is empty: give one after %q", m.info.Name)
 	}
+	m.gate = gate.For(o.MaxCalls, m.info.Name, m.endpoint.account(o.Key))
 	m.endpoint.secrets = append(m.endpoint.secrets, o.headerValues()...)
 	return m
 }
@@ -89,7 +92,7 @@ func New(name string, o Options, p Protocol, codec Codec) *Model {
 // Describe returns the model's name, settings, window and prices.
 func (m *Model) Describe() snapshot.Model { return m.info }
 
-// Stream makes one attempt at req.
+// Stream makes one attempt at req, once the model's gate lets it.
 func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snapshot.Delta)) (snapshot.Completion, error) {
 	if m.err != nil {
 		return snapshot.Completion{}, m.err
@@ -102,7 +105,12 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	if err != nil {
 		return snapshot.Completion{}, err
 	}
-	err = m.negotiate(ctx, body, s)
+	unused := *s
+	err = m.gate.Do(ctx, req.Session, func() (begun bool, err error) {
+		*s = unused
+		err = m.negotiate(ctx, body, s)
+		return s.size > 0, err
+	})
 	if err == nil {
 		m.reprice(s)
 		m.billApart(s)

@@ -18,6 +18,7 @@ type Options struct {
 	Client      *http.Client
 	Header      http.Header
 	IdleTimeout time.Duration
+	MaxCalls    int
 
 	keyVariable string
 }
