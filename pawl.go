@@ -70,6 +70,13 @@ func New(model driver.Model, opts ...Option) *Agent {
 // [Resolve], or give each tenant's agent a [Name] of its own.
 func (a *Agent) In(namespace string) *Agent { return &Agent{a.host, namespace} }
 
+// Options returns one option that stands for the agent's model and all its options.
+// Give it first, to make a variant of the agent or to test it as it is built:
+//
+//	pawl.New(nil, agent.Options(), pawl.Store(scratch))
+//	pawltest.Rerun(ctx, path, agent.Options())
+func (a *Agent) Options() Option { return Option(a.host.Options()) }
+
 func (a *Agent) backend() store.Backend { return a.host.Backend }
 
 // Serve picks up, in every namespace, the runs that a crash or a shutdown left,

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -35,14 +36,11 @@ func (m *reviewedModel) Stream(ctx context.Context, req snapshot.Request, emit f
 		return end, err
 	}
 
-	m.review = m.agent.Review(ctx, m.ref, m.snap)
-	if !m.agent.Withhold || m.review.Problem != "" || m.review.Feedback != "" {
+	if m.review = m.agent.Review(ctx, m.ref, m.snap); !m.agent.Withhold {
 		return end, nil
 	}
-	blocks := m.snap.Reply().Blocks()
-	if m.review.Blocks.Len() > 0 {
-		blocks, m.review.Blocks = m.review.Blocks.Slice(), snapshot.List[snapshot.Block]{}
-	}
+	var blocks []snapshot.Block
+	blocks, m.review = fsm.Withheld(m.snap.Reply(), m.review)
 	for i, block := range blocks {
 		emit(snapshot.Delta{Index: i, Block: block})
 	}

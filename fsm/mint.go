@@ -39,7 +39,7 @@ func (d *draft) mintCalls(blocks []snapshot.Block, finish snapshot.Finish) ([]sn
 		block.ID, block.Name = d.mintCallID(), clip.Head(block.Name, 2*maxIDBytes)
 		call := snapshot.Call{ID: block.ID, Run: d.run.ID, Index: len(calls), Name: block.Name}
 		input, valid := arguments(block.Text)
-		tool, known := d.offeredTool(call.Name)
+		known := d.isOffered(call.Name)
 		switch {
 		case len(calls) == maxCalls:
 			call.Result = result(snapshot.OutcomeNotRun, fmt.Sprintf(
@@ -52,7 +52,7 @@ func (d *draft) mintCalls(blocks []snapshot.Block, finish snapshot.Finish) ([]sn
 			call.Result = result(snapshot.OutcomeError, d.unknownTool(call.Name))
 		case !valid:
 			call.Result = result(snapshot.OutcomeError, d.invalidArguments(input))
-		case tool.Transfer != "":
+		case d.transferBy(call.Name) != "":
 			call.Result = d.barTransfer(calls)
 		}
 		if len(block.Text) > maxBytes {

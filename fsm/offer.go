@@ -45,9 +45,9 @@ func (d *draft) offered() snapshot.List[snapshot.Tool] {
 	return own(slices.DeleteFunc(d.tools().Slice(), func(t snapshot.Tool) bool { return !d.offers(t.Name) }))
 }
 
-func (d *draft) offeredTool(name string) (snapshot.Tool, bool) {
-	tool, ok := d.tool(name)
-	return tool, ok && d.offers(name)
+func (d *draft) isOffered(name string) bool {
+	_, ok := d.tool(name)
+	return ok && d.offers(name)
 }
 
 // Tools returns the tools that a session's run has, of which a check before a

@@ -38,7 +38,7 @@ func (d *draft) refused(explanation string) {
 func (d *draft) refusedReply(end *snapshot.Completion, blocks []snapshot.Block) {
 	word := clip.Head(end.ProviderFinish, maxIDBytes)
 	if d.hasFallback() || d.suspectsHistory() {
-		why := cmp.Or(d.s.Reply().Text(), word, "the model refused")
+		why := cmp.Or(snapshot.Turn{Blocks: own(blocks)}.Text(), word, "the model refused")
 		d.modelFailed(snapshot.Failure{Kind: snapshot.FailureContent, Message: clip.Middle(why, maxNoteBytes)})
 		return
 	}

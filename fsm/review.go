@@ -40,10 +40,26 @@ func (d *draft) turnedDown(review *signal.Review) bool {
 // publishInstead has subscribers forget the deltas of a reply, and gives them its rewritten text.
 func (d *draft) publishInstead(blocks []snapshot.Block) {
 	d.discard(snapshot.Failure{Kind: snapshot.FailurePermanent, Message: "a hook rewrote the reply"})
-	ticket, offset := d.ticket(), 0
+	d.run.Work.Ticket = d.ticket()
+	offset := 0
 	for i := range blocks {
 		if offset += 1 + len(blocks[i].Text); blocks[i].Type == snapshot.BlockText && blocks[i].Text != "" {
-			d.do(effect.TextDelta{Run: d.run.ID, Ticket: ticket, Index: i, Offset: offset, Text: blocks[i].Text})
+			d.do(effect.TextDelta{Run: d.run.ID, Ticket: d.run.Work.Ticket, Index: i, Offset: offset, Text: blocks[i].Text})
 		}
+	}
+}
+
+// Withheld is for a host that has held back a reply until its review. It returns the
+// blocks to emit now, and the review to send at their end. Neither has anything that
+// the review removed.
+func Withheld(reply snapshot.Reply, review signal.Review) ([]snapshot.Block, signal.Review) {
+	blocks := review.Blocks.Slice()
+	switch review.Blocks = (snapshot.List[snapshot.Block]{}); {
+	case review.Problem != "" || review.Feedback != "":
+		return nil, review
+	case len(blocks) > 0:
+		return blocks, review
+	default:
+		return reply.Blocks(), review
 	}
 }

@@ -63,6 +63,9 @@ func (d *draft) finishCall(call *snapshot.Call, r snapshot.Result) {
 			d.charge(usage, snapshot.Prices{})
 		}
 	}
+	if to := d.transferBy(call.Name); to != "" && call.Result.Outcome == snapshot.OutcomeSuccess {
+		d.runChanged, d.run.Work.Next = true, to // it moves once the round is over
+	}
 	d.open--
 	d.putCall(call)
 	d.do(effect.ToolFinished{Call: *call})

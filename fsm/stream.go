@@ -45,15 +45,12 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	if d.turnedDown(&sig.Review) {
 		return
 	}
-	replaced := sig.Review.Blocks.Len() > 0
-	if replaced {
+	if sig.Review.Blocks.Len() > 0 {
 		blocks = assistantBlocks(sig.Review.Blocks.Slice())
+		d.publishInstead(blocks)
 	}
 	if d.unusable(end, blocks) {
 		return
-	}
-	if replaced {
-		d.publishInstead(blocks)
 	}
 	if c, ok := d.trial(); ok {
 		d.setCheckpoint(c, d.estimate())

@@ -65,9 +65,6 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 		}
 	default:
 		d.finishCall(&call, d.keepWhole(call.ID, r, sig.Whole))
-		if tool.Transfer != "" && r.Outcome == snapshot.OutcomeSuccess {
-			d.runChanged, d.run.Work.Next = true, tool.Transfer // it moves once the round is over
-		}
 		d.load(&call, sig.Load)
 	}
 	if call.Stage == snapshot.StageDone && call.Child.Reported != 0 && sig.Child.Session == "" {

@@ -13,6 +13,16 @@ import (
 // gives the run to the next agent by name. Step then asks for that agent's config,
 // so it is the next agent that answers, in whichever process has it.
 
+// transferBy returns the agent to which a call to a tool moves the session, if any.
+func (d *draft) transferBy(tool string) string {
+	for transfer := range d.input.Config.Transfers.All() {
+		if transfer.Tool == tool {
+			return transfer.Agent
+		}
+	}
+	return ""
+}
+
 func (d *draft) mayTransfer() bool {
 	return d.input.From.Len() < or(d.input.Config.Limits.Transfers, defaultTransfers)
 }
@@ -24,7 +34,7 @@ func (d *draft) barTransfer(earlier []snapshot.Call) snapshot.Result {
 		return result(snapshot.OutcomeNotRun, "Not run: the conversation has been transferred too often. Answer as well as you can yourself.")
 	}
 	for i := range earlier {
-		if tool, _ := d.tool(earlier[i].Name); tool.Transfer != "" && earlier[i].Result.Outcome == "" {
+		if d.transferBy(earlier[i].Name) != "" && earlier[i].Result.Outcome == "" {
 			return result(snapshot.OutcomeNotRun, "Not run: a reply can make only one transfer.")
 		}
 	}
@@ -48,7 +58,7 @@ func (d *draft) nextStage() {
 func (d *draft) transfer(to string) {
 	d.input.From, d.input.Config = d.input.From.Append(d.input.Config.Agent), inTransit(&d.input.Config, to)
 	d.inputs = append(d.inputs, d.input)
-	d.runChanged, d.run.Agent, d.run.Work = true, to, snapshot.Work{Next: to}
+	d.runChanged, d.run.Agent, d.run.Work = true, to, snapshot.Work{Next: to, Recoveries: d.run.Work.Recoveries}
 	d.run.Mode, d.run.ModeBy, d.run.Checks = "", "", snapshot.Checks{}
 }
 

@@ -76,7 +76,11 @@ func earlierTurns(turns snapshot.List[snapshot.Turn]) snapshot.List[snapshot.Tur
 }
 
 func checkConfig(c *snapshot.Config) string {
-	if len(c.Agent) > maxIDBytes || len(c.Then) > maxIDBytes {
+	longest := max(len(c.Agent), len(c.Then))
+	for transfer := range c.Transfers.All() {
+		longest = max(longest, len(transfer.Agent))
+	}
+	if longest > maxIDBytes {
 		return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)
 	}
 	if !validMode(c.Approval.Mode) {
@@ -90,8 +94,6 @@ func checkConfig(c *snapshot.Config) string {
 		switch {
 		case tool.Name == "" || len(tool.Name) > maxIDBytes:
 			return fmt.Sprintf("a tool needs a name of 1 to %d bytes", maxIDBytes)
-		case len(tool.Transfer) > maxIDBytes:
-			return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)
 		case names[tool.Name]:
 			return fmt.Sprintf("two tools are named %q", tool.Name)
 		case !oneOf(tool.Class, snapshot.ClassFree, snapshot.ClassEdit, snapshot.ClassAct):

@@ -152,6 +152,9 @@ func (t *activity) append() {
 func (t *activity) resolve() {
 	n, c := t.node, t.node.cluster
 	agent := owner.Agent{Concurrency: 1 + c.IntN(3), Checks: snapshot.Checks{Calls: c.chance(5), Stop: c.chance(3)}}
+	if agent.Checks.Model = c.varied && c.chance(3); c.team != nil {
+		agent.Checks = snapshot.Checks{} // each config has all that its agent wants
+	}
 	var err error
 	if n.session != c.sessions[0] && n.parent == nil || !c.healed && c.chance(4) {
 		err = errNotOurs
@@ -162,7 +165,7 @@ func (t *activity) resolve() {
 			m.NoPlace(t.Task)
 		} else if m.Resolved(t.Task, agent, err) {
 			input, _ := owner.NextInput(m.Latest)
-			n.agent, n.drives = agent, input.Run
+			n.agent, n.drives, n.name = agent, input.Run, input.Config.Agent
 		}
 	})
 }
@@ -196,7 +199,7 @@ func (t *activity) runTool() {
 	e, _ := t.effect.(effect.RunTool)
 	var answer signal.Signal
 	switch {
-	case isSubAgent(&e):
+	case c.team == nil && isSubAgent(&e), c.team != nil && c.team.child(c.s, e.Call) != nil:
 		t.runChild(&e)
 		return
 	case t.answered || t.cancelled && c.chance(50):
@@ -268,6 +271,9 @@ func (t *activity) runChild(e *effect.RunTool) {
 	case !t.started && t.pending.Err == nil && !n.process.closing:
 		t.started, child.parent = true, t
 		submit := signal.Submit{At: c.now, Blocks: snapshot.ListOf(snapshot.Text("Do it.")), Config: pick(c.dice, c.configs...)}
+		if c.team != nil {
+			submit.Config = c.team.child(n.machine.Latest, e.Call).Config
+		}
 		commands, err := fsm.ChildCommands(n.machine.Visible(), e.Ticket, state, submit)
 		c.check(err)
 		for _, sig := range append(commands, nil) {

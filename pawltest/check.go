@@ -37,12 +37,18 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 	s := step{before: before, sig: sig, after: after, effects: effects}
 	if s.checkForm() {
 		s.was, s.run, s.config = before.Run(), after.Run(), after.Input().Config
+		if end, ok := sig.(signal.StreamEnd); ok && end.Review.Blocks.Len() > 0 {
+			s.was.Phase = snapshot.Streaming // the review's blocks stand for deltas
+		}
 		s.checkPhase()
 		s.checkTickets()
 		s.checkWake()
 		s.checkInputs()
-		s.checkCalls()
+		s.checkTransfer()
+		s.underCallsConfig(s.checkCalls)
 		s.checkChildren()
+		s.checkPlan()
+		s.checkReview()
 		s.checkContext()
 		s.checkWhole()
 		s.checkLoaded()
@@ -207,7 +213,7 @@ func (s *step) checkPhase() {
 	}
 	s.require((run.Error.Kind != "") == (run.Phase == snapshot.Faulted), "phase", "an error is present exactly when the run has faulted")
 	s.require((run.Reason != "") == (run.Phase == snapshot.Settled), "phase", "a reason is present exactly when the run has settled")
-	s.require(run.Steps <= positive(s.config.Limits.Steps, 64), "limits", "a run stays within its steps")
+	s.require(run.Steps <= positive(s.config.Limits.Steps, 64) || s.moved() || run.Steps == was.Steps, "limits", "a run stays within its steps")
 
 	settled, faulted := len(only[effect.Settled](s.effects)), len(only[effect.Faulted](s.effects))
 	ended := !run.Phase.Active() && (was.Phase.Active() || run.Number != was.Number)

@@ -91,7 +91,7 @@ func (s *step) checkContext() {
 	if !s.run.Phase.Active() && (s.was.Phase.Active() || rebased) {
 		s.requireTurns("context", checkTurns(context))
 	}
-	if text := s.before.Reply().Text; is[signal.StreamEnd](s.sig) && s.run.Steps > s.was.Steps && text() != "" {
+	if text := s.before.Reply().Text; is[signal.StreamEnd](s.sig) && s.run.Steps > s.was.Steps && text() != "" && !s.reviewed() {
 		s.require(s.facts.Turns.Len() > 0 && s.facts.Turns.At(0).Text() == text(), "reply", "its turn has the text that was streamed")
 	}
 	if s.was.Phase == snapshot.Streaming && s.run.Phase == snapshot.Faulted && !rebased {
@@ -99,9 +99,15 @@ func (s *step) checkContext() {
 	}
 	for _, e := range only[effect.InvokeModel](s.effects) {
 		s.requireTurns("request", CheckRequest(e.Request))
+		if turns := e.Request.Turns; turns.Last().ID == "" {
+			e.Request.Turns = turns.Prefix(turns.Len() - 1) // checkPlan looks at what was added
+		}
 		s.require((e.Request.Turns.Equal(context) || s.onTrial()) && e.Request.Model.Name == s.after.Model().Name, "request", "it has the context and the run's model")
 		s.require(s.after.Reply().Offset() == 0, "reply", "each model call starts with none")
 		again := s.was.Phase.Active() && after.Depth == before.Depth && after.Checkpoint == before.Checkpoint
+		if s.was.Work.Check == snapshot.CheckModel {
+			again = s.was.Work.Trigger != ""
+		}
 		if window := e.Request.Model.ContextWindow; window > 0 && s.config.Compaction.Enabled && !again && !is[signal.Fault](s.sig) {
 			s.checkThreshold(&e.Request)
 		}
@@ -131,7 +137,7 @@ func (s *step) checkCompaction() {
 	}
 	for _, e := range only[effect.Compacted](s.effects) {
 		if c := &e.Checkpoint; c.Reason == snapshot.TriggerThreshold && s.was.Phase != snapshot.Compacting && s.config.Fallbacks.Len() == 0 {
-			s.require(c.TokensBefore > s.config.Model.ContextWindow || s.stubbedOldResults(), "compaction", "nothing is cut from a context that fits")
+			s.require(c.TokensBefore > s.config.Model.ContextWindow || s.stubbedOldResults() || s.picked(), "compaction", "nothing is cut from a context that fits")
 		}
 	}
 	if sig, ok := s.sig.(signal.Compacted); ok {

@@ -36,7 +36,7 @@ func (s *step) checkInputs() {
 		}
 		line = slices.Delete(line, i, i+1)
 		s.require(slices.ContainsFunc(s.facts.Inputs.Slice(), func(in snapshot.Input) bool {
-			joins := in.Into == s.run.ID && in.Principal == s.after.Input().Principal && in.Config.Agent == s.config.Agent && in.Turn != ""
+			joins := in.Into == s.run.ID && in.Principal == s.after.Input().Principal && (in.Follow || s.isRunsAgent(in.Config.Agent)) && in.Turn != ""
 			return in.Run == e.Run && in.State == e.State && (in.State == snapshot.InputWithdrawn || joins)
 		}), "inputs", "an ending is on record, and only the run's own principal and agent join it")
 	}
@@ -45,7 +45,7 @@ func (s *step) checkInputs() {
 			line = line[1:]
 		}
 	} else {
-		s.require(s.after.Input().Order == s.before.Input().Order, "inputs", "a run keeps its input and config")
+		s.require(s.after.Input().Order == s.before.Input().Order, "inputs", "a run keeps its input")
 	}
 	s.require(slices.EqualFunc(line, after, func(run string, in snapshot.Input) bool { return run == in.Run }), "inputs", "none is lost or moved")
 

@@ -62,8 +62,10 @@ func (s *step) checkLimits() {
 	if !s.run.Phase.Active() || s.run.Number != s.was.Number {
 		return
 	}
-	roundEnded := s.was.Work.Round != "" && s.run.Work.Round == ""
-	if roundEnded || s.run.Steps > s.was.Steps && s.run.Work.Round == "" && s.run.Work.Check != snapshot.CheckOutput {
+	roundEnded, arrived := s.was.Work.Round != "" && s.run.Work.Round == "", s.was.Work.Check == snapshot.CheckAgent && is[signal.Checked](s.sig)
+	if s.moved() {
+		roundEnded = false // the limits are judged once it has arrived
+	} else if arrived || roundEnded || s.run.Steps > s.was.Steps && s.run.Work.Round == "" && s.run.Work.Check != snapshot.CheckOutput {
 		s.require(s.run.Steps < positive(limits.Steps, 64) && (limits.Tokens <= 0 || usage.Input.Value+usage.Output.Value < limits.Tokens) &&
 			(limits.Cost <= 0 || usage.Cost.Value < limits.Cost), "limits", "a run stops at its steps, tokens or cost")
 	}
@@ -93,7 +95,7 @@ func (s *step) checkLimits() {
 func (s *step) checkRetry() {
 	was, work, retry, now := &s.was.Work, &s.run.Work, s.config.Retry, s.after.Session().Now
 	s.require(was.RetryAt == 0 || work.Ticket == 0 || now >= was.RetryAt, "retries", "none comes early")
-	if end, ok := s.sig.(signal.StreamEnd); ok {
+	if end, ok := s.sig.(signal.StreamEnd); ok && !s.reviewed() && !s.moved() {
 		s.checkEnding(&end.Completion)
 	}
 	fault, ok := s.sig.(signal.Fault)
@@ -126,7 +128,7 @@ func (s *step) checkEnding(end *snapshot.Completion) {
 		s.checkRefusal()
 	case end.Finish == snapshot.FinishLength && len(blocks) == 0 && end.Usage.Output.Value == 0 && end.Usage.Reasoning.Value == 0:
 		s.require(s.run.Reason != snapshot.ReasonLength, "reply", "a length limit with no output is an overflow")
-	case end.Finish == snapshot.FinishStop && empty && s.config.Output.Schema == "":
+	case end.Finish == snapshot.FinishStop && empty && s.config.Output.Schema == "" && s.config.Then == "":
 		retried := s.run.Work.RetryAt != 0 && s.was.Work.Retries < s.config.Retry.Max
 		s.require(retried || s.run.Detail == "empty_reply", "reply", "an empty one is retried, or the run says that it was empty")
 	}

@@ -28,6 +28,7 @@ type watch struct {
 	append   commit                 // the latest
 
 	agent  owner.Agent
+	name   string // of that agent
 	drives string // the run that it was resolved for
 
 	mayStop     bool // something has happened that is a reason to stop
@@ -125,6 +126,9 @@ func (n *node) checkStart(t *activity) {
 	}
 	ticket := t.Ticket
 	c.require(!n.process.passive && n.drives == m.Latest.Run().ID, "only a run's own agent does its work")
+	if work := m.Latest.Run().Work; work.Check == snapshot.CheckAgent {
+		c.require(n.name == work.Next, "the agent that a run moves to gives its own config")
+	}
 	c.require(slices.Contains(m.Latest.Tickets(), ticket), "work that a later step has called off does not start")
 	c.require(slices.Contains(m.Committed.Tickets(), ticket), "work starts only once it is on record")
 	c.require(!n.session.started[ticket], "no work is started twice, by any process")

@@ -60,7 +60,9 @@ const epoch snapshot.Time = 1_700_000_000e6
 // play plays one session, and returns the cluster as it was left.
 func (sim Simulation) play(ctx context.Context, seed uint64, moves []uint64) (c *cluster) {
 	c = &cluster{world: newWorld(seed, sim.Configs), sim: sim, ctx: ctx, backend: inmem.New()}
-	c.hook = sim.Hook
+	if c.hook = sim.Hook; sim.Agent != nil {
+		c.team, c.varied = newTeam(ctx, sim.Agent, c.check), false
+	}
 	c.processes = [...]*process{{name: "A"}, {name: "B"}}
 	c.follower.offsets = map[snapshot.Ticket]int{}
 	c.session(sessionID)

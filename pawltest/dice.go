@@ -94,6 +94,12 @@ func (d dice) config() snapshot.Config {
 	if d.chance(25) {
 		c.Fallbacks = snapshot.ListOf(d.model("test:fallback"))
 	}
+	c.Checks.Model, c.Limits.SendBacks, c.Limits.Transfers = d.chance(20), sometimes(d, 30, 1), sometimes(d, 40, 1, 2)
+	if d.chance(20) {
+		c.Agent, c.Then = pick(d, "front", "back"), sometimes(d, 30, "front", "back")
+		c.Tools = c.Tools.Append(snapshot.Tool{Name: "to_front"}, snapshot.Tool{Name: "to_back"})
+		c.Transfers = snapshot.ListOf(snapshot.Transfer{Tool: "to_front", Agent: "front"}, snapshot.Transfer{Tool: "to_back", Agent: "back"})
+	}
 	return c
 }
 
@@ -143,7 +149,13 @@ func (d dice) reply(r *snapshot.Request) (blocks []snapshot.Block, calls int) {
 			Name: pick(d, "missing", "no such tool!", "", "functions.pay", "serach"), Text: pick(d, `{"path":"a"}`, `{}`, ""), Provider: sometimes(d, 10, signature),
 		}
 		if r.Tools.Len() > 0 && d.chance(94) {
-			call.Name = r.Tools.At(d.IntN(r.Tools.Len())).Name
+			tool := r.Tools.At(d.IntN(r.Tools.Len()))
+			if call.Name = tool.Name; strings.Contains(tool.Schema, `"required"`) && d.chance(90) {
+				call.Text = d.arguments(tool.Schema)
+			}
+		}
+		if d.chance(3) {
+			call.Name = tools.At(d.IntN(tools.Len())).Name // which may not be on offer
 		}
 		if d.chance(10) {
 			call.Text = pick(d, `{"path":`, "{\"path\":\"a\nb\"}", `{"path":"C:\Users"}`, `{"n":1 2}`, "[1]", "null", `{"path":"`+longText+`"}`)

@@ -25,7 +25,7 @@ func (w *world) command() signal.Signal {
 	case n < 82:
 		return signal.Configure{At: w.now, Session: sessionID, Mode: sometimes(w.dice, 60, modes...), ClearMode: w.chance(40)}
 	case n < 85:
-		return signal.AddChecks{At: w.now, Run: run, Checks: snapshot.Checks{Held: w.chance(50), Calls: w.chance(50), Stop: w.chance(30)}}
+		return signal.AddChecks{At: w.now, Run: run, Checks: snapshot.Checks{Held: w.chance(50), Calls: w.chance(50), Stop: w.chance(30), Model: w.varied && w.chance(30)}}
 	case n < 93:
 		return w.decide(pick(w.dice, append(slices.Collect(w.s.Calls()), snapshot.Call{ID: "c1"})...))
 	default:
@@ -43,9 +43,10 @@ func (w *world) submit() signal.Submit {
 		Notes: sometimes(w.dice, 20, "Lives in Oslo."), Key: sometimes(w.dice, 10, "k"+strconv.Itoa(w.runs/3)),
 		Expect: w.expect(), NotesRead: w.chance(20),
 	}
-	if w.chance(10) {
+	if w.team == nil && w.chance(10) {
 		sig.Config.Agent = "other"
 	}
+	sig.Follow = sig.Config.Agent != "" && w.varied && w.chance(60)
 	switch n := w.IntN(100); {
 	case n < 6:
 		sig.Blocks, sig.Compact = snapshot.List[snapshot.Block]{}, true
@@ -54,6 +55,16 @@ func (w *world) submit() signal.Submit {
 	case n < 24:
 		sig.Metadata = snapshot.MetadataOf(map[string]string{"channel": "web"})
 		sig.Attributes = snapshot.MetadataOf(map[string]string{"plan": "free"})
+	case n < 32:
+		sig.Runtime = w.chance(30)
+		for range w.IntN(3) {
+			turn := pick(w.dice, snapshot.Turn{Role: snapshot.RoleAssistant}, snapshot.Turn{Role: snapshot.RoleUser}, snapshot.Turn{Role: snapshot.RoleUser, Status: snapshot.TurnRuntime})
+			turn.Blocks = snapshot.ListOf(snapshot.Text(w.text()))
+			sig.Turns = sig.Turns.Append(turn)
+		}
+	}
+	if w.team != nil {
+		w.team.prepare(w.dice, &sig)
 	}
 	return sig
 }

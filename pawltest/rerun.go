@@ -27,10 +27,13 @@ import (
 // gives for that name in the default namespace, or else the agent itself.
 //
 // The prompt, the tools' descriptions and validation, the policies, and the
-// [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
+// [pawl.BeforeModel], [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
 // models and their replies, notes and tool results come from the recording, in
-// their recorded order. No model is called and no tool is run. The results are
-// as [pawl.AfterTool] hooks left them, so those hooks are not run either.
+// their recorded order. No model is called and no tool is run. Inputs, replies and
+// results are as [pawl.BeforeInput], [pawl.AfterModel] and [pawl.AfterTool] hooks
+// left them, so those hooks are not run either.
+//
+// For an agent that is already built, give [pawl.Agent.Options].
 func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -154,10 +157,15 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	// same: then whatever came before their answer must come first today too.
 	asking := step.Snapshot.Run().Work.Check
 	for r.question != nil && (r.question.Subject != asking || verdict) {
+		if err := r.move(ctx); err != nil {
+			return fmt.Errorf("step %d: %w", step.Number, err)
+		}
 		answer := r.check(r.agents[r.today.state.Session().Run], ctx, r.ref, *r.question)
 		if verdict && r.question.Subject == r.asked {
 			// Who may decide, and what a sub-agent's parents had spent, are as on record.
-			answer.Withheld = recorded.Withheld
+			if answer.Withheld = recorded.Withheld; r.asked == snapshot.CheckAgent {
+				answer.Config = withRecordedModels(answer.Config, &recorded.Config)
+			}
 			if r.isChild() && (recorded.Stop == "max_tokens" || recorded.Stop == "max_cost") {
 				answer.Stop = cmp.Or(answer.Stop, recorded.Stop)
 			}
@@ -175,6 +183,14 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 		r.checkpoints[step.Snapshot.Checkpoint().ID] = r.today.state.Checkpoint()
 	}
 	return nil
+}
+
+// move finds today's agent for a run that a transfer has just moved.
+func (r *rerun) move(ctx context.Context) (err error) {
+	if in := r.today.state.Input(); r.question.Subject == snapshot.CheckAgent {
+		r.agents[in.Run], err = r.find(ctx, &signal.Submit{Config: in.Config, Principal: in.Principal, Attributes: in.Attributes})
+	}
+	return err
 }
 
 func (r *rerun) isChild() bool { return r.recorded.state.Session().Parent.Session != "" }
@@ -240,9 +256,12 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 	if err != nil {
 		return nil, err
 	}
-	c, recorded := today.Config, &submit.Config
+	submit.Config, r.agents[submit.Run] = withRecordedModels(today.Config, &submit.Config), today
+	return owner.WithSubmit(sig, submit), nil
+}
+
+func withRecordedModels(c snapshot.Config, recorded *snapshot.Config) snapshot.Config {
 	c.Agent = recorded.Agent
 	c.Model, c.Fallbacks, c.Compaction.Model, c.Output = recorded.Model, recorded.Fallbacks, recorded.Compaction.Model, recorded.Output
-	submit.Config, r.agents[submit.Run] = c, today
-	return owner.WithSubmit(sig, submit), nil
+	return c
 }

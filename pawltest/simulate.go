@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/signal"
@@ -25,6 +26,11 @@ type Simulation struct {
 	// Steps is how many things happen, rounded up to whole sessions of 200. Most
 	// are one signal. The default is 10,000.
 	Steps int
+
+	// Agent, if set, takes the place of Configs and Hook. Inputs go to each of its
+	// agents, under their own configs, hooks, sub-agents and transfers. Its models,
+	// tools and store are not used. A resolver is asked in the default namespace.
+	Agent *pawl.Agent
 
 	// Configs are those that submits choose from. With none, each session has
 	// its own, like those of [Configs].

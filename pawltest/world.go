@@ -17,6 +17,8 @@ type world struct {
 	seed      uint64
 	configs   []snapshot.Config
 	hook      func(effect.Check) signal.Checked // nil for verdicts at random
+	team      *team                             // if set, it has the configs and gives the verdicts
+	varied    bool                              // the configs are made up, so hooks and transfers are too
 	arbitrary bool
 
 	s    snapshot.Snapshot
@@ -36,6 +38,7 @@ type job struct {
 	started   bool
 	deltas    []snapshot.Delta // still to stream
 	calls     int              // among all the deltas
+	review    signal.Review    // of a reply that was withheld
 	cancelled bool             // but it may answer all the same
 }
 
@@ -50,7 +53,7 @@ const sessionID = "simulated"
 func newWorld(seed uint64, configs []snapshot.Config) *world {
 	w := &world{dice: newDice(seed), seed: seed, configs: configs, now: epoch, turns: map[string]snapshot.Turn{}}
 	if len(configs) == 0 {
-		w.configs = []snapshot.Config{w.config(), w.config()}
+		w.configs, w.varied = []snapshot.Config{w.config(), w.config()}, true
 	}
 	return w
 }
@@ -183,6 +186,9 @@ func (w *world) stream(j *job, e *effect.InvokeModel) (sig signal.Signal, done b
 	if !j.started {
 		var blocks []snapshot.Block
 		blocks, j.calls = w.reply(&e.Request)
+		if w.team != nil {
+			blocks, j.review = w.team.withhold(w.s, blocks)
+		}
 		for i, block := range blocks {
 			rest := snapshot.Block{Type: block.Type}
 			if w.chance(30) {
@@ -210,7 +216,7 @@ func (w *world) stream(j *job, e *effect.InvokeModel) (sig signal.Signal, done b
 	} else if j.calls > 0 {
 		end.Finish = snapshot.FinishToolCalls
 	}
-	return signal.StreamEnd{At: w.now, Ticket: e.Ticket, Completion: end}, true
+	return signal.StreamEnd{At: w.now, Ticket: e.Ticket, Completion: end, Review: w.review(j, &e.Request)}, true
 }
 
 func (w *world) settle(e *effect.RunTool) signal.Signal {
@@ -259,20 +265,4 @@ func (w *world) someCalls() (ids snapshot.List[string]) {
 		}
 	}
 	return ids
-}
-
-func (w *world) check(e effect.Check) signal.Checked {
-	if w.hook != nil {
-		return w.hook(e)
-	}
-	var verdicts []signal.Verdict
-	for call := range e.Snapshot.Calls() {
-		if w.chance(50) {
-			verdicts = append(verdicts, signal.Verdict{
-				Call: call.ID, Action: pick(w.dice, signal.ActionAllow, signal.ActionDeny, signal.ActionHold, signal.ActionFail),
-				Reason: sometimes(w.dice, 50, "House rules."), Input: sometimes(w.dice, 30, `{"path":"b"}`, `{"path":"b"}`, "oops"),
-			})
-		}
-	}
-	return signal.Checked{Verdicts: snapshot.ListOf(verdicts...), Withheld: w.someCalls(), Stop: sometimes(w.dice, 30, "enough"), Problem: sometimes(w.dice, 60, "a field is missing")}
 }

@@ -16,8 +16,10 @@ type Config struct {
 	Tools     List[Tool]  `json:"tools,omitzero"`
 	Output    Output      `json:"output,omitzero"`
 
-	// Then names the agent that takes the run over once this one has given its final reply.
-	Then string `json:"then,omitzero"`
+	// Transfers are the tools that move the session to another agent. Then names the
+	// agent that it moves to once this one has given its final reply.
+	Transfers List[Transfer] `json:"transfers,omitzero"`
+	Then      string         `json:"then,omitzero"`
 
 	Limits     Limits     `json:"limits,omitzero"`
 	Retry      Retry      `json:"retry,omitzero"`
@@ -74,9 +76,12 @@ type Tool struct {
 	// KeepsApprovals lets a call that was made under an earlier Schema run, if
 	// its arguments fit this one.
 	KeepsApprovals bool `json:"keeps_approvals,omitzero"`
+}
 
-	// Transfer names the agent to which a successful call moves the session.
-	Transfer string `json:"transfer,omitzero"`
+// A Transfer says that a successful call to a tool moves the session to an agent.
+type Transfer struct {
+	Tool  string `json:"tool,omitzero"`
+	Agent string `json:"agent,omitzero"`
 }
 
 // Output asks for a final reply that is JSON of a given shape.

@@ -60,7 +60,8 @@ func Define(spec Spec) *Definition {
 		tools = append(tools, readerTool)
 	}
 	for _, transfer := range d.Transfers {
-		tools = append(tools, transfer.tool())
+		t := transfer.tool()
+		tools, config.Transfers = append(tools, t), config.Transfers.Append(snapshot.Transfer{Tool: t.Describe().Name, Agent: transfer.To})
 	}
 	tools = d.deferTools(tools)
 	described := make([]snapshot.Tool, len(tools))
@@ -77,7 +78,7 @@ func Define(spec Spec) *Definition {
 			}
 		}
 	}
-	d.holds = d.holds || len(d.Children) > 0 || d.transfers()
+	d.holds = d.holds || len(d.Children) > 0 || d.MayTransfer()
 	for _, text := range d.Instructions {
 		config.System = paragraphs(config.System, text)
 	}
@@ -91,7 +92,7 @@ func (d *Definition) defineChild(member Member) *Definition {
 	spec.Logger, spec.Observer = d.Logger, d.Observer
 	spec.Config.Indeterminate, spec.Config.Approval.Expiry = d.Config.Indeterminate, d.Config.Approval.Expiry
 	child := Define(spec.with(member.Model, member.Options))
-	if child.transfers() {
+	if child.MayTransfer() {
 		panic(fmt.Sprintf("pawl: the sub-agent %q cannot transfer, since its caller waits for its reply", member.Name))
 	}
 	return child

@@ -57,6 +57,17 @@ func NewHost(spec Spec) *Host {
 	return h
 }
 
+// Options returns the option that makes a spec the host's.
+func (h *Host) Options() Option { return NewOption(func(s *Spec) { *s = h.spec.with(nil, nil) }) }
+
+// Names returns the names of the agents that the host declares. A resolver's are not known.
+func (h *Host) Names() (names []string) {
+	for _, d := range h.members {
+		names = append(names, d.Config.Agent)
+	}
+	return names
+}
+
 // drives reports whether the host has any agent, or only reads and records.
 func (h *Host) drives() bool { return len(h.members) > 0 || h.spec.Resolver != nil }
 

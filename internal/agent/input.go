@@ -38,7 +38,7 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	}
 
 	sig.Config = d.Config
-	sig.Follow = name == "" && original == nil && d.transfers() && (id.Agent == "" || id.Agent == d.Config.Agent)
+	sig.Follow = name == "" && original == nil && d.MayTransfer() && (id.Agent == "" || id.Agent == d.Config.Agent)
 	repeats := original != nil && h.canRepeat(d, original, sig)
 	if repeats && original.Principal == sig.Principal {
 		sig.Config = original.Config

@@ -5,15 +5,14 @@ import (
 	"regexp"
 
 	"github.com/pawl/pawl/internal/clip"
-	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
 
 // A Transfer declares an agent to which this one may move its session.
 type Transfer struct{ To, Description string }
 
-// transfers reports whether the agent's runs can move to another.
-func (d *Definition) transfers() bool { return len(d.Transfers) > 0 || d.Config.Then != "" }
+// MayTransfer reports whether the agent's runs can move to another.
+func (d *Definition) MayTransfer() bool { return len(d.Transfers) > 0 || d.Config.Then != "" }
 
 const maxToolName = 64
 
@@ -30,16 +29,5 @@ func (t Transfer) tool() tool.Tool {
 	done := func(context.Context, arguments) (string, error) {
 		return "Transferred. You are now the agent " + t.To + ".", nil
 	}
-	return transferTool{tool.New(name, description, done, tool.Idempotent()), t.To}
-}
-
-type transferTool struct {
-	tool.Tool
-	to string
-}
-
-func (t transferTool) Describe() snapshot.Tool {
-	described := t.Tool.Describe()
-	described.Transfer = t.to
-	return described
+	return tool.New(name, description, done, tool.Idempotent())
 }

@@ -96,7 +96,7 @@ var rules = func() map[string]rule {
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		WholeResult.Call LargeResults.Reader Deferred.Search
-		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Checked.Stop Run.Detail
+		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`) {
 		rules[field] = func(_ *Redactor, s string) string { return s }
 	}

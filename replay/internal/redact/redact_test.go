@@ -74,7 +74,7 @@ func TestOnlyNamesAndIDsSurvive(t *testing.T) {
 		Run.ID Session.Run Submit.Run Abort.Run Withdraw.Run Prior.Run Input.Run Input.Into Turn.Run Call.Run Checkpoint.Run
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call Tool.Name Block.MediaType
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
-		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Checked.Stop Run.Detail
+		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		WholeResult.Call LargeResults.Reader Deferred.Search
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`
 	for _, zero := range []any{
