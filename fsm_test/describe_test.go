@@ -74,6 +74,9 @@ func (sc *scenario) show(what string) {
 		for turn := range sc.stored.facts().Turns.All() {
 			sc.printTurn(turn)
 		}
+	case "agent":
+		in := sc.s.Input()
+		sc.print("%s from=%v model=%s mode=%s tokens=%d", sc.s.Run().Agent, in.From.Slice(), in.Config.Model.Name, in.Config.Approval.Mode, in.Config.Limits.Tokens)
 	case "usage":
 		u := sc.s.Run().Usage
 		sc.print("input=%s output=%s cache_read=%s cost=%s %s", u.Input, u.Output, u.CacheRead, u.Cost, u.Currency)

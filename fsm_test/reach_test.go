@@ -21,19 +21,19 @@ func TestGeneratorsReachEverything(t *testing.T) {
 		"settled":     "invoking compacting faulted",
 		"faulted":     "invoking compacting",
 		"reason":      "stop length content_filter other policy",
-		"policy":      "max_steps max_tokens max_cost tool:search enough",
-		"error":       "aborted interrupted superseded timeout shutdown abandoned model_failed context_overflow compaction_failed tool_indeterminate",
+		"policy":      "max_steps max_tokens max_cost max_transfers tool:search enough",
+		"error":       "aborted interrupted superseded timeout shutdown abandoned model_failed context_overflow compaction_failed tool_indeterminate refused",
 		"input":       "waiting started absorbed withdrawn",
 		"outcome":     "success error denied not_run unknown",
 		"hold":        "approval question indeterminate child resumed pending approved answered denied expired cancelled superseded",
 		"checkpoint":  "threshold overflow request refused start stubs prompt",
-		"turn":        "interrupted superseded empty refused",
+		"turn":        "interrupted superseded empty refused runtime",
 		"stop":        "empty_reply",
 		"other":       "empty_reply",
 		"reject":      "invalid busy stale duplicate conflict unknown decided expired unconfirmed",
 		"told":        "nearest place repeat",
 		"context":     "whole stubbed loaded",
-		"run":         "fallback invalidated late overflows",
+		"run":         "fallback invalidated late overflows transferred planned sent_back",
 	} {
 		for value := range strings.FieldsSeq(values) {
 			missing[kind+" "+value] = true
@@ -60,7 +60,9 @@ func TestGeneratorsReachEverything(t *testing.T) {
 
 func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 	for input := range f.Inputs.All() {
-		reach("input", string(input.State))
+		if reach("input", string(input.State)); input.From.Len() > 1 {
+			reach("run", "transferred")
+		}
 	}
 	for call := range f.Calls.All() {
 		reach("outcome", string(call.Result.Outcome))
@@ -94,6 +96,12 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 	for run := range f.Runs.All() {
 		if run.Work.Model > 0 {
 			reach("run", "fallback")
+		}
+		if run.Work.Plan.Len() > 0 {
+			reach("run", "planned")
+		}
+		if run.Work.SentBack > 0 {
+			reach("run", "sent_back")
 		}
 		if mended := run.Work.Mended; mended.Equal(snapshot.ListOf(snapshot.FailureOverflow, snapshot.FailureOverflow)) {
 			reach("run", "overflows")

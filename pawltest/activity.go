@@ -162,6 +162,7 @@ func (t *activity) resolve() {
 	full := n.session == c.sessions[0] && !c.healed && c.chance(6) // its turn comes with a later sweep
 	t.done(func(m *owner.Machine) {
 		if full {
+			n.noPlace = n.noPlace || m.Awaits(t.Task)
 			m.NoPlace(t.Task)
 		} else if m.Resolved(t.Task, agent, err) {
 			input, _ := owner.NextInput(m.Latest)

@@ -27,9 +27,11 @@ type watch struct {
 	requests map[*owner.Request]int // to be acknowledged: one more than the steps that come first
 	append   commit                 // the latest
 
-	agent  owner.Agent
-	name   string // of that agent
-	drives string // the run that it was resolved for
+	agent owner.Agent
+	name  string // of that agent
+
+	noPlace bool   // the run was told to wait for its turn
+	drives  string // the run that it was resolved for
 
 	mayStop     bool // something has happened that is a reason to stop
 	broken      bool
@@ -251,7 +253,7 @@ func (n *node) checkEnding(end *owner.Ending) {
 	}
 	c.require(len(n.events) == 0 && n.durable == n.steps, "the lease is kept until all is stored and published")
 	_, unfinished := owner.NextInput(s)
-	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued
+	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued || n.mayStop && n.noPlace
 	c.require(unfinished || !end.Queued, "only a session with work waits for a place")
 	c.require(!unfinished || s.Held() || excused, "the lease is kept while there is work")
 }
