@@ -11,9 +11,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/skill"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/tool"
@@ -33,16 +36,19 @@ type agentFlags struct {
 	extraBody              string
 
 	toolFlags
+	fileFlags
 
 	approve           snapshot.Mode
 	indeterminate     snapshot.Indeterminate
 	maxSteps, retries int
 	maxCost           amount
+
+	given *pflag.FlagSet
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.SortFlags = false
+	f.given, flags.SortFlags = flags, false
 	flags.StringVar(&f.model, "model", "", "the model, as `PROTOCOL:NAME`: "+protocolList)
 	flags.StringVar(&f.baseURL, "base-url", "", "the server's `URL`: with /v1 for OpenAI, without for Anthropic and Gemini")
 	flags.StringArrayVar(&f.fallbacks, "fallback", nil, "a `MODEL` to try once those before it have failed; may be repeated")
@@ -50,6 +56,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.extraBody, "extra-body", "", "a `JSON` object to merge into each request")
 	flags.Func("name", "the agent's `NAME`: only an agent of that name drives its runs", f.setName)
 	flags.StringArrayVar(&f.formerNames, "former-name", nil, "also drive the runs of the agent with this `NAME`, or with '' those that have none; may be repeated")
+	f.fileFlags.register(cmd)
 	f.toolFlags.register(cmd)
 	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
 	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
@@ -75,9 +82,9 @@ func (f *agentFlags) setName(name string) error {
 	return nil
 }
 
-// goesBy reports whether the agent drives the runs that record a name.
+// goesBy reports whether one of the agents drives the runs that record a name.
 func (f *agentFlags) goesBy(name string) bool {
-	return f.name == name || slices.Contains(f.formerNames, name)
+	return f.member(name).name == name || slices.Contains(f.formerNames, name)
 }
 
 // modes go from the strictest to the loosest.
@@ -85,40 +92,95 @@ var modes = []snapshot.Mode{snapshot.ModeManual, snapshot.ModeAcceptEdits, snaps
 
 // A kit is what the agent flags describe. Close it after its agent.
 type kit struct {
-	model   driver.Model
+	model   driver.Model // nil if the agents come from files
 	options []pawl.Option
-	tools   []tool.Tool  // also among the options
-	fromMCP []string     // the names of some of those
-	lean    contextFlags // with --defer-tools if that is implied
+	tools   []tool.Tool // also among the options
+	fromMCP []string    // the names of some of those
+	skills  []skill.Skill
 	closers []io.Closer
 
-	workspace    folder
-	instructions string // of the MCP servers
+	instructions []string // of the workspace and the MCP servers
+
+	defined map[string]*agent.Definition // nil until define
 }
 
-// open checks the flags, and starts the MCP servers.
+// open checks the flags, reads the files that they name, and starts the MCP servers.
 func (f *agentFlags) open(ctx context.Context) (*kit, error) {
-	models, err := f.newModels()
+	if err := f.load(); err != nil {
+		return nil, err
+	}
+	skills, err := f.readSkills()
 	if err != nil {
 		return nil, err
 	}
-	k := &kit{model: models[0], workspace: folderAt(f.workspace), lean: f.lean}
-	if err := f.openTools(ctx, k, append([]string{f.model}, f.fallbacks...)); err != nil {
+	k, open := &kit{skills: skills}, f.openOne
+	if f.team != nil {
+		open = f.openTeam
+	}
+	if err := open(ctx, k); err != nil {
 		k.close()
 		return nil, err
 	}
-	k.options = []pawl.Option{
+	return k, nil
+}
+
+// openOne gives a kit the agent that flags alone describe.
+func (f *agentFlags) openOne(ctx context.Context, k *kit) error {
+	models, err := f.newModels()
+	if err != nil {
+		return err
+	}
+	err = f.openTools(ctx, k, f.modelSpecs())
+	k.model = models[0]
+	k.options = append([]pawl.Option{f.binding(), pawl.Tools(k.tools...), skill.Offer(k.skills...)}, f.options(models, k)...)
+	return err
+}
+
+// modelSpecs returns the models of all the agents, as the flags name them.
+func (f *agentFlags) modelSpecs() []string {
+	specs := slices.Clone(f.fallbacks)
+	for _, m := range f.members() {
+		specs = append(specs, m.model)
+	}
+	return specs
+}
+
+// options returns the rest of an agent that has been given its tools and skills.
+func (f *agentFlags) options(models []driver.Model, tools *kit) []pawl.Option {
+	options := []pawl.Option{
 		pawl.Name(f.name, f.formerNames...),
-		k.workspace.option(),
 		pawl.Fallbacks(models[1:]...),
-		pawl.System(k.systemPrompt(f.system)),
-		k.toolsOption(),
 		pawl.Approval(snapshot.Approval{Mode: f.approve}),
 		pawl.Indeterminate(f.indeterminate),
 		pawl.Limits(snapshot.Limits{Steps: f.maxSteps, Cost: int64(f.maxCost)}),
 		pawl.Retry(snapshot.Retry{Max: f.retries}),
+		f.lean.option(tools.fromMCP, f.modelSpecs()),
 	}
-	return k, nil
+	if f.system != "" {
+		options = append(options, pawl.System(f.system))
+	}
+	for _, text := range tools.instructions {
+		options = append(options, pawl.Instructions(text))
+	}
+	return options
+}
+
+// specs returns what the options say of each agent, by its name.
+func (k *kit) specs() map[string]agent.Spec {
+	own := agent.NewSpec(k.model, agent.Options(k.options))
+	specs := map[string]agent.Spec{own.Config.Agent: own}
+	for _, member := range own.Members {
+		specs[member.Name] = agent.NewSpec(member.Model, member.Options)
+	}
+	return specs
+}
+
+// define works out the model and the tools of each agent, to compare with those of a run.
+func (k *kit) define() {
+	k.defined = map[string]*agent.Definition{}
+	for name, spec := range k.specs() {
+		k.defined[name] = agent.Define(spec)
+	}
 }
 
 // agent returns the kit's agent on a store.

@@ -144,6 +144,7 @@ func (f *foreground) revised(ctx context.Context, r *pawl.Revision) (input snaps
 }
 
 func (f *foreground) revise(ctx context.Context, r pawl.Revision, original snapshot.Input) error {
+	f.grants = f.flags.approve
 	if original.Run != "" {
 		if err := f.equipFor(ctx, original); err != nil {
 			return err
@@ -153,7 +154,6 @@ func (f *foreground) revise(ctx context.Context, r pawl.Revision, original snaps
 	} else if err := f.equip(ctx, k); err != nil {
 		return err
 	}
-	f.grants = f.flags.approve
 	r.Input.Principal, r.Input.Attributes = f.principal, original.Attributes.Map()
 	if r.Input.Attributes == nil {
 		r.Input.Attributes = map[string]string{}

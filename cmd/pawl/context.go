@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/skill"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 	"github.com/pawl/pawl/tool/mcp"
@@ -54,44 +55,43 @@ func tooMany(tools int, models []string) bool {
 	})
 }
 
-// addMCP gives the kit the tools of its MCP servers.
-func (k *kit) addMCP(client *mcp.Client, models []string) {
-	f := &k.lean
-	f.deferTools = f.deferTools || tooMany(len(k.tools)+len(client.Tools())+len(f.reserved()), models)
-	for _, t := range client.Tools(slices.Concat(k.tools, f.reserved())...) {
+// addMCP gives the kit the tools of its MCP servers. Stand-ins for the tools that the
+// flags add keep them from being given one of those names.
+func (k *kit) addMCP(client *mcp.Client, f contextFlags, models []string) {
+	taken := slices.Clone(k.tools)
+	reserve := func(name string, added bool) {
+		if added {
+			taken = append(taken, tool.New(name, "", func(context.Context, struct{}) (string, error) { return "", nil }))
+		}
+	}
+	reserve(agent.ReaderName, f.keepResults)
+	reserve(skill.ToolName, len(k.skills) > 0)
+	reserve(agent.SearchName, f.deferTools || tooMany(len(taken)+len(client.Tools()), models))
+	for _, t := range client.Tools(taken...) {
 		k.tools, k.fromMCP = append(k.tools, t), append(k.fromMCP, t.Describe().Name)
 	}
 }
 
-// has reports whether the kit's agent has a tool.
-func (k *kit) has(name string) bool {
-	return name == agent.SearchName && k.lean.deferTools && len(k.fromMCP) > 0 || name == agent.ReaderName && k.lean.keepResults ||
-		slices.ContainsFunc(k.tools, func(t tool.Tool) bool { return t.Describe().Name == name })
-}
-
-// reserved returns stand-ins for the tools that the flags add, so that no MCP tool
-// is given one of their names.
-func (f *contextFlags) reserved() (tools []tool.Tool) {
-	for name, added := range map[string]bool{agent.SearchName: f.deferTools, agent.ReaderName: f.keepResults} {
-		if added {
-			tools = append(tools, tool.New(name, "", func(context.Context, struct{}) (string, error) { return "", nil }))
+// option applies the flags to an agent. It comes after the agent's tools, since a file
+// may have chosen few enough of them for its models.
+func (f *contextFlags) option(fromMCP, models []string) pawl.Option {
+	return pawl.Option(agent.NewOption(func(s *agent.Spec) {
+		count := len(s.Tools) + len(s.SubAgents) + len(s.Transfers)
+		if f.keepResults {
+			s.Apply([]agent.Option{agent.Option(pawl.KeepResults(0))})
+			count++
 		}
-	}
-	return tools
-}
-
-// toolsOption gives an agent the kit's tools.
-func (k *kit) toolsOption() pawl.Option {
-	var options []pawl.Option
-	for _, t := range k.tools {
-		if k.lean.deferTools && slices.Contains(k.fromMCP, t.Describe().Name) {
-			options = append(options, pawl.DeferTools(t))
-		} else {
-			options = append(options, pawl.Tools(t))
+		if !f.deferTools && !tooMany(count, models) {
+			return
 		}
-	}
-	if k.lean.keepResults {
-		options = append(options, pawl.KeepResults(0))
-	}
-	return pawl.Bundle(options...)
+		var offered []tool.Tool
+		for _, t := range s.Tools {
+			if slices.Contains(fromMCP, t.Describe().Name) {
+				s.Deferred = append(s.Deferred, t)
+			} else {
+				offered = append(offered, t)
+			}
+		}
+		s.Tools = offered
+	}))
 }

@@ -92,6 +92,7 @@ func (f *foreground) watch(pace terminal.Pace) {
 func (f *foreground) equip(ctx context.Context, k *kit) error {
 	_ = f.agent.Close(ctx) // it has done no work
 	f.kit = k
+	k.define()
 	f.agent = k.agent(f.backend, quiet()).In(f.namespace)
 	f.session = f.agent.Session(f.session.ID())
 	f.session.Subscribe(f.view.Handle)

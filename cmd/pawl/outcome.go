@@ -117,7 +117,7 @@ func (f *foreground) resumeHint(ctx context.Context) string {
 
 // resumeLine returns the command that goes on with an input's run.
 func (f *foreground) resumeLine(session snapshot.Session, input snapshot.Input) string {
-	return f.hint(append([]string{"resume", f.session.ID()}, needed(input, boundTo(session, input))...)...)
+	return f.hint(append([]string{"resume", f.session.ID()}, needed(f.withFilesGiven(input), boundTo(session, input))...)...)
 }
 
 // latest returns the session as it is now, or else as the command found it.

@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -10,13 +12,14 @@ import (
 
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
 
 // A run is pinned to a model's name and to its tools, but not to where they
 // are. An input's attributes note that, so that a later command can say which
-// flags it needs. An address, an MCP file or a workspace is never taken from
+// flags it needs. An address, a file or a folder is never taken from
 // them unasked: the session may have been imported from anyone.
 const (
 	attrModel     = "cli.model"
@@ -25,18 +28,54 @@ const (
 	attrBaseURL   = "cli.base_url"
 	attrMCP       = "cli.mcp"
 	attrWorkspace = "cli.workspace"
+	attrAgent     = "cli.agent"
+	attrSkills    = "cli.skills"
+	attrSetting   = "cli.setting." // and the name of one of the settings
 )
 
-// attrMCPFile names the attribute for each --mcp: cli.mcp, cli.mcp.2 and so on.
-func attrMCPFile(i int) string {
+// settings are the flags that a run of agent files keeps for the agents that it has yet
+// to reach. Its config has them only for the present one.
+var settings = []string{
+	"approve", "system", "max-steps", "max-cost", "retries", "indeterminate", "context-window", "max-output-tokens",
+	"reasoning-effort", "extra-body", "ask-user", "defer-tools", "keep-results",
+}
+
+// numbered names the attribute for each use of a flag: cli.mcp, cli.mcp.2 and so on.
+func numbered(attr string, i int) string {
 	if i == 0 {
-		return attrMCP
+		return attr
 	}
-	return attrMCP + "." + strconv.Itoa(i+1)
+	return attr + "." + strconv.Itoa(i+1)
+}
+
+func notePaths(attributes map[string]string, attr string, paths []string) {
+	for i, path := range paths {
+		attributes[numbered(attr, i)] = absolute(path)
+	}
+	delete(attributes, numbered(attr, len(paths))) // which ends the list
+}
+
+// fromFiles reports whether an input was given to the agents of --agent.
+func fromFiles(input snapshot.Input) bool { return input.Attributes.Get(attrAgent) != "" }
+
+// withFilesGiven returns an input as if it had been given this command's agent files and
+// skills, which may have been moved since.
+func (f *foreground) withFilesGiven(input snapshot.Input) snapshot.Input {
+	if f.flags.team != nil && f.flags.goesBy(input.Config.Agent) {
+		attributes := map[string]string{}
+		maps.Copy(attributes, input.Attributes.Map())
+		notePaths(attributes, attrAgent, f.flags.agents)
+		notePaths(attributes, attrSkills, f.flags.skills)
+		input.Attributes = snapshot.MetadataOf(attributes)
+	}
+	return input
 }
 
 func (f *agentFlags) attributes() map[string]string {
-	attributes := map[string]string{attrModel: portable(f.model)}
+	attributes := map[string]string{}
+	if f.model != "" {
+		attributes[attrModel] = portable(f.model)
+	}
 	for _, spec := range f.fallbacks {
 		attributes[attrFallbacks] += portable(spec) + "\n"
 	}
@@ -47,11 +86,27 @@ func (f *agentFlags) attributes() map[string]string {
 	if u, err := url.Parse(f.baseURL); err == nil && f.baseURL != "" && served {
 		attributes[attrBaseURL] = (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String() // a key may be in the rest
 	}
-	for i, path := range f.mcpFiles() {
-		attributes[attrMCPFile(i)] = absolute(path)
-	}
+	notePaths(attributes, attrMCP, f.mcpFiles())
+	notePaths(attributes, attrAgent, f.agents)
+	notePaths(attributes, attrSkills, f.skills)
 	if f.workspace != "" {
 		attributes[attrWorkspace] = string(folderAt(f.workspace))
+	}
+	if f.team == nil {
+		return attributes
+	}
+	for _, m := range f.team {
+		if f.workspace == "" && m.workspace != "" {
+			attributes[attrWorkspaceOf+m.name] = string(folderAt(m.workspace))
+		}
+	}
+	for _, name := range settings {
+		if flag := f.given.Lookup(name); flag.Changed {
+			attributes[attrSetting+name] = flag.Value.String()
+		}
+	}
+	if f.name != "" {
+		attributes[attrSetting+"name"] = f.name
 	}
 	return attributes
 }
@@ -59,7 +114,7 @@ func (f *agentFlags) attributes() map[string]string {
 // storedModel returns the --model that an input was given, if that is known.
 // A name alone will not do for a provider, since the server may have been any.
 func storedModel(input snapshot.Input) string {
-	if name := input.Config.Model.Name; strings.HasPrefix(name, scriptPrefix) {
+	if name := input.Config.Model.Name; strings.HasPrefix(name, scriptPrefix) && !fromFiles(input) {
 		return name
 	}
 	return input.Attributes.Get(attrModel)
@@ -72,16 +127,12 @@ func storedFallbacks(input snapshot.Input) []string {
 
 // needed returns the flags that an input's run cannot go on without, in a folder.
 func needed(input snapshot.Input, workspace folder) (words []string) {
-	if storedModel(input) == "" {
+	if storedModel(input) == "" && !fromFiles(input) {
 		words = append(words, "--model", input.Config.Model.Name)
 	}
-	flags := [][2]string{{"--base-url", attrBaseURL}}
-	for i := 0; input.Attributes.Get(attrMCPFile(i)) != ""; i++ {
-		flags = append(flags, [2]string{"--mcp", attrMCPFile(i)})
-	}
-	for _, flag := range flags {
-		if value := input.Attributes.Get(flag[1]); value != "" {
-			words = append(words, flag[0], value)
+	for _, flag := range [][2]string{{"--agent", attrAgent}, {"--skills", attrSkills}, {"--base-url", attrBaseURL}, {"--mcp", attrMCP}} {
+		for i := 0; input.Attributes.Get(numbered(flag[1], i)) != ""; i++ {
+			words = append(words, flag[0], input.Attributes.Get(numbered(flag[1], i)))
 		}
 	}
 	if workspace != "" {
@@ -112,8 +163,8 @@ func unfinished(snap snapshot.Snapshot) (inputs []snapshot.Input) {
 // equipFor readies an agent for the run of an input, or says what is missing.
 func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 	flags := f.flags
-	if flags.model = cmp.Or(flags.model, storedModel(input)); flags.model == "" {
-		return usagef("the run needs the model %s; pass it with --model, and its --base-url and tools if it had any", input.Config.Model.Name)
+	if err := f.recall(input); err != nil {
+		return err
 	}
 	if flags.baseURL == "" && input.Attributes.Get(attrBaseURL) != "" {
 		return usagef("the run's model is on a server of its own; pass %s", quoted(needed(input, boundTo(f.before.Session(), input))))
@@ -126,17 +177,43 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 			flags.fallbacks = append(flags.fallbacks, spec)
 		}
 	}
-	flags.name = cmp.Or(flags.name, input.Config.Agent)
-	flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
-	flags.lean.add(&input.Config)
 	k, err := flags.open(ctx)
 	if err != nil {
 		return err
 	}
-	if model, ok := k.model.(*script.Model); ok && strings.HasPrefix(input.Config.Model.Name, "script") {
+	if model, ok := k.specs()[flags.member(input.Config.Agent).name].Model.(*script.Model); ok && strings.HasPrefix(input.Config.Model.Name, "script") {
 		model.Name = input.Config.Model.Name // a script may have been moved
 	}
 	return cmp.Or(f.equip(ctx, k), f.equipped(f.before.Session(), input))
+}
+
+// recall gives the flags that were left out the values that an input's run began with.
+func (f *foreground) recall(input snapshot.Input) error {
+	flags := f.flags
+	if !fromFiles(input) && len(flags.agents) == 0 {
+		flags.name = cmp.Or(flags.name, input.Config.Agent)
+		flags.askUser = flags.askUser || slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
+		flags.lean.add(&input.Config)
+		if flags.model = cmp.Or(flags.model, storedModel(input)); flags.model == "" {
+			return usagef("the run needs the model %s; pass it with --model, and its --base-url and tools if it had any", input.Config.Model.Name)
+		}
+		return nil
+	}
+	// What is missing might otherwise show only in a later stage.
+	for attr, given := range map[string][]string{attrAgent: flags.agents, attrSkills: flags.skills, attrMCP: flags.mcpFiles()} {
+		if len(given) == 0 && fromFiles(input) && input.Attributes.Get(attr) != "" {
+			return usagef("the run needs the files that it began with; pass %s", quoted(needed(input, boundTo(f.before.Session(), input))))
+		}
+	}
+	flags.model = cmp.Or(flags.model, input.Attributes.Get(attrModel))
+	for _, name := range append(settings, "name") {
+		if value := input.Attributes.Get(attrSetting + name); value != "" && !flags.given.Changed(name) {
+			if err := flags.given.Set(name, value); err != nil {
+				return fmt.Errorf("run %s has a damaged record of its flags: %w", input.Run, err)
+			}
+		}
+	}
+	return nil
 }
 
 // fits says why the agent cannot drive an input's run.
@@ -148,22 +225,24 @@ func (f *foreground) fits(session snapshot.Session, input snapshot.Input) error 
 func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) error {
 	switch name := input.Config.Agent; {
 	case f.flags.goesBy(name):
+	case fromFiles(input):
+		return usagef("run %s belongs to the agent %q; pass %s", input.Run, name, quoted(needed(input, boundTo(session, input))))
 	case name == "":
 		return usagef("run %s belongs to an unnamed agent; leave --name out, or add --former-name ''", input.Run)
 	default:
 		return usagef("run %s belongs to the agent %q; pass --name %s, or --former-name %[3]s if it was renamed", input.Run, name, quoted([]string{name}))
 	}
-	if name := input.Config.Model.Name; name != f.kit.model.Describe().Name {
+	if name := input.Config.Model.Name; !f.hasModelOf(input) {
 		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
 			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
 	}
 	var missing []string
-	wanted := input.Config.Tools
+	wanted, definition := input.Config.Tools, f.agentFor(input)
 	if input.Run == f.before.Run().ID {
 		wanted = fsm.Tools(f.before) // with those that it has loaded
 	}
 	for want := range wanted.All() {
-		if !f.kit.has(want.Name) {
+		if !definition.HasTool(want.Name) {
 			missing = append(missing, want.Name)
 		}
 	}
@@ -174,7 +253,18 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 		missing = append(missing[:3], "…")
 	}
 	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
-		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp or --workspace that has them"), f.hint("abort", f.session.ID()))
+		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.hint("abort", f.session.ID()))
+}
+
+// agentFor returns the agent that would drive an input's run.
+func (f *foreground) agentFor(input snapshot.Input) *agent.Definition {
+	return f.kit.defined[f.flags.member(input.Config.Agent).name]
+}
+
+// hasModelOf reports whether that agent has the run's model. Between two agents a run has none.
+func (f *foreground) hasModelOf(input snapshot.Input) bool {
+	name := input.Config.Model.Name
+	return name == "" || name == f.agentFor(input).Config.Model.Name
 }
 
 // fitsQueue is fits for all the inputs that the agent would start unasked: it
@@ -182,7 +272,7 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 func (f *foreground) fitsQueue(session snapshot.Session, inputs []snapshot.Input) error {
 	for i, input := range inputs {
 		here := f.inPlace(session, input) == nil
-		ours := here && f.flags.goesBy(input.Config.Agent) && input.Config.Model.Name == f.kit.model.Describe().Name
+		ours := here && f.flags.goesBy(input.Config.Agent) && f.hasModelOf(input)
 		if i > 0 && !ours {
 			break
 		}

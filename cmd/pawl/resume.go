@@ -29,8 +29,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Continue a session after a crash, a shutdown or a decision",
 		Long: `Continue a session's run, and then any inputs that wait behind it. A run keeps
 the agent's name, the model and the settings that it began with. Pass its --base-url,
---header, --mcp and --workspace again; another workspace needs --rebind. A looser
---approve approves the calls that it would not hold.
+--header, --agent, --skills, --mcp and --workspace again; another workspace needs
+--rebind. A looser --approve approves the calls that it would not hold.
 
 ` + exitCodes,
 		Example: `  pawl resume fix --workspace .
@@ -59,7 +59,14 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 	case snap.Session().Version == 0:
 		return f.noSession(f.session.ID())
 	case len(inputs) == 0 && snap.Run().ID == "":
-		hint := f.hint("run", "--session", f.session.ID(), "--model", cmp.Or(f.flags.model, "MODEL"))
+		words := []string{"run", "--session", f.session.ID()}
+		for _, path := range f.flags.agents {
+			words = append(words, "--agent", path)
+		}
+		if f.flags.model != "" || len(f.flags.agents) == 0 {
+			words = append(words, "--model", cmp.Or(f.flags.model, "MODEL"))
+		}
+		hint := f.hint(words...)
 		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), hint)
 	case len(inputs) == 0:
 		result, err := f.session.Run(snap.Run().ID).Wait(ctx)
@@ -78,7 +85,7 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 	}
 	session := snap.Session()
 	if rebind {
-		session.Metadata = rebound(session, inputs, f.kit.workspace)
+		session.Metadata = rebound(session, inputs, folderAt(f.flags.workspace))
 	}
 	if err := f.fitsQueue(session, inputs); err != nil {
 		return err
@@ -130,7 +137,7 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		return usagef("the run began with --approve %s, which cannot be made stricter; leave the flag out, or start another run", mode)
 	}
 	same := map[string]bool{
-		"system":            withoutInstructions(flags.system) == withoutInstructions(config.System),
+		"system":            withoutInstructions(flags.system) == withoutInstructions(config.System) || input.From.Len() > 0,
 		"max-steps":         flags.maxSteps == config.Limits.Steps,
 		"retries":           flags.retries == config.Retry.Max,
 		"indeterminate":     flags.indeterminate == config.Indeterminate,

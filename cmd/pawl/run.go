@@ -34,7 +34,7 @@ answer goes to standard output, and progress to standard error.
 		Args:              between(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if _, err = flags.newModels(); err != nil { // before anyone types a long prompt
+			if err = flags.load(); err != nil { // before anyone types a long prompt
 				return err
 			}
 			if input.Text, err = a.prompt(args); err != nil {
@@ -99,6 +99,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input) error {
 		}
 	}
 	input.Principal, input.Attributes = f.principal, f.flags.attributes()
+	input.Agent = f.flags.name // with several, it chooses one
 	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Submit(ctx, input) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -63,6 +64,10 @@ func (f *toolFlags) openTools(ctx context.Context, k *kit, models []string) erro
 		}
 		k.closers = append(k.closers, ws)
 		k.tools = append(append(k.tools, ws.Tools()...), ws.Shell(f.shellTimeout))
+		text, err := ws.Instructions()
+		if k.instructions = append(k.instructions, text); err != nil {
+			f.warn("going on without " + err.Error())
+		}
 	}
 	servers, err := f.servers()
 	if err != nil || len(servers) == 0 {
@@ -73,26 +78,25 @@ func (f *toolFlags) openTools(ctx context.Context, k *kit, models []string) erro
 		return fmt.Errorf("%s: %w", strings.Join(f.mcpFiles(), ", "), err)
 	}
 	for _, err := range client.Skipped() {
-		fmt.Fprintln(f.stderr(), plain.Line("going on without "+err.Error()))
+		f.warn("going on without " + err.Error())
 	}
 	k.closers = append(k.closers, client)
-	k.addMCP(client, models)
-	k.instructions = client.Instructions()
+	k.addMCP(client, f.lean, models)
+	k.instructions = append(k.instructions, client.Instructions())
 	return nil
 }
 
-// systemPrompt returns the user's prompt, and then what the MCP servers say.
-func (k *kit) systemPrompt(given string) string {
-	if given == "" || k.instructions == "" {
-		return given + k.instructions
-	}
-	return given + "\n\n" + k.instructions
-}
+func (f *toolFlags) warn(line string) { fmt.Fprintln(f.stderr(), plain.Line(line)) }
+
+// instructionsStart finds the first paragraph that tools or skills add to a system prompt.
+var instructionsStart = regexp.MustCompile(`(^|\n\n)(The MCP server "|The workspace's AGENTS\.md says:|These skills hold instructions)`)
 
 // withoutInstructions returns the part of a system prompt that the user gave.
 func withoutInstructions(prompt string) string {
-	given, _, _ := strings.Cut("\n\n"+prompt, "\n\nThe MCP server \"")
-	return strings.TrimPrefix(given, "\n\n")
+	if at := instructionsStart.FindStringIndex(prompt); at != nil {
+		return prompt[:at[0]]
+	}
+	return prompt
 }
 
 // mcpFiles leaves out an empty --mcp, which a script's unset variable gives.

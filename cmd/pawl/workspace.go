@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/pawl/pawl"
@@ -21,6 +23,10 @@ import (
 // attribute. An input never changes, so --rebind notes the new folder in the
 // session's metadata, under this prefix and the run's id.
 const reboundPrefix = attrWorkspace + "."
+
+// Without --workspace, a run is bound to the folder that each agent's file names. The
+// attribute for that is this prefix and the agent's name.
+const attrWorkspaceOf = "cli.workspace_of."
 
 // A folder is an absolute path, or empty for none.
 type folder string
@@ -40,29 +46,44 @@ func (f folder) is(other folder) bool {
 	return f == other || errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// boundTo returns the folder of an input's run, if it has one.
+// boundTo returns the folder that --workspace gave an input's run, if any.
 func boundTo(session snapshot.Session, input snapshot.Input) folder {
 	return folder(cmp.Or(session.Metadata.Get(reboundPrefix+input.Run), input.Attributes.Get(attrWorkspace)))
 }
 
-// refuses says why an input's run cannot go on in the folder.
-func (f folder) refuses(session snapshot.Session, input snapshot.Input) error {
-	if bound := boundTo(session, input); bound != "" && !f.is(bound) {
-		return fmt.Errorf("it is bound to the workspace %s", bound)
+// bindings yields the agents that an input's run binds to a folder, and those folders.
+func (f *agentFlags) bindings(session snapshot.Session, input snapshot.Input) iter.Seq2[*agentFlags, folder] {
+	return func(yield func(*agentFlags, folder) bool) {
+		if bound := boundTo(session, input); bound != "" {
+			yield(f.member(input.Config.Agent), bound)
+			return
+		}
+		for _, m := range f.members() {
+			for _, name := range append([]string{m.name}, m.formerNames...) {
+				if bound := input.Attributes.Get(attrWorkspaceOf + name); bound != "" && !yield(m, folder(bound)) {
+					return
+				}
+			}
+		}
 	}
-	return nil
 }
 
-// option has an agent leave the runs of other folders alone. The file tools
+// binding has the agents leave the runs of other folders alone. The file tools
 // stay with a folder that is moved, so one that takes its place is another.
-func (f folder) option() pawl.Option {
-	opened, _ := os.Stat(string(f))
+func (f *agentFlags) binding() pawl.Option {
+	folders, opened := map[*agentFlags]folder{}, map[*agentFlags]fs.FileInfo{}
+	for _, m := range f.members() {
+		folders[m] = folderAt(m.workspace)
+		opened[m], _ = os.Stat(string(folders[m]))
+	}
 	refuses := func(session snapshot.Session, input snapshot.Input) error {
-		if err := f.refuses(session, input); err != nil || boundTo(session, input) == "" {
-			return err
-		}
-		if now, _ := os.Stat(string(f)); !os.SameFile(opened, now) {
-			return fmt.Errorf("it is bound to the workspace %s, which has been moved or replaced since this process began", f)
+		for m, bound := range f.bindings(session, input) {
+			if !folders[m].is(bound) {
+				return fmt.Errorf("it is bound to the workspace %s", bound)
+			}
+			if now, _ := os.Stat(string(folders[m])); !os.SameFile(opened[m], now) {
+				return fmt.Errorf("it is bound to the workspace %s, which has been moved or replaced since this process began", folders[m])
+			}
 		}
 		return nil
 	}
@@ -71,16 +92,24 @@ func (f folder) option() pawl.Option {
 
 // inPlace says what to do if an input's run belongs in another folder.
 func (f *foreground) inPlace(session snapshot.Session, input snapshot.Input) error {
-	why := folderAt(f.flags.workspace).refuses(session, input)
-	if why == nil {
-		return nil
+	for m, bound := range f.flags.bindings(session, input) {
+		here := folderAt(m.workspace)
+		if here.is(bound) {
+			continue
+		}
+		why, resume := fmt.Sprintf("run %s cannot go on here: it is bound to the workspace %s", input.Run, bound), []string{"resume", f.session.ID()}
+		if _, err := os.Stat(string(bound)); errors.Is(err, fs.ErrNotExist) {
+			words := slices.Concat(resume, []string{"--rebind"}, needed(f.withFilesGiven(input), here))
+			return usagef("%s, which is gone; move it here with: %s", why, f.hint(words...))
+		}
+		there := boundTo(session, input)
+		if f.flags.workspace == "" && f.withFilesGiven(input).Attributes.Equal(input.Attributes) {
+			there = bound // the run's own agent file now names another
+		}
+		return usagef("%s; to move it, give resume another --workspace and --rebind, or go on there with: %s",
+			why, f.hint(append(resume, needed(input, there)...)...))
 	}
-	if _, err := os.Stat(string(boundTo(session, input))); errors.Is(err, fs.ErrNotExist) {
-		words := append([]string{"resume", f.session.ID(), "--rebind"}, needed(input, folderAt(f.flags.workspace))...)
-		return usagef("run %s cannot go on here: %v, which is gone; move it here with: %s", input.Run, why, f.hint(words...))
-	}
-	return usagef("run %s cannot go on here: %v; to move it, give resume another --workspace and --rebind, or go on there with: %s",
-		input.Run, why, f.resumeLine(session, input))
+	return nil
 }
 
 // rebound returns a session's metadata once the first of its unfinished inputs, and
@@ -91,7 +120,7 @@ func rebound(session snapshot.Session, inputs []snapshot.Input, to folder) snaps
 	maps.DeleteFunc(metadata, func(key, _ string) bool { return strings.HasPrefix(key, reboundPrefix) })
 	for _, input := range inputs {
 		bound := boundTo(session, input)
-		if bound != "" && bound.is(boundTo(session, inputs[0])) {
+		if (bound != "" || fromFiles(input)) && bound.is(boundTo(session, inputs[0])) {
 			bound = to
 		}
 		if string(bound) != input.Attributes.Get(attrWorkspace) {

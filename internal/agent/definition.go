@@ -110,6 +110,9 @@ func (d *Definition) goesBy(name string) bool {
 	return d.Config.Agent == name || slices.Contains(d.FormerNames, name)
 }
 
+// HasTool reports whether the agent has a tool, deferred or not.
+func (d *Definition) HasTool(name string) bool { return d.tools[name] != nil }
+
 // hasModel reports whether the agent can answer for a model, now or formerly.
 func (d *Definition) hasModel(name string) bool { return d.model(name) != nil }
 

@@ -1,0 +1,126 @@
+package skill
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/internal/frontmatter"
+	"github.com/pawl/pawl/internal/nearest"
+	"github.com/pawl/pawl/internal/textfile"
+	"github.com/pawl/pawl/tool"
+)
+
+// ToolName is the name of the tool that reads skills.
+const ToolName = "read_skill"
+
+const (
+	heading = "These skills hold instructions for particular tasks. When a task fits one, first read it with the tool " + ToolName + ".\n"
+
+	// maxPart is below a run's default limit on a result, so that the note on how to
+	// get the rest is not cut.
+	maxPart = 48 << 10
+)
+
+// Offer lists the skills that are not hidden in the system prompt, and adds the tool that
+// reads them. If there are none it does nothing. Of two with one name, the later counts.
+// Like pawl.Tools, it can be given more than once.
+func Offer(skills ...Skill) pawl.Option {
+	offered := shelf{}
+	for _, s := range skills {
+		if offered[s.Name] = s; s.Hidden {
+			delete(offered, s.Name)
+		}
+	}
+	if len(offered) == 0 {
+		return pawl.Option{}
+	}
+	var list strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(offered)) {
+		fmt.Fprintf(&list, "\n- %s: %s", name, offered[name].Description)
+	}
+	return pawl.Bundle(pawl.Instructions(heading+list.String()), pawl.Option(agent.NewOption(offered.addTo)))
+}
+
+// A shelf has skills by name.
+type shelf map[string]Skill
+
+// A reader is the tool that reads a shelf.
+type reader struct {
+	tool.Tool
+	shelf shelf
+}
+
+// addTo gives an agent one reader, for these skills and any that it already has.
+func (s shelf) addTo(spec *agent.Spec) {
+	all := shelf{}
+	spec.Tools = slices.DeleteFunc(slices.Clone(spec.Tools), func(t tool.Tool) bool {
+		earlier, ok := t.(reader)
+		maps.Copy(all, earlier.shelf)
+		return ok
+	})
+	maps.Copy(all, s)
+	read := tool.New(ToolName, "Read a skill's instructions, or one of the files that they mention.", all.read, tool.Idempotent())
+	spec.Tools = append(spec.Tools, reader{read, all})
+}
+
+type request struct {
+	Name   string `json:"name" jsonschema:"the skill's name"`
+	Path   string `json:"path,omitzero" jsonschema:"a file or folder within the skill; leave it out for the instructions"`
+	Offset int    `json:"offset,omitzero" jsonschema:"where to go on in a long text" pawl:"minimum=0"`
+}
+
+func (s shelf) read(_ context.Context, req request) (string, error) {
+	skill, ok := s[req.Name]
+	if near := nearest.Name(req.Name, maps.Keys(s)); !ok && near != "" {
+		return "", fmt.Errorf("there is no skill %.100q; did you mean %s?", req.Name, near)
+	} else if !ok {
+		return "", fmt.Errorf("there is no skill %.100q; use a name from the list in your instructions", req.Name)
+	}
+	text, err := skill.text(req.Path)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%.200s: %w", req.Path, cause(err))
+	case req.Offset > len(text):
+		return "", fmt.Errorf("the text ends at offset %d", len(text))
+	}
+	start := len(clip.Head(text, req.Offset)) // at a whole character
+	part := clip.Head(text[start:], maxPart)
+	if end := start + len(part); end < len(text) {
+		part += fmt.Sprintf("\n\n[There is more. Call again with offset %d.]", end)
+	}
+	return part, nil
+}
+
+// text returns a file of the skill, the listing of a folder, or for "" its instructions.
+func (s Skill) text(name string) (string, error) {
+	if name == "" {
+		return s.instructions(), nil
+	}
+	name, err := s.folder.resolve(name)
+	if err != nil {
+		return "", err
+	}
+	if info, err := fs.Stat(s.folder.fsys, name); err == nil && info.IsDir() {
+		return strings.Join(s.folder.list(name), "\n"), nil
+	}
+	return textfile.ReadFS(s.folder.fsys, name, frontmatter.MaxBytes)
+}
+
+func (s Skill) instructions() string {
+	files := s.folder.list(s.folder.dir)
+	if len(files) == 0 {
+		return s.body
+	}
+	where := ""
+	if s.Dir != "" {
+		where = ", in " + s.Dir
+	}
+	return fmt.Sprintf("%s\n\nThe skill has these files%s. To read one, give its path to %s.\n%s", s.body, where, ToolName, strings.Join(files, "\n"))
+}
