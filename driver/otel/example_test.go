@@ -35,3 +35,11 @@ func Example() {
 	// chat script
 	// invoke_agent forecaster
 }
+
+func ExampleWatch() {
+	model := script.New(script.Say("Hello."))
+
+	agent := pawl.New(model, pawl.Observer(otel.New(otel.Totals())))
+	stop := otel.Watch(agent)
+	defer stop()
+}

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/driver/internal/served"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -26,14 +27,15 @@ const (
 	outcomeKey   = attribute.Key("pawl.call.outcome")
 )
 
-// toolKey holds the name of the tool whose call a context belongs to.
+// toolKey holds the snapshot.Tool whose call a context belongs to.
 type toolKey struct{}
 
 func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run)) {
 	first, isChild := s.Run(), s.Session().Parent.Session != ""
 	name := valid(cmp.Or(first.Agent, o.name))
+	asTool, _ := ctx.Value(toolKey{}).(snapshot.Tool)
 	if isChild {
-		name, _ = ctx.Value(toolKey{}).(string)
+		name = asTool.Name
 	}
 	labels, _ := modelLabels(semconv.GenAIOperationNameInvokeAgent, s.Model())
 	if name != "" {
@@ -42,6 +44,9 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 	attrs := append(settingAttributes(s.Model().Settings, s.Input().Config.Output),
 		semconv.GenAIConversationID(ref.Name), namespaceKey.String(valid(ref.Namespace)), runKey.String(first.ID))
 	ctx, op := o.begin(inTraceOf(ctx, ref, s), name, labels, trace.WithAttributes(attrs...), linkTo(first.Work.Trace))
+	if isChild && op.wantsContent() {
+		op.SetAttributes(semconv.GenAIAgentDescription(valid(asTool.Description)))
+	}
 	return ctx, func(run snapshot.Run) {
 		defer op.end(ctx)
 		if run.ID != first.ID {
@@ -65,6 +70,9 @@ func (o *observer) Model(ctx context.Context, req snapshot.Request) (context.Con
 	labels, model := modelLabels(semconv.GenAIOperationNameChat, req.Model)
 	attrs := append(settingAttributes(req.Model.Settings, req.Output), semconv.GenAIConversationID(req.Session), semconv.GenAIRequestStream(true))
 	ctx, op := o.begin(ctx, model, labels, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(attrs...))
+	if op.IsRecording() {
+		ctx = served.Listen(ctx, op.setServed)
+	}
 	if op.wantsContent() {
 		op.SetAttributes(inputAttributes(&req)...)
 	}
@@ -88,7 +96,7 @@ func (o *observer) Model(ctx context.Context, req snapshot.Request) (context.Con
 func (o *observer) Tool(ctx context.Context, req dispatch.Request) (context.Context, func(dispatch.Response, error)) {
 	name := req.Tool.Name
 	labels := []attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name)}
-	ctx, op := o.begin(context.WithValue(ctx, toolKey{}, name), name, labels, linkTo(req.Call.Hold.Trace),
+	ctx, op := o.begin(context.WithValue(ctx, toolKey{}, req.Tool), name, labels, linkTo(req.Call.Hold.Trace),
 		trace.WithAttributes(semconv.GenAIToolCallID(req.Call.ID), semconv.GenAIToolType("function"), semconv.GenAIConversationID(req.Caller.Session)))
 	if op.wantsContent() {
 		op.SetAttributes(semconv.GenAIToolDescription(valid(req.Tool.Description)), semconv.GenAIToolCallArgumentsKey.String(valid(req.Call.Input)))
@@ -143,6 +151,19 @@ func settingAttributes(settings snapshot.Settings, output snapshot.Output) (attr
 		attrs = append(attrs, semconv.GenAIOutputTypeJSON)
 	}
 	return attrs
+}
+
+func (op *operation) setServed(call served.Call) {
+	op.SetAttributes(semconv.ServerAddress(valid(call.Host)), semconv.ServerPort(call.Port))
+	if call.FirstChunk > 0 {
+		op.SetAttributes(semconv.GenAIResponseTimeToFirstChunk(call.FirstChunk.Seconds()))
+	}
+	if call.ID != "" {
+		op.SetAttributes(semconv.GenAIResponseID(call.ID))
+	}
+	if call.Model != "" {
+		op.SetAttributes(semconv.GenAIResponseModel(call.Model))
+	}
 }
 
 // setUsage records what was used since before, so that the spans of a run that

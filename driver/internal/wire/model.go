@@ -14,6 +14,7 @@ import (
 
 	"github.com/pawl/pawl/driver/internal/gate"
 	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/driver/internal/served"
 	"github.com/pawl/pawl/internal/catalogue"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -108,6 +109,10 @@ func (m *Model) Stream(ctx context.Context, req snapshot.Request, emit func(snap
 	unused := *s
 	err = m.gate.Do(ctx, req.Session, func() (begun bool, err error) {
 		*s = unused
+		if report := served.Listener(ctx); report != nil {
+			s.witness = newWitness(m.endpoint.url)
+			defer func() { report(s.witness.Call) }()
+		}
 		err = m.negotiate(ctx, body, s)
 		return s.size > 0, err
 	})

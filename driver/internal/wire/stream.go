@@ -55,6 +55,7 @@ type Stream struct {
 	Resume Object
 
 	origin   string
+	witness  *witness
 	emit     func(snapshot.Delta)
 	header   http.Header
 	refusal  []byte // the body of an error
@@ -239,6 +240,7 @@ func (s *Stream) event(event sse.Event, d Decoder) (over bool, err error) {
 	case len(data) == 0 || data[0] != '{': // a keep-alive in some dialect
 		return false, nil
 	}
+	s.witness.see(data)
 	if n := len(s.preamble); n > 0 && bytes.HasPrefix(data, s.preamble) {
 		data = data[n-1:]
 		data[0] = '{'
@@ -305,6 +307,7 @@ func (s *Stream) whole(body []byte, d Decoder) error {
 		return ErrCut
 	}
 	if jsontree.Valid(body) {
+		s.witness.see(body)
 		s.Data = body
 		s.JSON.Reset(body)
 		switch isReply, err := d.Whole(); {
