@@ -159,7 +159,8 @@ func TestMetricsAreServedWithExportOff(t *testing.T) {
 	u := newUser(t)
 	c := u.collect("OTEL_SDK_DISABLED=true")
 	s := u.greet()
-	s.ask(401, "wrong", "GET /metrics", "")
+	_, refusal := s.ask(401, "wrong", "GET /metrics", "")
+	contains(t, refusal(), "unauthenticated")
 	_, text := s.ask(200, "t", "GET /metrics", "")
 	contains(t, text(), `pawl_runs_ended_total{pawl_run_phase="settled",pawl_run_reason="stop"} 1`,
 		`pawl_tokens_total{gen_ai_token_type="output"} `, "pawl_commit_duration_seconds_count ",
