@@ -43,6 +43,27 @@ func ExampleAgent_Consume() {
 	// Output: chat replied: Hello.
 }
 
+func ExampleAgent_Watch() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	agent := answered(ctx)
+	defer agent.Close(context.Background())
+
+	err := agent.Watch(ctx, "notifier", func(ctx context.Context, c pawl.Change) error {
+		for _, turn := range c.Turns {
+			if turn.Text() == "Hello." {
+				fmt.Println(c.Session.ID, "replied")
+				stop()
+			}
+		}
+		return nil
+	})
+	fmt.Println(err)
+	// Output:
+	// chat replied
+	// context canceled
+}
+
 func ExampleAgent_Prune() {
 	ctx := context.Background()
 	agent := answered(ctx)

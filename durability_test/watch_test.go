@@ -1,11 +1,13 @@
 package durabilitytest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/changes"
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
@@ -188,4 +191,17 @@ func TestASessionThatIsRestoredAndGrowsPastACursor(t *testing.T) {
 		equal(t, "sessions that retention leaves", pruneAll(agent).Unread, 1)
 		equal(t, "the changes", texts(consume(agent, "c"), snapshot.RoleUser), append([]string{"Kept."}, after...))
 	}
+}
+
+func TestAConsumerGetsAllOfAnImportThatItPassedHalfway(t *testing.T) {
+	backend := inmem.New()
+	agent := newAgent(t, backend, okay)
+	crowd(agent)
+	consume(agent, "c")
+	var got []pawl.Change
+	importing := &mortal{Backend: backend, appended: func(store.Ref) { got = append(got, consume(agent, "c")...) }}
+	export := must(os.ReadFile("../internal/formats/testdata/1/chat.export")) // a session and its sub-agent's
+	must(replay.Import(t.Context(), bytes.NewReader(export), importing, ""))
+	want := slices.DeleteFunc(consume(agent, "fresh"), func(c pawl.Change) bool { return c.Session.ID != "chat" && c.Session.Parent.Session == "" })
+	equal(t, "the changes", cursors(got), cursors(want))
 }
