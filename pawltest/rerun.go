@@ -230,7 +230,8 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 		s.Ticket = r.tickets[s.Ticket]
 		return s
 	case signal.ToolSettled:
-		if s.Ticket = r.tickets[s.Ticket]; s.Load.Len() > 0 {
+		s.Ticket = r.tickets[s.Ticket]
+		if s.Load.Len() > 0 && r.today.state.Input().Config.Deferred != r.recorded.state.Input().Config.Deferred {
 			s.Load = r.agents[r.today.state.Session().Run].Renewed(s.Load)
 		}
 		return s

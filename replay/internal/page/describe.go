@@ -93,7 +93,8 @@ func (p *Page) effects(effects []effect.Effect) (items []item) {
 
 func stored(f *snapshot.Facts) string {
 	return joined(count(f.Inputs.Len(), "input"), count(f.Runs.Len(), "run"), count(f.Turns.Len(), "turn"),
-		count(f.Calls.Len(), "call"), count(f.Checkpoints.Len(), "checkpoint"), count(f.Late.Len(), "late result"))
+		count(f.Calls.Len(), "call"), count(f.Checkpoints.Len(), "checkpoint"), count(f.Late.Len(), "late result"),
+		count(f.Whole.Len(), "large result"))
 }
 
 func count(n int, noun string) string {

@@ -106,8 +106,8 @@ func (p *Page) text(s string) text {
 // Add adds the next step.
 func (p *Page) Add(commit int64, sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
 	run, config := s.Run(), s.Input().Config
-	if !config.Tools.Equal(p.tools) {
-		p.tools, p.toolsText = config.Tools, p.json(config.Tools)
+	if tools := fsm.Tools(s); !tools.Equal(p.tools) {
+		p.tools, p.toolsText = tools, p.json(tools)
 	}
 	st := step{
 		Commit: commit, At: s.Session().Now, Phase: string(run.Phase), Run: p.text(run.ID), Outcome: p.text(outcome(run)),
