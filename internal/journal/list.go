@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -50,11 +51,22 @@ func (j Journal) Children(ctx context.Context) iter.Seq2[store.Listing, error] {
 func Due(ctx context.Context, backend store.Backend, now snapshot.Time) ([]store.Ref, error) {
 	var refs []store.Ref
 	last := numbered(KeyDue, now)
-	for l, err := range List(ctx, backend, store.ListRequest{AllNamespaces: true, Prefix: KeyDue}) {
-		if err != nil || l.Record.Key > last {
+	// List gives damage at its end, which a timer that is not yet due would keep this from.
+	var damage error
+	for req := (store.ListRequest{AllNamespaces: true, Prefix: KeyDue, Limit: pageSize}); ; {
+		page, err := backend.List(ctx, req)
+		if err != nil && !Damaged(err) {
 			return refs, err
 		}
-		refs = append(refs, l.Ref)
+		damage = cmp.Or(damage, err)
+		for _, l := range page {
+			if l.Record.Key > last {
+				return refs, damage
+			}
+			refs, req.AfterKey, req.AfterRef = append(refs, l.Ref), l.Record.Key, l.Ref
+		}
+		if len(page) < req.Limit {
+			return refs, damage
+		}
 	}
-	return refs, nil
 }

@@ -105,8 +105,8 @@ func newSchema(t testing.TB) string {
 		t.Fatal("PAWL_TEST_POSTGRES is not a URL")
 	}
 	schema := "test_" + strings.ToLower(rand.Text())
-	administer(t, "CREATE SCHEMA " + schema)
-	t.Cleanup(func() { administer(t, "DROP SCHEMA " + schema + " CASCADE") })
+	administer(t, "CREATE SCHEMA "+schema)
+	t.Cleanup(func() { administer(t, "DROP SCHEMA "+schema+" CASCADE") })
 	query := location.Query()
 	query.Set("search_path", schema)
 	location.RawQuery = query.Encode()

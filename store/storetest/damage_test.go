@@ -55,6 +55,21 @@ func TestDamagedRowsHideNoOtherListing(t *testing.T) {
 	})
 }
 
+func TestDamageIsNamedEvenIfALaterTimerEndsTheSearch(t *testing.T) {
+	eachSQL(t, func(t *testing.T, _ teststore.Store, b store.Backend, db *sql.DB) {
+		ctx := t.Context()
+		for name, due := range map[string]int{"broken": 0, "whole": 1, "later": 9} {
+			c := store.Commit{Body: text, Records: []store.Record{{Key: fmt.Sprintf("%s%019d", journal.KeyDue, due), Value: []byte("true"), Listed: true}}}
+			check(b.Append(ctx, store.AppendRequest{Lease: must(b.Acquire(ctx, store.AcquireRequest{Ref: store.Ref{Name: name}})), Seq: 1, ID: "c", Content: c}))
+		}
+		must(db.ExecContext(ctx, `UPDATE pawl_records SET value = 'tru' WHERE name = $1`, []byte("broken")))
+		refs, err := journal.Due(ctx, b, 5)
+		if damage, ok := errors.AsType[*store.DamageError](err); !ok || damage.Ref.Name != "broken" || len(refs) != 1 || refs[0].Name != "whole" {
+			t.Errorf("got %v and %v", refs, err)
+		}
+	})
+}
+
 // SQLite writes for many sessions in one transaction, which one failed statement ends.
 func TestMissingRowsFailNoWrite(t *testing.T) {
 	for _, table := range []string{"journals", "commits"} {

@@ -154,7 +154,8 @@ func (r *Reader) List(ctx context.Context, req store.ListRequest) ([]store.Listi
 		for _, row := range rows {
 			if len(page) == size {
 				break
-			} else if row.damage != nil {
+			}
+			if row.damage != nil {
 				damage = append(damage, row.damage)
 			} else {
 				page = append(page, row.Listing)
