@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
@@ -116,11 +114,11 @@ func ExampleNamedAgent() {
 }
 
 func ExampleBeforeTool() {
-	guard := pawl.BeforeTool(func(_ context.Context, req dispatch.Request) (signal.Verdict, error) {
+	guard := pawl.BeforeTool(func(_ context.Context, req pawl.ToolCall) (pawl.Verdict, error) {
 		if strings.Contains(req.Call.Input, "Atlantis") {
-			return signal.Verdict{Action: signal.ActionHold, Reason: "an unusual place"}, nil
+			return pawl.HoldCall("an unusual place"), nil
 		}
-		return signal.Verdict{}, nil
+		return pawl.Verdict{}, nil
 	})
 
 	agent := pawl.New(script.New(script.Use("weather", `{"name": "Atlantis"}`)), pawl.Tools(weather), guard)

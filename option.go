@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/agent"
@@ -148,9 +149,17 @@ func Notes(read func(ctx context.Context, namespace, principal string) (string, 
 	})
 }
 
-// Observer has runs, model calls and tools watched, as by package otel.
+// Observer has runs, model calls and tools watched, as by package otel. It replaces
+// any observer that earlier options gave.
 func Observer(observer driver.Observer) Option {
 	return option(func(s *agent.Spec) { s.Observer = observer })
+}
+
+// AddObserver is [Observer] that keeps the earlier ones too, as a [Bundle] should.
+func AddObserver(observer driver.Observer) Option {
+	return option(func(s *agent.Spec) {
+		s.Observer = agent.Observers(slices.DeleteFunc([]driver.Observer{s.Observer, observer}, func(o driver.Observer) bool { return o == nil }))
+	})
 }
 
 // Logger logs endings, failed model calls, recoveries and trouble with the

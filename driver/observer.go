@@ -18,7 +18,8 @@ import (
 // that is called once when it ends. None of them may block or use the session.
 type Observer interface {
 	// Run sees one stretch of a run: from its start, or its resumption, until it
-	// ends, waits for a person or is stopped. Its context is the parent of the rest.
+	// ends, waits for a person, is stopped or is transferred. Its context is the parent
+	// of the rest.
 	Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run))
 
 	// Model sees one attempt at a reply, or at a piece of a summary, and then

@@ -33,7 +33,9 @@ func (l *lease) takeOrigin(run string) context.Context {
 // An activeRun is the run whose work is being performed under a lease.
 type activeRun struct {
 	id       string
-	ctx      context.Context
+	agent    *Agent
+	origin   context.Context
+	ctx      context.Context // as the agent's observer made it of origin
 	observed func(snapshot.Run)
 }
 
@@ -41,9 +43,13 @@ type activeRun struct {
 // The caller holds mu.
 func (s *Session) runContext() context.Context {
 	held := s.lease
-	if id, _ := s.machine.Latest.Receiving(); held.run.id != id {
+	if id, _ := s.machine.Latest.Receiving(); held.run.id != id || held.run.agent != held.agent {
+		origin := held.run.origin // which a transfer keeps
+		if held.run.id != id {
+			origin = context.WithValue(held.takeOrigin(id), inRun{}, s.loop)
+		}
 		held.run.end(s.machine.Committed.Run())
-		held.run = activeRun{id: id, ctx: context.WithValue(held.takeOrigin(id), inRun{}, s.loop)}
+		held.run = activeRun{id: id, agent: held.agent, origin: origin, ctx: origin}
 		if observer := held.agent.Observer; observer != nil {
 			held.run.ctx, held.run.observed = observer.Run(held.run.ctx, s.journal.Ref, s.machine.Latest)
 		}

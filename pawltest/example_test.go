@@ -5,28 +5,29 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/pawltest"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool"
 )
 
 // Whatever the model, the people and the machine do, no refund runs unless a
 // person has approved it.
 func ExampleSimulation() {
+	type order struct {
+		Cents int `json:"cents"`
+	}
+	refund := tool.New("refund", "Refund an order", func(context.Context, order) (string, error) { return "refunded", nil })
+	agent := pawl.New(script.New(), pawl.Tools(refund),
+		pawl.BeforeTool(func(context.Context, pawl.ToolCall) (pawl.Verdict, error) { return pawl.HoldCall("Is it due?"), nil }))
+
 	sim := pawltest.Simulation{
+		Agent: agent,
 		Steps: 2000,
-		Configs: []snapshot.Config{{
-			Tools:  snapshot.ListOf(snapshot.Tool{Name: "refund", Class: snapshot.ClassAct}),
-			Checks: snapshot.Checks{Calls: true},
-		}},
-		Hook: func(check effect.Check) (checked signal.Checked) {
-			for call := range check.Snapshot.Calls() {
-				checked.Verdicts = checked.Verdicts.Append(signal.Verdict{Call: call.ID, Action: signal.ActionHold})
-			}
-			return checked
-		},
 		Invariant: func(_ snapshot.Snapshot, _ signal.Signal, _ snapshot.Snapshot, effects []effect.Effect) error {
 			for _, e := range effects {
 				if run, ok := e.(effect.RunTool); ok && run.Call.Hold.State == "" {

@@ -132,7 +132,7 @@ func (f *foreground) revised(ctx context.Context, r *pawl.Revision) (input snaps
 			if err != nil {
 				return input, err
 			}
-			if t.Role == snapshot.RoleUser {
+			if t.Role == snapshot.RoleUser && t.Status != snapshot.TurnRuntime {
 				r.Turn, turn = t.ID, t
 			}
 		}

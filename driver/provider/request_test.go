@@ -380,3 +380,11 @@ func TestClaudeIsCachedThroughAGateway(t *testing.T) {
 	expect(t, routed.peer(provider.ExtraBody(`{"cache_control":null}`)).render(t, req), "cache_control", "null")
 	expect(t, chat.peer().render(t, req), "cache_control", "null")
 }
+
+func TestAddedContextSpoilsNoCacheAndForcesNoCall(t *testing.T) {
+	req := request(user("1"), claude.by(call("toolu_1", "weather", "{}")), results(answer(snapshot.OutcomeSuccess, "Sunny")))
+	req.Turns = req.Turns.Append(snapshot.Turn{Role: snapshot.RoleUser, Status: snapshot.TurnRuntime, Blocks: snapshot.ListOf(snapshot.Text("Monday"))})
+	expect(t, claude.peer().render(t, req), "messages.2.content.0.cache_control", `{"type":"ephemeral"}`, "messages.2.content.1", `{"text":"Monday","type":"text"}`)
+	req.Model.Settings.ToolChoice = "required"
+	expect(t, chat.peer().render(t, req), "tool_choice", "null")
+}
