@@ -15,27 +15,22 @@ import (
 const lockTimeout = 2 * time.Second
 
 // Delete removes the session and those of its sub-agents, and leaves nothing
-// behind. The caller names every run that it expects to lose, as [Session.Runs]
-// lists them; if there are others it fails as effect.Stale. It fails as
-// effect.Busy if a run is under way or waiting. Either way it touches nothing.
+// behind, so their usage leaves [Agent.Usage] too. The caller names every run that
+// it expects to lose, as [Session.Runs] lists them; if there are others it fails as
+// effect.Stale. It fails as effect.Busy if a run is under way or waiting. Either
+// way it touches nothing. A damaged session is checked as far as it can be read.
 func (s *Session) Delete(ctx context.Context, runs []string) error {
-	if _, err := s.head(ctx); err != nil {
+	if _, err := s.head(ctx); unlessDamaged(err) != nil {
 		return err
 	}
-	return s.erase(ctx, true, func() error {
-		state, err := s.journal.Open(ctx)
-		switch snap := state.Snapshot; {
-		case err != nil:
+	return s.remove(ctx, true, func([]journal.Journal) error {
+		if err := s.deletable(ctx); err != nil {
 			return err
-		case snap.Session().Parent.Session != "":
-			return reject(effect.Invalid, "session %q is a sub-agent's; delete session %q instead", s.ID(), snap.Session().Parent.Session)
-		case snap.Phase().Active() || snap.Session().WakeAt != 0:
-			return reject(effect.Busy, "session %q has a run that is not over; abort it first", s.ID())
 		}
 		var stored []string
 		for run, err := range s.journal.Runs(ctx, 0) {
 			if err != nil {
-				return err
+				return unlessDamaged(err)
 			}
 			stored = append(stored, run.ID)
 		}
@@ -46,52 +41,100 @@ func (s *Session) Delete(ctx context.Context, runs []string) error {
 	})
 }
 
-// erase leases the session and its descendants, checks, and only then deletes.
-// Children go first, so that a crash leaves none without a parent.
-func (s *Session) erase(ctx context.Context, children bool, check func() error) error {
-	backend := s.journal.Backend
-	refs := []store.Ref{s.journal.Ref}
+// Erase is [Session.Delete] whatever runs the session has, but what it spent stays in
+// [Agent.Usage], by principal, agent, model and day, and still counts against limits.
+func (s *Session) Erase(ctx context.Context) error {
+	if _, err := s.head(ctx); unlessDamaged(err) != nil {
+		return err
+	}
+	return s.remove(ctx, true, func(family []journal.Journal) error {
+		if err := s.deletable(ctx); err != nil {
+			return err
+		}
+		return s.keepUsage(ctx, family)
+	})
+}
+
+func (s *Session) deletable(ctx context.Context) error {
+	switch snap, err := s.journal.Glance(ctx); {
+	case err != nil:
+		return unlessDamaged(err)
+	case snap.Session().Parent.Session != "":
+		return reject(effect.Invalid, "session %q is a sub-agent's; delete session %q instead", s.ID(), snap.Session().Parent.Session)
+	case snap.Phase().Active() || snap.Session().WakeAt != 0:
+		// A run that cannot be opened cannot be aborted either.
+		if _, err := s.journal.Open(ctx); err != nil {
+			return unlessDamaged(err)
+		}
+		return reject(effect.Busy, "session %q has a run that is not over; abort it first", s.ID())
+	default:
+		return nil
+	}
+}
+
+func (s *Session) keepUsage(ctx context.Context, family []journal.Journal) error {
+	var charges []journal.Charge
+	for _, j := range family {
+		own, err := j.Charges(ctx)
+		if unlessDamaged(err) != nil {
+			return err
+		}
+		charges = append(charges, own...)
+	}
+	return journal.Archive(ctx, s.journal.Backend, s.journal.Ref.Namespace, charges)
+}
+
+func unlessDamaged(err error) error {
+	if journal.Damaged(err) {
+		return nil
+	}
+	return err
+}
+
+// remove leases the session and its descendants, and deletes them unless prepare
+// fails. Children go first, so that a crash leaves none without a parent.
+func (s *Session) remove(ctx context.Context, children bool, prepare func(family []journal.Journal) error) error {
+	family := []journal.Journal{s.journal}
 	var leases []store.Lease
 	defer func() {
 		for _, lease := range leases {
-			_ = backend.Release(context.WithoutCancel(ctx), store.ReleaseRequest{Lease: lease, Force: true}) // or else it lapses
+			s.journal.Release(ctx, lease)
 		}
 	}()
-	for i := 0; i < len(refs); i++ {
-		j := journal.Journal{Backend: backend, Ref: refs[i]}
-		lease, err := lock(ctx, j)
+	for i := 0; i < len(family); i++ {
+		lease, err := lock(ctx, family[i])
 		if err != nil {
 			return err
 		}
 		if leases = append(leases, lease); !children {
 			break
 		}
-		for child, err := range j.Children(ctx) {
-			if err != nil {
+		for child, err := range family[i].Children(ctx) {
+			if err == nil {
+				family = append(family, journal.Journal{Backend: s.journal.Backend, Ref: child.Ref})
+			} else if !journal.Damaged(err) {
 				return err
 			}
-			refs = append(refs, child.Ref)
 		}
 	}
-	if check != nil {
-		if err := check(); err != nil {
+	if prepare != nil {
+		if err := prepare(family); err != nil {
 			return err
 		}
 	}
-	for len(leases) > 0 {
-		if err := backend.Delete(ctx, leases[len(leases)-1]); err != nil {
+	for ; len(leases) > 0; leases = leases[:len(leases)-1] {
+		if err := s.journal.Backend.Delete(ctx, leases[len(leases)-1]); err != nil {
 			return err
 		}
-		leases = leases[:len(leases)-1]
 	}
 	return nil
 }
 
-// lock leases a session for upkeep, or fails as effect.Busy if it is being driven.
+// lock leases a session to delete it, or fails as effect.Busy if it is being driven.
 func lock(ctx context.Context, j journal.Journal) (store.Lease, error) {
 	waiting, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
-	lease, err := j.Lock(waiting)
+	lease, err := j.LockToDelete(waiting)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = reject(effect.Busy, "session %q is in use; wait for its run to end, or abort it", j.Ref.Name)
 	}

@@ -17,6 +17,7 @@ type Overview struct {
 
 // Sessions iterates over the namespace's sessions whose id is greater than
 // after, in order of id. A sub-agent's has a Parent. It reads no turns.
+// [Agent.Find] can filter them, and tells more of each.
 func (a *Agent) Sessions(ctx context.Context, after string) iter.Seq2[Overview, error] {
 	return a.overviews(ctx, journal.Filter{Namespace: a.namespace, After: after})
 }
@@ -28,15 +29,14 @@ func (a *Agent) Active(ctx context.Context, after string) iter.Seq2[Overview, er
 
 func (a *Agent) overviews(ctx context.Context, filter journal.Filter) iter.Seq2[Overview, error] {
 	return func(yield func(Overview, error) bool) {
-		var damage error // comes last, so that it hides no other session
+		var unreadable journal.Skipped // comes last, so that it hides no other session
 		for j, err := range journal.Sessions(ctx, a.backend(), filter) {
 			var o Overview
 			if err == nil {
 				o, err = overview(ctx, j)
 			}
 			switch {
-			case journal.Unreadable(err):
-				damage = err
+			case unreadable.Add(err):
 			case err != nil:
 				yield(Overview{}, err)
 				return
@@ -44,20 +44,16 @@ func (a *Agent) overviews(ctx context.Context, filter journal.Filter) iter.Seq2[
 				return
 			}
 		}
-		if damage != nil {
-			yield(Overview{}, damage)
+		if err := unreadable.Err(); err != nil {
+			yield(Overview{}, err)
 		}
 	}
 }
 
-func overview(ctx context.Context, j journal.Journal) (Overview, error) {
+func overview(ctx context.Context, j journal.Journal) (o Overview, err error) {
 	head, err := j.Head(ctx)
-	o := Overview{Session: head.Session, Run: snapshot.Run{Phase: snapshot.Idle}}
-	if err == nil && o.Session.Run != "" {
-		o.Run, _, err = j.Run(ctx, o.Session.Run)
-	}
-	if head.Parts > 0 && o.Run.Phase == snapshot.Invoking {
-		o.Run.Phase = snapshot.Streaming
+	if o.Session = head.Session; err == nil {
+		o.Run, err = j.Latest(ctx, head)
 	}
 	return o, err
 }
@@ -80,7 +76,7 @@ type Pending struct {
 // first, from the start or after a cursor. It reads no turns.
 func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, error] {
 	return func(yield func(Pending, error) bool) {
-		var unreadable error // comes last, so that it hides no other call
+		var unreadable journal.Skipped // comes last, so that it hides no other call
 		for held, err := range journal.Held(ctx, a.backend(), a.namespace, after) {
 			p := Pending{Namespace: a.namespace, Session: held.Journal.Ref.Name, Call: held.Call, Cursor: held.Cursor}
 			if err == nil && fsm.Expired(p.Call.Hold, now()) {
@@ -93,14 +89,12 @@ func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, er
 			if p.Agent = run.Agent; err == nil {
 				p.Blocked, err = a.host.Blocked(ctx, held.Journal, p.Call)
 			}
-			if journal.Unreadable(err) {
-				unreadable = err
-			} else if !yield(p, err) || err != nil {
+			if !unreadable.Add(err) && (!yield(p, err) || err != nil) {
 				return
 			}
 		}
-		if unreadable != nil {
-			yield(Pending{}, unreadable)
+		if err := unreadable.Err(); err != nil {
+			yield(Pending{}, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package pawl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,9 @@ type Pruned struct {
 // runs that a revision invalidated, with their turns, calls, files and
 // sub-agents. Replay then starts at the floor. The live branch, other branches,
 // receipts, idempotency keys, a run with a call of unknown outcome, and all that
-// a consumer has not read stay. What is left of a killed import goes.
+// a consumer has not read stay, and so do all totals of usage. What is left of a
+// killed import goes. It also indexes the sessions that the first release wrote,
+// which makes [Agent.Find] quick.
 //
 // A session that has had nothing since r.Before is pruned at once. Any other is
 // marked, and pruned up to the mark by the first call for which that is old
@@ -43,13 +46,14 @@ func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
 		r.Before = time.Now().Add(-defaultRetention)
 	}
 	var total Pruned
+	var unreadable journal.Skipped
 	errs := []error{journal.DiscardImports(ctx, a.backend(), a.namespace, r.AllNamespaces)}
 	for j, err := range journal.Sessions(ctx, a.backend(), journal.Filter{Namespace: a.namespace, AllNamespaces: r.AllNamespaces}) {
-		if err == nil {
-			err = ctx.Err()
+		if unreadable.Add(err) {
+			continue
 		}
-		if err != nil {
-			return total, errors.Join(append(errs, err)...)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return total, errors.Join(append(errs, unreadable.Err(), err)...)
 		}
 		dropped, err := retention.Prune(ctx, j, snapshot.TimeOf(r.Before))
 		if dropped != (retention.Dropped{}) {
@@ -61,9 +65,9 @@ func (a *Agent) Prune(ctx context.Context, r Retention) (Pruned, error) {
 			total.Busy++
 		case errors.Is(err, retention.ErrUnread):
 			total.Unread++
-		case err != nil:
+		case err != nil && !unreadable.Add(err):
 			errs = append(errs, fmt.Errorf("pruning session %q: %w", j.Ref.Name, err))
 		}
 	}
-	return total, errors.Join(errs...)
+	return total, errors.Join(append(errs, unreadable.Err())...)
 }

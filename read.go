@@ -1,10 +1,14 @@
 package pawl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"math"
+	"slices"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -48,6 +52,35 @@ func list[T any](ctx context.Context, s *Session, items func(journal.Head) iter.
 // lease, and yields an error as its last item.
 func (s *Session) Transcript(ctx context.Context, after int) iter.Seq2[snapshot.Turn, error] {
 	return list(ctx, s, func(head journal.Head) iter.Seq2[snapshot.Turn, error] { return s.journal.Transcript(ctx, head, after) })
+}
+
+// A TurnQuery chooses turns of the live branch. The zero TurnQuery chooses them all,
+// oldest first.
+type TurnQuery struct {
+	Role   snapshot.Role // if set, only the turns with it
+	Newest bool          // newest first
+	After  int           // the Depth of the last turn that was read, to go on from there
+}
+
+// Turns is [Session.Transcript] by role, or newest first.
+func (s *Session) Turns(ctx context.Context, q TurnQuery) iter.Seq2[snapshot.Turn, error] {
+	return list(ctx, s, func(head journal.Head) iter.Seq2[snapshot.Turn, error] {
+		return func(yield func(snapshot.Turn, error) bool) {
+			if !slices.Contains([]snapshot.Role{"", snapshot.RoleUser, snapshot.RoleAssistant, snapshot.RoleTool}, q.Role) {
+				yield(snapshot.Turn{}, reject(effect.Invalid, "the role must be user, assistant or tool"))
+				return
+			}
+			turns := s.journal.Transcript(ctx, head, q.After)
+			if q.Newest {
+				turns = s.journal.Backward(ctx, head, cmp.Or(max(q.After, 0), math.MaxInt))
+			}
+			for turn, err := range turns {
+				if (err != nil || q.Role == "" || turn.Role == q.Role) && !yield(turn, err) {
+					return
+				}
+			}
+		}
+	})
 }
 
 // Runs iterates over the runs whose Number is greater than after, oldest first.

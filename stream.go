@@ -230,6 +230,6 @@ func (s *Session) discard(ctx context.Context, end error) {
 	if s.agent.host.Ephemeral && !errors.Is(end, ErrHeld) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
-		_ = s.erase(ctx, s.agent.host.MayHaveChildren(), nil) // at worst the memory stays in use
+		_ = s.remove(ctx, s.agent.host.MayHaveChildren(), nil) // at worst the memory stays in use
 	}
 }

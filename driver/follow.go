@@ -63,10 +63,16 @@ func (s *Session) load(ctx context.Context, granted store.Lease) error {
 			return err
 		}
 	}
-	if writer != nil {
-		return nil
+	if writer == nil {
+		if err := s.open(ctx, false); err != nil {
+			return err
+		}
+		_, writer = s.known()
 	}
-	return s.open(ctx, false)
+	if err := writer.Index(ctx, s.journal); !journal.Damaged(err) { // a damaged past need not stop the run
+		return err
+	}
+	return nil
 }
 
 // refresh reads what other owners have committed. The caller holds the gate.

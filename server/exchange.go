@@ -33,6 +33,7 @@ type exchange struct {
 	caller  Caller
 	agent   *pawl.Agent // in the caller's namespace
 	session *pawl.Session
+	skipped []string // the sessions that a list could not read
 }
 
 func (x *exchange) identify() (err error) {
@@ -53,7 +54,7 @@ func (x *exchange) may(action Action, session string) bool {
 }
 
 func (x *exchange) need(action Action, session string) error {
-	if !x.may(action, session) {
+	if !x.may(action, session) || !x.meant(action, session) {
 		return refuse(http.StatusForbidden, "forbidden", "the caller may not %s here", action)
 	}
 	return nil
@@ -61,7 +62,7 @@ func (x *exchange) need(action Action, session string) error {
 
 // open names the session that the request is about.
 func (x *exchange) open(session string, action Action) error {
-	if action != List {
+	if action != List && action != Usage {
 		x.session = x.agent.Session(session)
 	}
 	return x.need(action, session)

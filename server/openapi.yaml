@@ -10,8 +10,15 @@ paths:
   /v1/sessions:
     get:
       operationId: listSessions
-      summary: List sessions, in order of id, without their calls
-      parameters: [{$ref: "#/components/parameters/after"}, {$ref: "#/components/parameters/limit"}]
+      summary: List sessions, in order of id or newest first, without their calls
+      parameters:
+        - {name: phase, in: query, description: Of the current or latest run, schema: {$ref: "#/components/schemas/Phase"}}
+        - {name: agent, in: query, description: Of the current or latest run, schema: {type: string}}
+        - {name: principal, in: query, description: One who has sent it an input, schema: {type: string}}
+        - {name: prefix, in: query, description: Of the id, schema: {type: string}}
+        - {$ref: "#/components/parameters/order"}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
       responses:
         "200":
           description: A page
@@ -22,6 +29,7 @@ paths:
                 required: [sessions]
                 properties:
                   sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
                   next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/pending:
@@ -39,7 +47,32 @@ paths:
                 required: [pending]
                 properties:
                   pending: {type: array, items: {$ref: "#/components/schemas/Call"}}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
                   next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: Add up what the namespace has spent
+      parameters:
+        - name: by
+          in: query
+          description: Without it there is one total, whose key is `total`.
+          schema: {type: string, enum: [session, principal, agent, model, day]}
+        - {name: principal, in: query, description: Only what this principal spent, schema: {type: string}}
+        - {name: since, in: query, description: "The first day that counts, in UTC", schema: {type: string, format: date}}
+        - {name: until, in: query, description: The last day that counts, schema: {type: string, format: date}}
+      responses:
+        "200":
+          description: The totals, in order of key
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [usage]
+                properties:
+                  usage: {type: array, items: {$ref: "#/components/schemas/Total"}}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}:
     parameters: [{$ref: "#/components/parameters/session"}]
@@ -52,13 +85,23 @@ paths:
           description: The session
           content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
         default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSession
+      summary: Remove a session and those of its sub-agents, but keep what they spent in the totals
+      responses:
+        "200":
+          description: It is gone
+          content: {application/json: {schema: {type: object, required: [session], properties: {session: {type: string}}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/turns:
     parameters: [{$ref: "#/components/parameters/session"}]
     get:
       operationId: listTurns
-      summary: Read the transcript of the live branch, oldest first
+      summary: Read the transcript of the live branch, oldest or newest first
       parameters:
-        - {$ref: "#/components/parameters/depth"}
+        - {name: role, in: query, schema: {type: string, enum: [user, assistant, tool]}}
+        - {$ref: "#/components/parameters/order"}
+        - {name: after, in: query, description: The depth of the last turn that was read, schema: {type: integer, minimum: 0}}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/view"}
       responses:
@@ -255,6 +298,7 @@ components:
     run: {name: run, in: path, required: true, schema: {type: string}}
     after: {name: after, in: query, description: The last page's `next`, schema: {type: string}}
     depth: {name: after, in: query, description: Skip the turns up to this depth, schema: {type: integer, minimum: 0}}
+    order: {name: order, in: query, schema: {type: string, enum: [newest]}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
     view:
       name: view
@@ -305,6 +349,7 @@ components:
                   digest: {type: string, description: "For `unconfirmed`, what to confirm"}
   schemas:
     Next: {type: string, description: Present if there is more; pass it as `after`}
+    Unreadable: {type: array, items: {type: string}, description: "Sessions that were left out because they are damaged or newer; the log says which"}
     Agent: {type: string, maxLength: 128, description: "The agent that the input is for, if the host lets the caller choose"}
     Expect: {type: integer, format: int64, description: Fail as `stale` unless this is the session's version}
     Metadata: {type: object, additionalProperties: {type: string}}
@@ -346,9 +391,16 @@ components:
         cache_write: {$ref: "#/components/schemas/Figure"}
         cost: {$ref: "#/components/schemas/Figure"}
         currency: {type: string, description: Cost is in billionths of it}
+    Total:
+      type: object
+      required: [key, usage]
+      properties:
+        key: {type: string, description: "Empty for no principal or agent name, and for what was erased"}
+        usage: {$ref: "#/components/schemas/Usage"}
+        costs: {type: object, additionalProperties: {$ref: "#/components/schemas/Figure"}, description: "By currency, if there is more than one"}
     Session:
       type: object
-      description: Agent, phase, reason, detail, error, steps and usage are those of the current or latest run.
+      description: Agent, phase, reason, detail, error, steps and usage are those of the current or latest run. `total_usage` is that of all its runs; events leave it out.
       required: [session, version, depth, phase, reason, error, steps, usage]
       properties:
         session: {type: string}
@@ -362,6 +414,10 @@ components:
         error: {$ref: "#/components/schemas/Fault"}
         usage: {$ref: "#/components/schemas/Usage"}
         steps: {type: integer}
+        total_usage: {$ref: "#/components/schemas/Usage"}
+        principal: {type: string, description: "Only in a list: who began it"}
+        status: {type: string, description: "Only in a list, if it is unfinished: running, queued, scheduled, held, stranded or unknown"}
+        stranded: {type: string, description: "With that status: why"}
         parent: {type: string, description: The session that runs this one as a sub-agent}
         metadata: {$ref: "#/components/schemas/Metadata"}
         created: {$ref: "#/components/schemas/Time"}

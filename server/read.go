@@ -9,11 +9,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
@@ -34,8 +32,8 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 	}
 	views, response, last := []any{}, map[string]any{}, ""
 	for item, err := range items {
-		if journal.Newer(err) && x.session == nil {
-			x.log(err) // it comes last in a list of many sessions, and hides none of the others
+		if journal.Unreadable(err) && x.session == nil {
+			x.skipAll(err) // it comes last in a list of many sessions, and hides none of the others
 			break
 		} else if err != nil {
 			return err
@@ -54,34 +52,19 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 		views, last = append(views, v), cursor
 	}
 	response[key] = views
-	return x.respond(http.StatusOK, response)
+	return x.respondList(response)
 }
 
-func (x *exchange) sessions() error {
-	after := x.r.URL.Query().Get("after")
-	if !printable(after) {
-		return invalid("after must be the id of a session")
+// newest reports whether the caller asks for the newest first.
+func (x *exchange) newest() (bool, error) {
+	switch x.r.URL.Query().Get("order") {
+	case "":
+		return false, nil
+	case "newest":
+		return true, nil
+	default:
+		return false, invalid(`order must be "newest", or left out`)
 	}
-	return page(x, "sessions", x.agent.Sessions(x.ctx, after), func(o pawl.Overview) (any, string, error) {
-		if !x.may(Read, o.Session.ID) {
-			return nil, "", nil
-		}
-		return view.SummaryOf(o.Session, o.Run), o.Session.ID, nil
-	})
-}
-
-func (x *exchange) pending() error {
-	return page(x, "pending", x.agent.Pending(x.ctx, x.r.URL.Query().Get("after")), func(p pawl.Pending) (any, string, error) {
-		if !x.may(Read, p.Session) {
-			return nil, "", nil
-		}
-		call := view.CallOf(p.Call)
-		call.Session, call.Agent, call.Blocked = p.Session, p.Agent, p.Blocked
-		if unresolved := agent.ErrUnresolved.Error(); strings.Contains(p.Blocked, unresolved) {
-			call.Blocked = unresolved // the rest is the resolver's own text
-		}
-		return call, p.Cursor, nil
-	})
 }
 
 // full reports whether the caller asks for what the default view hides.
@@ -105,14 +88,26 @@ func (x *exchange) state() error {
 	if err != nil {
 		return err
 	}
+	total, err := x.session.Usage(x.ctx)
+	if unreadablePast := journal.Damaged(err); err != nil && !unreadablePast {
+		return err
+	}
 	state := struct {
 		view.Session
+		Total  snapshot.Usage   `json:"total_usage"`
 		Config *snapshot.Config `json:"config,omitzero"`
-	}{Session: view.SessionOf(snap)}
+	}{Session: view.SessionOf(snap), Total: total}
 	if full {
 		state.Config = new(snap.Input().Config)
 	}
 	return x.respond(http.StatusOK, state)
+}
+
+func (x *exchange) erase() error {
+	if err := x.session.Erase(x.ctx); err != nil {
+		return err
+	}
+	return x.respond(http.StatusOK, map[string]string{"session": x.session.ID()})
 }
 
 func (x *exchange) turns() error {
@@ -124,7 +119,12 @@ func (x *exchange) turns() error {
 	if err != nil {
 		return err
 	}
-	return page(x, "turns", x.session.Transcript(x.ctx, after), func(turn snapshot.Turn) (any, string, error) {
+	newest, err := x.newest()
+	if err != nil {
+		return err
+	}
+	q := pawl.TurnQuery{Role: snapshot.Role(x.r.URL.Query().Get("role")), Newest: newest, After: after}
+	return page(x, "turns", x.session.Turns(x.ctx, q), func(turn snapshot.Turn) (any, string, error) {
 		shown := struct {
 			view.Turn
 			Provider []snapshot.ProviderData `json:"provider,omitzero"`

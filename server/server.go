@@ -50,7 +50,9 @@ type Caller struct {
 }
 
 // An Action is something that a caller may be allowed to do. There may be more
-// in time, so allow those you know and refuse the rest.
+// in time, so allow those you know and refuse the rest. An Allow that also consents
+// to the action "unknown" grants Usage and Delete only to a caller whom it refuses
+// none of the actions above them.
 type Action string
 
 // The actions.
@@ -62,6 +64,8 @@ const (
 	Abort   Action = "abort" // also needed to submit with the policy interrupt or supersede
 	Decide  Action = "decide"
 	Revise  Action = "revise"
+	Usage   Action = "usage"  // the namespace's totals, with no session named; only sessions allowed to Read count, and erased ones
+	Delete  Action = "delete" // a session, as by [pawl.Session.Erase]
 )
 
 // A Handler serves an agent.
@@ -81,7 +85,9 @@ var routes = []struct {
 }{
 	{"GET", "/v1/sessions", List, (*exchange).sessions},
 	{"GET", "/v1/pending", List, (*exchange).pending},
+	{"GET", "/v1/usage", Usage, (*exchange).usage},
 	{"GET", "/v1/sessions/{session}", Read, (*exchange).state},
+	{"DELETE", "/v1/sessions/{session}", Delete, (*exchange).erase},
 	{"GET", "/v1/sessions/{session}/turns", Read, (*exchange).turns},
 	{"GET", "/v1/sessions/{session}/events", Read, (*exchange).events},
 	{"GET", "/v1/sessions/{session}/runs", Read, (*exchange).runs},

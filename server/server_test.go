@@ -171,6 +171,8 @@ func probes(t *testing.T, run string) []probe {
 	all := []probe{
 		{"listSessions", "GET /v1/sessions", "", "list"},
 		{"listPending", "GET /v1/pending", "", "list"},
+		{"getUsage", "GET /v1/usage?by=session", "", "usage"},
+		{"deleteSession", "DELETE /v1/sessions/s", "", "delete"},
 		{"getSession", "GET /v1/sessions/s", "", "read"},
 		{"getSession", "GET /v1/sessions/s?view=full", "", "inspect"},
 		{"listTurns", "GET /v1/sessions/s/turns", "", "read"},
@@ -212,7 +214,7 @@ func TestTenantsAreApart(t *testing.T) {
 			for _, p := range probes(t, run) {
 				status := 404
 				switch {
-				case p.needs == "list" || p.operation == "chat" && p.needs == "submit":
+				case p.needs == "list" || p.needs == "usage" || p.operation == "chat" && p.needs == "submit":
 					status = 200
 				case p.operation == "submit":
 					status = 202
@@ -241,7 +243,7 @@ func TestPermissions(t *testing.T) {
 	for _, p := range probes(t, run) {
 		s.as("nobody").do(401, p.route, p.body)
 		s.as("acme/bob/"+p.needs).do(403, p.route, p.body)
-		if p.needs != "list" {
+		if p.needs != "list" && p.needs != "usage" {
 			s.as("acme/bob/@s").do(403, p.route, p.body)
 		}
 		for _, opts := range []server.Options{{}, {Identify: identify}, {Allow: allow}} {

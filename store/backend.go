@@ -168,6 +168,10 @@ type AcquireRequest struct {
 	// Steal takes over a live lease, for callers that know its holder to be
 	// gone. A back end that notices dead holders by itself may ignore it.
 	Steal bool
+
+	// ToDelete says that the lease will only be released or given to Delete. A back
+	// end that refuses to lease a damaged journal should grant such a lease even so.
+	ToDelete bool
 }
 
 // ReleaseRequest is the argument of [Backend.Release].

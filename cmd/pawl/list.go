@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strconv"
@@ -12,7 +13,6 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
-	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -20,7 +20,13 @@ import (
 const summaryWidth = 80
 
 // The columns with these headings are left out of a table in which they are empty.
-const agentHeading, namespaceHeading = "AGENT", "NAMESPACE"
+const (
+	agentHeading     = "AGENT"
+	namespaceHeading = "NAMESPACE"
+	principalHeading = "PRINCIPAL"
+	statusHeading    = "STATUS"
+	totalHeading     = "TOTAL"
+)
 
 // printList writes a JSON array, or a table under a heading. What could be read
 // before an error is still printed.
@@ -43,7 +49,10 @@ func printList[T any](a *app, items iter.Seq2[T, error], none string, heading []
 	case len(values) == 0:
 		a.notef("%s", none)
 	default:
-		err = report.Table(a.stdout, withoutUnused(withoutUnused(rows, agentHeading), namespaceHeading))
+		for _, optional := range []string{agentHeading, namespaceHeading, principalHeading, statusHeading, totalHeading} {
+			rows = withoutUnused(rows, optional)
+		}
+		err = report.Table(a.stdout, rows)
 	}
 	if failure != nil {
 		return failure
@@ -64,34 +73,83 @@ func withoutUnused(rows [][]string, heading string) [][]string {
 }
 
 func (a *app) sessionsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "sessions",
-		Short:   "List the sessions",
-		Example: "  pawl sessions --store sqlite:pawl.db",
+	var q pawl.Query
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "sessions",
+		Short: "List the sessions",
+		Long: `List the sessions, in order of id. STATUS says what an unfinished one waits for, and
+TOTAL is the cost of all its runs. To see which runs an agent would strand, use pawl check.`,
+		Example: "  pawl sessions --store sqlite:pawl.db\n  pawl sessions --phase faulted --newest --limit 20",
 		Args:    between(0, 0),
 		RunE: a.withRecords(func(ctx context.Context, r records, _ []string) error {
-			held := map[string][]snapshot.Call{}
-			for p, err := range r.agent.Pending(ctx, "") {
-				if journal.Unreadable(err) {
-					break // the list of sessions reports it, after those that are whole
-				} else if err != nil {
-					return err
-				}
-				held[p.Session] = append(held[p.Session], p.Call)
+			none := "There are no sessions."
+			if q != (pawl.Query{Newest: q.Newest}) {
+				none = "No session matches."
 			}
-			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading}
-			return printList(a, r.agent.Sessions(ctx, ""), "There are no sessions.", heading, func(o pawl.Overview) (any, []string) {
-				s := o.Session
-				state := report.StateOf(s.ID, o.Run, held[s.ID])
-				return struct {
-					report.State
-					Parent  string    `json:"parent,omitzero"`
-					Created time.Time `json:"created"`
-					Updated time.Time `json:"updated"`
-				}{state, s.Parent.Session, s.Created.Time(), s.Now.Time()}, []string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent}
-			})
+			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading, principalHeading, statusHeading, totalHeading}
+			return printList(a, a.page(r.agent.Find(ctx, q), limit), none, heading, describeSession)
 		}),
 	}
+	choiceVar(cmd, &q.Phase, "phase", "only those whose latest run is", snapshot.Idle, snapshot.Invoking, snapshot.Streaming,
+		snapshot.Dispatching, snapshot.Compacting, snapshot.Settled, snapshot.Faulted)
+	withoutDefault(cmd, "phase", &q.Phase)
+	cmd.Flags().StringVar(&q.Principal, "principal", "", "only those with an input from this `PRINCIPAL`")
+	cmd.Flags().StringVar(&q.Agent, "agent", "", "only those whose latest run is that of the agent with this `NAME`")
+	cmd.Flags().StringVar(&q.Prefix, "prefix", "", "only those whose id starts with `TEXT`")
+	cmd.Flags().BoolVar(&q.Newest, "newest", false, "list the latest to be created first")
+	countVar(cmd, &limit, "limit", 0, 1, "list at most N")
+	cmd.Flags().StringVar(&q.After, "after", "", "go on after the session with this `CURSOR`")
+	return cmd
+}
+
+// page ends a list after limit sessions, unless that is zero, and says how to go on.
+// Sessions that cannot be read are left out, and named in an error at the end.
+func (a *app) page(sessions iter.Seq2[pawl.Found, error], limit int) iter.Seq2[pawl.Found, error] {
+	return func(yield func(pawl.Found, error) bool) {
+		var unreadable []error
+		count, cursor := 0, ""
+		for f, err := range sessions {
+			if f.Status == pawl.StatusUnreadable {
+				unreadable = append(unreadable, errors.New(f.Reason))
+				continue
+			}
+			if count == limit && limit > 0 && err == nil {
+				a.notef("There are more; add --after %s", cursor)
+				break
+			}
+			if count, cursor = count+1, f.Cursor; !yield(f, err) || err != nil {
+				return
+			}
+		}
+		if len(unreadable) > 0 {
+			yield(pawl.Found{}, errors.Join(unreadable...))
+		}
+	}
+}
+
+func describeSession(f pawl.Found) (any, []string) {
+	s := f.Session
+	state := report.StateOf(s.ID, f.Run, f.Pending)
+	status, total := string(f.Status), ""
+	if f.Reason != "" {
+		status += ": " + f.Reason
+	}
+	if f.Total.Cost.Known() {
+		total = report.Cost(f.Total.Cost, f.Total.Currency)
+	}
+	return struct {
+			report.State
+			Total     snapshot.Usage `json:"total_usage"`
+			Principal string         `json:"principal,omitzero"`
+			Status    pawl.Status    `json:"status,omitzero"`
+			Stranded  string         `json:"stranded,omitzero"`
+			Parent    string         `json:"parent,omitzero"`
+			Created   time.Time      `json:"created"`
+			Updated   time.Time      `json:"updated"`
+			Cursor    string         `json:"cursor"`
+		}{state, f.Total, f.Principal, f.Status, f.Reason, s.Parent.Session, s.Created.Time(), s.Now.Time(), f.Cursor},
+		[]string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent, f.Principal, status, total}
 }
 
 func (a *app) pendingCommand() *cobra.Command {
@@ -147,4 +205,9 @@ func (a *app) leavesCommand() *cobra.Command {
 			})
 		}),
 	}
+}
+
+// withoutDefault leaves a choice empty unless its flag is given.
+func withoutDefault[T ~string](cmd *cobra.Command, name string, value *T) {
+	*value, cmd.Flags().Lookup(name).DefValue = "", ""
 }

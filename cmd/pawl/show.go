@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -72,13 +73,23 @@ func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Sna
 	if run.ID == snap.Run().ID {
 		pending = slices.Collect(snap.Pending())
 	}
+	total, err := session.Usage(ctx)
+	if err != nil && !journal.Damaged(err) {
+		return err
+	}
 	out := struct {
 		report.State
-		Invalidated time.Time     `json:"invalidated,omitzero"`
-		Waiting     []string      `json:"waiting"`
-		Turns       []report.Turn `json:"turns"`
-	}{State: report.StateOf(session.ID(), run, pending), Waiting: []string{}, Turns: []report.Turn{}}
+		Total       snapshot.Usage `json:"total_usage"`
+		Invalidated time.Time      `json:"invalidated,omitzero"`
+		Waiting     []string       `json:"waiting"`
+		Turns       []report.Turn  `json:"turns"`
+	}{State: report.StateOf(session.ID(), run, pending), Total: total, Waiting: []string{}, Turns: []report.Turn{}}
 	rows := out.Rows()
+	if runs := snap.Run().Number; runs > 1 {
+		i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "usage" })
+		rows[i][1] += " in this run"
+		rows = slices.Insert(rows, i+1, []string{"total", report.Usage(total) + " in " + report.Count(runs, "run")})
+	}
 	if run.Invalidated != 0 {
 		out.Invalidated = run.Invalidated.Time()
 		rows = append(rows, []string{"revised", "a revision replaced this run, so its turns are not on the live branch"})

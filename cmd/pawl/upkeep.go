@@ -15,23 +15,32 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
+	"github.com/pawl/pawl/internal/journal"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
 	var runs []string
-	var yes bool
+	var yes, keepUsage bool
 	cmd := &cobra.Command{
 		Use:   "delete SESSION",
 		Short: "Remove a session and those of its sub-agents, for good",
 		Long: `Remove a session and those of its sub-agents, for good. On a terminal it asks
-first. It refuses a session whose run is not over.`,
+first. It refuses a session whose run is not over, unless it is damaged. What it
+spent leaves the totals too, unless you give --keep-usage.`,
 		Example:           "  pawl delete fix",
 		Args:              between(1, 1),
 		ValidArgsFunction: a.completeSession,
-		RunE: a.withSession(func(ctx context.Context, _ records, session *pawl.Session, _ []string) error {
+		RunE: a.withRecords(func(ctx context.Context, r records, args []string) error {
+			session := r.agent.Session(args[0])
+			if err := a.exists(ctx, session); err != nil && !journal.Damaged(err) {
+				return err
+			}
 			if runs == nil {
 				for run, err := range session.Runs(ctx, 0) {
-					if err != nil {
+					if journal.Damaged(err) {
+						a.notef("%v", err)
+						break
+					} else if err != nil {
 						return err
 					}
 					runs = append(runs, run.ID)
@@ -41,7 +50,13 @@ first. It refuses a session whose run is not over.`,
 			if !yes && !a.confirm("Delete "+what+"?") {
 				return errors.New("nothing was deleted")
 			}
-			if err := session.Delete(ctx, runs); err != nil {
+			var err error
+			if keepUsage {
+				err = session.Erase(ctx)
+			} else {
+				err = session.Delete(ctx, runs)
+			}
+			if err != nil {
 				return err
 			}
 			return a.print(map[string]any{"session": session.ID(), "runs": append([]string{}, runs...)}, "deleted %s", what)
@@ -49,6 +64,8 @@ first. It refuses a session whose run is not over.`,
 	}
 	cmd.Flags().StringSliceVar(&runs, "runs", nil, "delete only if its runs are exactly these `IDS`, parted by commas")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&keepUsage, "keep-usage", false, "keep what it spent in the namespace's totals")
+	cmd.MarkFlagsMutuallyExclusive("runs", "keep-usage")
 	return cmd
 }
 

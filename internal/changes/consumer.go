@@ -3,6 +3,8 @@ package changes
 import (
 	"context"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/internal/journal"
@@ -33,6 +35,9 @@ type Lag struct {
 func Slowest(ctx context.Context, session journal.Journal, head journal.Head) (Lag, error) {
 	slowest := Lag{Seq: math.MaxInt64}
 	for listing, err := range journal.List(ctx, session.Backend, store.ListRequest{Namespace: session.Ref.Namespace, Prefix: keyConsumer}) {
+		if journal.Damaged(err) && !slices.ContainsFunc(journal.Split(err), damagedConsumer) {
+			break // another session's damage holds up no pruning
+		}
 		var at position
 		consumer := journal.Journal{Backend: session.Backend, Ref: listing.Ref}
 		if err == nil {
@@ -50,4 +55,8 @@ func Slowest(ctx context.Context, session journal.Journal, head journal.Head) (L
 		}
 	}
 	return slowest, nil
+}
+
+func damagedConsumer(err error) bool {
+	return strings.HasPrefix(journal.DamagedRef(err).Name, "@consumer.")
 }

@@ -129,11 +129,11 @@ func (r Reader) changed(ctx context.Context, after string) (changed store.Change
 		changed.Names = slices.DeleteFunc(changed.Names, func(name string) bool { return strings.HasPrefix(name, "@") })
 		return changed, err
 	}
-	for listing, err := range journal.List(ctx, r.Backend, store.ListRequest{Namespace: r.Namespace, Prefix: journal.KeySession}) {
+	for j, err := range journal.Sessions(ctx, r.Backend, journal.Filter{Namespace: r.Namespace}) {
 		if err != nil {
 			return changed, err
 		}
-		changed.Names = append(changed.Names, listing.Ref.Name)
+		changed.Names = append(changed.Names, j.Ref.Name)
 	}
 	return changed, nil
 }

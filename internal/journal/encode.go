@@ -49,14 +49,20 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 			}
 			continue
 		}
+		t := s.taken
 		if ch.step != nil {
-			after, s.effects = ch.step(after, s.signal)
+			t = &taken{before: after}
+			after, t.effects = ch.step(after, s.signal)
 		}
-		body.Steps = append(body.Steps, Step{Signal: s.signal, Effects: Outline(s.effects)})
-		ch.digest = Digest(ch.digest, s.effects)
-		for _, e := range s.effects {
+		body.Steps = append(body.Steps, Step{Signal: s.signal, Effects: Outline(t.effects)})
+		ch.digest = Digest(ch.digest, t.effects)
+		for _, e := range t.effects {
 			if persist, ok := e.(effect.Persist); ok {
 				es.facts(&persist.Facts)
+				if ch.index.on {
+					ch.index.step(&es, t.before, &persist.Facts)
+					ch.index.account(&es, t.before, s.signal, &persist.Facts, ch.digest)
+				}
 			}
 		}
 	}
@@ -73,6 +79,7 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 	ch.parts = es.reply(before, after, ch.parts)
 	es.put(KeyHead, &Head{Rules: ch.rules, Session: after.Session(), Digest: ch.digest, Parts: ch.parts})
 	es.listings(before, after, !ch.begun && len(b.steps) > 0)
+	ch.index.commit(&es, before, after)
 	ch.begun = ch.begun || len(b.steps) > 0
 	for _, e := range b.extra {
 		es.add(e)
@@ -194,7 +201,7 @@ func listingsOf(s snapshot.Snapshot) []entry {
 	if session.Version == 0 {
 		return nil
 	}
-	list := []entry{{KeySession, true, true}}
+	var list []entry
 	if s.Phase().Active() {
 		list = append(list, entry{KeyActive, session.Run, true})
 	}

@@ -40,13 +40,15 @@ const (
 	KeyPrior      = "key/"        // by hash of an idempotency key: signal.Prior
 	KeyReceipt    = "receipt/"    // by mail id: Receipt
 	KeyBase       = "base"        // what retention knows of the latest base commit
+	keySummary    = "summary"     // summary
 
 	// These are listed, so that they can be found across sessions.
-	KeySession = "session" // true
+	KeySession = "session" // the prefix of one key of every session; see index.go
 	KeyActive  = "active"  // the id of the run under way
 	KeyChild   = "child/"  // by hash of the parent's id: true
 	KeyHeld    = "held/"   // by time asked and id: snapshot.Call
 	KeyDue     = "due/"    // by the time at which the session needs an owner, zero for work under way: true
+	keyCharge  = "usage/"  // by day, hash of the principal and id: Charge
 )
 
 // Key returns the key of the record with an id, which may hold any bytes.

@@ -15,19 +15,19 @@ import (
 func List(ctx context.Context, backend store.Backend, req store.ListRequest) iter.Seq2[store.Listing, error] {
 	req.Limit = pageSize
 	done := false
-	var damage error
+	var damage Skipped
 	return paged(func() ([]store.Listing, error) {
 		if done {
-			return nil, damage
+			return nil, damage.Err()
 		}
 		page, err := backend.List(ctx, req)
 		if Damaged(err) {
-			damage = err
+			damage.Add(err)
 		} else if err != nil {
 			return nil, err
 		}
 		if len(page) == 0 {
-			return nil, damage
+			return nil, damage.Err()
 		}
 		last := page[len(page)-1]
 		done, req.AfterKey, req.AfterRef = len(page) < req.Limit, last.Record.Key, last.Ref
@@ -41,9 +41,43 @@ func Damaged(err error) bool {
 	return ok
 }
 
-// Children iterates once over the sessions that this one has run as sub-agents.
+// Children iterates once over the sessions that this one has run as sub-agents, the
+// damaged ones included. Damage to any other session does not concern it.
 func (j Journal) Children(ctx context.Context) iter.Seq2[store.Listing, error] {
-	return List(ctx, j.Backend, store.ListRequest{Namespace: j.Ref.Namespace, Prefix: hashed(KeyChild, j.Ref.Name)})
+	return func(yield func(store.Listing, error) bool) {
+		seen, damaged := map[string]bool{"": true}, false
+		for listing, err := range List(ctx, j.Backend, store.ListRequest{Namespace: j.Ref.Namespace, Prefix: hashed(KeyChild, j.Ref.Name)}) {
+			if damaged = Damaged(err); !damaged && !yield(listing, err) {
+				return
+			}
+			seen[listing.Ref.Name] = true
+		}
+		if !damaged {
+			return
+		}
+		// The list may have left a child out, but the call that ran it names it too.
+		for call, err := range Scan[callStub](ctx, j, KeyCall) {
+			child := j.sibling(call.Child.Session)
+			if err == nil {
+				if seen[child.Ref.Name] {
+					continue
+				}
+				if head, err := child.Head(ctx); err == nil && head.Session.Parent.Session != j.Ref.Name {
+					continue
+				}
+			}
+			if !yield(store.Listing{Ref: child.Ref}, err) {
+				return
+			}
+		}
+	}
+}
+
+// A callStub is as much of a call as says what its sub-agent is.
+type callStub struct {
+	Run   string         `json:"run"`
+	Stage snapshot.Stage `json:"stage"`
+	Child snapshot.Child `json:"child"`
 }
 
 // Due returns the sessions, in all namespaces, that have work under way or a

@@ -14,7 +14,8 @@ type State struct {
 	Snapshot snapshot.Snapshot
 	Head     Head
 
-	blobs map[string]bool
+	blobs   map[string]bool
+	summary *summary // nil if the session is not indexed
 }
 
 // Open assembles the session's snapshot from its facts. It costs what the live
@@ -22,14 +23,20 @@ type State struct {
 // [*store.FormatError] if newer rules have written the session.
 func (j Journal) Open(ctx context.Context) (State, error) {
 	for {
-		state, err := j.open(ctx)
+		state, err := j.open(ctx, true)
 		if !errors.Is(err, ErrMoved) {
 			return state, err
 		}
 	}
 }
 
-func (j Journal) open(ctx context.Context) (State, error) {
+// Glance returns the session's snapshot without its context, and so reads no turns.
+func (j Journal) Glance(ctx context.Context) (snapshot.Snapshot, error) {
+	state, err := j.open(ctx, false)
+	return state.Snapshot, err
+}
+
+func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
 	head, l, records, err := j.readLive(ctx)
 	if err != nil || head.Seq == 0 {
 		return State{}, err
@@ -42,6 +49,13 @@ func (j Journal) open(ctx context.Context) (State, error) {
 		return taken
 	}
 	named := func(id string) int { return min(len(id), 1) }
+	var sum *summary
+	if record := take(1)[0]; record.Value != nil {
+		sum = new(summary)
+		if err := d.Record(ctx, record, sum); err != nil {
+			return State{}, err
+		}
+	}
 	runs, err1 := decodeAll[snapshot.Run](ctx, j, d, take(named(head.Session.Run)))
 	inputs, err2 := decodeAll[snapshot.Input](ctx, j, d, take(named(head.Session.Run)+len(l.Waiting)))
 	checkpoints, err3 := decodeAll[snapshot.Checkpoint](ctx, j, d, take(named(head.Session.Checkpoint)))
@@ -53,7 +67,9 @@ func (j Journal) open(ctx context.Context) (State, error) {
 
 	var s snapshot.Snapshot
 	boundary := 0
-	if len(checkpoints) > 0 {
+	if !withContext {
+		boundary, checkpoints = head.Session.Depth, nil
+	} else if len(checkpoints) > 0 {
 		boundary = checkpoints[0].BoundaryDepth
 	}
 	for turn, err := range j.path(ctx, d, head, boundary) {
@@ -69,14 +85,14 @@ func (j Journal) open(ctx context.Context) (State, error) {
 	for _, delta := range slices.Concat(parts...) {
 		s = s.Fold(delta)
 	}
-	return State{Snapshot: s, Head: head, blobs: d.seen}, nil
+	return State{Snapshot: s, Head: head, blobs: d.seen, summary: sum}, nil
 }
 
 // readLive reads, as of one commit, the head and the changing records that it
 // names. Which those are is known only from the head, so it reads until the
 // head that comes with them names the same.
 func (j Journal) readLive(ctx context.Context) (Head, live, []store.Record, error) {
-	keys, d := []string{KeyHead, KeyLive}, j.Decoder()
+	keys, d := []string{KeyHead, KeyLive, keySummary}, j.Decoder()
 	for {
 		records, err := j.get(ctx, keys...)
 		if err != nil {
@@ -101,7 +117,7 @@ func (j Journal) readLive(ctx context.Context) (Head, live, []store.Record, erro
 }
 
 func liveKeys(head Head, l live) []string {
-	keys := []string{KeyHead, KeyLive}
+	keys := []string{KeyHead, KeyLive, keySummary}
 	if run := head.Session.Run; run != "" {
 		keys = append(keys, Key(KeyRun, run), Key(KeyInput, run))
 	}

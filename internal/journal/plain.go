@@ -18,12 +18,14 @@ func Plain(backend store.Backend, namespace, kind, id string) Journal {
 
 // TryLock takes the journal's lease for upkeep, or fails with [store.ErrLeased].
 // It refuses a session that newer rules have written.
-func (j Journal) TryLock(ctx context.Context) (store.Lease, error) {
-	lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref})
+func (j Journal) TryLock(ctx context.Context) (store.Lease, error) { return j.tryLock(ctx, false) }
+
+func (j Journal) tryLock(ctx context.Context, toDelete bool) (store.Lease, error) {
+	lease, err := j.Backend.Acquire(ctx, store.AcquireRequest{Ref: j.Ref, ToDelete: toDelete})
 	if err != nil || strings.HasPrefix(j.Ref.Name, "@") {
 		return lease, err
 	}
-	if err := j.checkRules(ctx); err != nil {
+	if err := j.checkRules(ctx); err != nil && (!toDelete || !Damaged(err)) {
 		j.Release(ctx, lease)
 		return store.Lease{}, err
 	}
@@ -31,9 +33,14 @@ func (j Journal) TryLock(ctx context.Context) (store.Lease, error) {
 }
 
 // Lock is [Journal.TryLock], but waits if another writer has the lease.
-func (j Journal) Lock(ctx context.Context) (store.Lease, error) {
+func (j Journal) Lock(ctx context.Context) (store.Lease, error) { return j.lock(ctx, false) }
+
+// LockToDelete is [Journal.Lock] for a journal that will be deleted, and may be damaged.
+func (j Journal) LockToDelete(ctx context.Context) (store.Lease, error) { return j.lock(ctx, true) }
+
+func (j Journal) lock(ctx context.Context, toDelete bool) (store.Lease, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		lease, err := j.TryLock(ctx)
+		lease, err := j.tryLock(ctx, toDelete)
 		if !errors.Is(err, store.ErrLeased) {
 			return lease, err
 		}
@@ -60,7 +67,7 @@ func (j Journal) Update(ctx context.Context, change func(lease store.Lease) ([]s
 
 // Delete removes a [Plain] journal, once no other writer has it.
 func (j Journal) Delete(ctx context.Context) error {
-	lease, err := j.Lock(ctx)
+	lease, err := j.LockToDelete(ctx)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -50,17 +51,47 @@ func (j Journal) path(ctx context.Context, d *Decoder, head Head, after int) ite
 		for _, turn := range turns {
 			after++
 			if parent != "" && turn.Parent != parent || turn.Depth != after || after == head.Session.Depth && turn.ID != head.Session.Head {
-				err = &store.DamageError{Ref: j.Ref, Place: "record " + numbered(KeyPath, after), Cause: "its turn is not on the live branch"}
+				err = j.offPath(after)
 			}
 			parent = turn.ID
 		}
-		if Damaged(err) {
-			if now, err := j.Head(ctx); err == nil && now.Seq != head.Seq {
-				return nil, ErrMoved
-			}
-		}
-		return turns, err
+		return turns, j.orMoved(ctx, head, err)
 	})
+}
+
+// Backward is [Journal.Transcript] for the turns before a depth, newest first. Its
+// pages start small, since most callers want only the last few.
+func (j Journal) Backward(ctx context.Context, head Head, before int) iter.Seq2[snapshot.Turn, error] {
+	d, depth, size, id := j.Decoder(), min(before-1, head.Session.Depth), 4, ""
+	if depth == head.Session.Depth {
+		id = head.Session.Head
+	}
+	return paged(func() ([]snapshot.Turn, error) {
+		size = min(2*size, pageSize)
+		turns, err := readIndexed[snapshot.Turn](ctx, j, d, KeyPath, KeyTurn, max(depth-size, 0), depth)
+		slices.Reverse(turns)
+		for _, turn := range turns {
+			if id != "" && turn.ID != id || turn.Depth != depth {
+				err = j.offPath(depth)
+			}
+			id, depth = turn.Parent, depth-1
+		}
+		return turns, j.orMoved(ctx, head, err)
+	})
+}
+
+func (j Journal) offPath(depth int) error {
+	return &store.DamageError{Ref: j.Ref, Place: "record " + numbered(KeyPath, depth), Cause: "its turn is not on the live branch"}
+}
+
+// orMoved returns ErrMoved in place of damage that a later commit can explain.
+func (j Journal) orMoved(ctx context.Context, head Head, err error) error {
+	if Damaged(err) {
+		if now, err := j.Head(ctx); err == nil && now.Seq != head.Seq {
+			return ErrMoved
+		}
+	}
+	return err
 }
 
 // readIndexed reads a page of the records that an index numbers after+1 to last.

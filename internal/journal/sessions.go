@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"iter"
@@ -19,7 +20,8 @@ type Filter struct {
 	After         string // only those of the namespace whose id is greater
 }
 
-// Sessions iterates once over sessions, in order of namespace and id.
+// Sessions iterates once over sessions. Those of one namespace come in order of id.
+// One damaged journal hides no other: its error comes last.
 func Sessions(ctx context.Context, backend store.Backend, f Filter) iter.Seq2[Journal, error] {
 	req := store.ListRequest{Namespace: f.Namespace, AllNamespaces: f.AllNamespaces, Prefix: KeySession}
 	if f.Active {
@@ -29,10 +31,22 @@ func Sessions(ctx context.Context, backend store.Backend, f Filter) iter.Seq2[Jo
 		req.AfterKey, req.AfterRef = req.Prefix, store.Ref{Namespace: f.Namespace, Name: f.After}
 	}
 	return func(yield func(Journal, error) bool) {
-		for listing, err := range List(ctx, backend, req) {
-			if !yield(Journal{backend, listing.Ref}, err) {
+		if f.Active || f.AllNamespaces {
+			for listing, err := range List(ctx, backend, req) {
+				if !yield(Journal{backend, listing.Ref}, err) {
+					return
+				}
+			}
+			return
+		}
+		s := search{ctx: ctx, backend: backend, Query: Query{Namespace: f.Namespace, After: f.After}}
+		for place := range s.candidates() {
+			if !yield(s.journal(place), nil) {
 				return
 			}
+		}
+		if err := cmp.Or(s.err, s.unreadable.Err()); err != nil {
+			yield(Journal{Backend: backend}, err)
 		}
 	}
 }

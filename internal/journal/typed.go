@@ -56,12 +56,17 @@ func (j Journal) Checkpoints(ctx context.Context) iter.Seq2[snapshot.Checkpoint,
 	return Scan[snapshot.Checkpoint](ctx, j, KeyCheckpoint)
 }
 
+// settings returns the journal of a principal's settings.
+func settings(backend store.Backend, namespace, principal string) Journal {
+	return Plain(backend, namespace, "principal", principal)
+}
+
 // keyMode is the record of a principal's default mode, in a [Plain] journal.
 const keyMode = "mode"
 
 // DefaultMode reads a principal's stored mode, or "" if there is none.
 func DefaultMode(ctx context.Context, backend store.Backend, namespace, principal string) (mode snapshot.Mode, err error) {
-	_, err = Plain(backend, namespace, "principal", principal).Read(ctx, keyMode, &mode)
+	_, err = settings(backend, namespace, principal).Read(ctx, keyMode, &mode)
 	return mode, err
 }
 
@@ -71,7 +76,7 @@ func SetDefaultMode(ctx context.Context, backend store.Backend, namespace, princ
 	if mode != "" {
 		record.Value = codec.AppendString(nil, string(mode))
 	}
-	return Plain(backend, namespace, "principal", principal).Update(ctx, func(store.Lease) ([]store.Record, error) {
+	return settings(backend, namespace, principal).Update(ctx, func(store.Lease) ([]store.Record, error) {
 		return []store.Record{record}, nil
 	})
 }

@@ -39,13 +39,14 @@ type chain struct {
 	parts       int             // see Head
 	blobs       map[string]bool // known to be stored
 	begun       bool            // this writer has encoded a commit
+	index       index
 }
 
 // NewWriter returns a writer that continues from a state, which is the zero
 // State for a new session. Rules is the version of Step.
 func NewWriter(from State, rules int) *Writer {
 	return &Writer{
-		chain: &chain{rules: rules, state: from.Snapshot, digest: from.Head.Digest, parts: from.Head.Parts, blobs: from.blobs},
+		chain: &chain{rules: rules, state: from.Snapshot, digest: from.Head.Digest, parts: from.Head.Parts, blobs: from.blobs, index: indexOf(from)},
 		salt:  rand.Text()[:12] + "-", seq: from.Head.Seq, offset: from.Snapshot.Reply().Offset(),
 	}
 }
@@ -101,9 +102,15 @@ type batch struct {
 // A step is a signal and its effects, or else the deltas that a reply gained
 // since an offset.
 type step struct {
-	signal  signal.Signal
-	effects []effect.Effect // nil if the writer is lean
-	gain    *gain
+	signal signal.Signal
+	taken  *taken // nil if the writer is lean
+	gain   *gain
+}
+
+// taken is the snapshot that a signal was stepped from, and the effects.
+type taken struct {
+	before  snapshot.Snapshot
+	effects []effect.Effect
 }
 
 type gain struct {
@@ -128,7 +135,7 @@ func (w *Writer) Record(before snapshot.Snapshot, sig signal.Signal, after snaps
 	w.recordReply(before)
 	s := step{signal: sig}
 	if w.chain.step == nil {
-		s.effects = slices.Clone(effects) // so that the caller's need not be on the heap
+		s.taken = &taken{before, slices.Clone(effects)} // cloned so that the caller's need not be on the heap
 	}
 	b := w.batch()
 	b.steps = append(b.steps, s)
@@ -159,6 +166,9 @@ func (w *Writer) Consume(mail string, receipt Receipt) {
 // Base has the next commit hold the whole state; see [Body]. It must be the
 // only thing in that commit but for records that are Put.
 func (w *Writer) Base() { w.batch().base = true }
+
+// Flush has there be a next commit, even if nothing else is added to it.
+func (w *Writer) Flush() { w.batch() }
 
 // Pending reports whether anything but deltas waits to be taken.
 func (w *Writer) Pending() bool { return w.open != nil }

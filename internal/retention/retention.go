@@ -49,6 +49,8 @@ type pruning struct {
 	mark   mark
 	lag    changes.Lag
 
+	unindexed bool // the first release wrote it
+
 	lease   store.Lease
 	state   journal.State
 	writer  *journal.Writer
@@ -57,7 +59,8 @@ type pruning struct {
 
 // Prune drops what a session recorded before a time, as far as it may. Every
 // step leaves a session that opens and replays, and the next call goes on from
-// there. It takes the lease only if there is something to do.
+// there. It also indexes a session of the first release. It takes the lease only
+// if there is something to do.
 func Prune(ctx context.Context, j journal.Journal, before snapshot.Time) (Dropped, error) {
 	p := pruning{Journal: j, before: before}
 	if work, err := p.survey(ctx); !work {
@@ -85,19 +88,22 @@ func acquire(ctx context.Context, j journal.Journal) (store.Lease, error) {
 
 // survey reports whether there is anything to do, and if not, what is in the way.
 func (p *pruning) survey(ctx context.Context) (bool, error) {
-	records, err := p.Backend.Get(ctx, store.GetRequest{Ref: p.Ref, Keys: []string{journal.KeyHead, journal.KeyBase}})
+	records, err := p.Backend.Get(ctx, store.GetRequest{Ref: p.Ref, Keys: []string{journal.KeyHead, journal.KeyBase, journal.KeySession}})
 	if err != nil {
 		return false, err
 	}
 	d := p.Decoder()
 	p.head, p.mark = journal.Head{Seq: records[0].Seq}, mark{seq: records[1].Seq}
-	if err := cmp.Or(d.Record(ctx, records[0], &p.head), d.Record(ctx, records[1], &p.mark)); err != nil || !p.old() {
+	if err := cmp.Or(d.Record(ctx, records[0], &p.head), d.Record(ctx, records[1], &p.mark)); err != nil {
 		return false, err
+	}
+	if p.unindexed = records[2].Value != nil; !p.old() {
+		return p.unindexed, nil
 	}
 	if p.lag, err = changes.Slowest(ctx, p.Journal, p.head); err != nil {
 		return false, err
 	}
-	if p.mark.pending() && !p.ripe() {
+	if p.mark.pending() && !p.ripe() && !p.unindexed {
 		return false, unread(p.lag)
 	}
 	return true, nil
@@ -123,6 +129,15 @@ func (p *pruning) prune(ctx context.Context) (err error) {
 	p.writer = journal.NewWriter(p.state, fsm.Rules)
 	if p.lag.Seq >= p.head.Seq {
 		p.lag.Seq = math.MaxInt64 // the commits that follow tell a consumer nothing
+	}
+	if p.unindexed { // first, since its usage is worked out from runs that may be dropped
+		if err := p.writer.Index(ctx, p.Journal); err != nil {
+			return err
+		}
+		p.writer.Flush()
+		if err := p.commit(ctx, mark{}); err != nil {
+			return err
+		}
 	}
 	for p.old() {
 		if !p.mark.pending() {

@@ -50,7 +50,10 @@ func (p *pruning) sweep(ctx context.Context) error {
 		err = s.find(ctx, p.state.Snapshot.Session())
 	}
 	if err == nil && len(s.calls) > 0 {
-		err = s.children(ctx)
+		err = s.children(ctx, func(charges []journal.Charge) error {
+			p.writer.Adopt(charges)
+			return p.commit(ctx, mark{})
+		})
 	}
 	if err == nil {
 		err = s.blobs(ctx)
@@ -233,8 +236,10 @@ func (keys set) addBlobs(data []byte) {
 
 // children deletes the sessions that the dead calls ran as sub-agents, with
 // their descendants. Those go first, so that a crash leaves none without a parent.
-func (s *sweep) children(ctx context.Context) error {
+// Before that it gives their charges to keep.
+func (s *sweep) children(ctx context.Context, keep func([]journal.Charge) error) error {
 	var leases []store.Lease
+	var charges []journal.Charge
 	defer func() {
 		for _, lease := range leases {
 			s.Release(ctx, lease)
@@ -261,7 +266,15 @@ func (s *sweep) children(ctx context.Context) error {
 			if err := allRead(ctx, child); err != nil {
 				return err
 			}
+			own, err := child.Charges(ctx)
+			if err != nil {
+				return err
+			}
+			charges = append(charges, own...)
 		}
+	}
+	if err := keep(charges); err != nil {
+		return err
 	}
 	for ; len(leases) > 0; leases = leases[:len(leases)-1] {
 		if err := s.Backend.Delete(ctx, leases[len(leases)-1]); err != nil {

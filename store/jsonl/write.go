@@ -40,6 +40,7 @@ type writer struct {
 	end     int64    // of the last commit, before its newline
 	indexed int64    // end, when the index was last seen to
 	unswept []string // mail that is consumed but whose files may remain
+	damage  error    // set if the lease is only good for deleting
 }
 
 func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.Lease, error) {
@@ -57,7 +58,10 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 	if w.lock == nil {
 		return store.Lease{}, store.ErrLeased
 	}
-	if err := b.read(w.ref, w.resume); err != nil {
+	err = b.read(w.ref, w.resume)
+	if _, damaged := errors.AsType[*store.DamageError](err); damaged && req.ToDelete {
+		w.seq, w.damage = 1, err // with no commit, ending the lease would remove the file
+	} else if err != nil {
 		w.lock.Unlock()
 		return store.Lease{}, err
 	}
@@ -203,6 +207,9 @@ func (b *backend) Append(_ context.Context, req store.AppendRequest) error {
 		return err
 	}
 	defer w.mu.Unlock()
+	if w.damage != nil {
+		return w.damage
+	}
 	fresh, err := contract.Follows(req, w.seq, w.id)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (m *Memory) Set(namespace, principal string) *Set {
 	if m.shared {
 		return &Set{journal.Plain(m.backend, namespace, "shared-memory", "")}
 	}
-	return &Set{journal.Plain(m.backend, namespace, "memory", principal)}
+	return &Set{journal.Memory(m.backend, namespace, principal)}
 }
 
 // Notes returns MEMORY.md under a heading, or nothing if it is missing or blank.

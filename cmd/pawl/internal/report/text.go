@@ -56,13 +56,22 @@ func Usage(u snapshot.Usage) string {
 		text += fmt.Sprintf(", %v reasoning", u.Reasoning)
 	}
 	if u.Cost.Known() {
-		mark := ""
-		if u.Cost.Provenance == snapshot.Estimated {
-			mark = "~"
-		}
-		text += fmt.Sprintf(", %s%s %s", mark, strconv.FormatFloat(float64(u.Cost.Value)/1e9, 'f', -1, 64), u.Currency)
+		text += ", " + Cost(u.Cost, u.Currency)
 	}
 	return text
+}
+
+// Cost returns an amount with its currency, marked "~" if it is an estimate, or "?".
+func Cost(cost snapshot.Figure, currency string) string {
+	amount := strconv.FormatFloat(float64(cost.Value)/1e9, 'f', -1, 64) + " " + currency
+	switch cost.Provenance {
+	case snapshot.Unavailable:
+		return "?"
+	case snapshot.Estimated:
+		return "~" + amount
+	default:
+		return amount
+	}
 }
 
 // Summary is the held call in one line.
