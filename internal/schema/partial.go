@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -45,6 +46,8 @@ func Closed(text string) string {
 	return closing(text[:kept])
 }
 
+var highSurrogate = regexp.MustCompile(`^\\u[dD][89abAB]`)
+
 // stringEnd returns the place of a string's closing quote. If it has none yet, that
 // is the place after its last whole character.
 func stringEnd(text string, i int) (end int, whole bool) {
@@ -52,7 +55,7 @@ func stringEnd(text string, i int) (end int, whole bool) {
 		rest := text[i:]
 		_, size := utf8.DecodeRuneInString(rest)
 		switch {
-		case len(rest) > 3 && rest[:2] == `\u` && strings.Contains("dD", rest[2:3]) && strings.Contains("89abAB", rest[3:4]):
+		case rest[0] == '\\' && highSurrogate.MatchString(rest):
 			if size = 12; len(rest) > 6 && rest[6] != '\\' { // a surrogate pair, or half of one
 				size = 6
 			}
