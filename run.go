@@ -147,13 +147,22 @@ func (r *Run) exists(ctx context.Context) bool {
 
 // Abort ends the run at once, or withdraws it if it has not started. It fails
 // as effect.Unknown if the run is already over.
-func (r *Run) Abort(ctx context.Context) error {
-	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id})
-}
+func (r *Run) Abort(ctx context.Context) error { return r.AbortWith(ctx, AbortOptions{}) }
 
 // AbortAll is Abort that also withdraws every input that is waiting.
 func (r *Run) AbortAll(ctx context.Context) error {
-	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id, Withdraw: true})
+	return r.AbortWith(ctx, AbortOptions{All: true})
+}
+
+// AbortOptions are the choices of [Run.AbortWith].
+type AbortOptions struct {
+	Reason string // ends the message of the run's error; the model does not see it
+	All    bool   // also withdraw every input that is waiting
+}
+
+// AbortWith is Abort with a reason, or with the effect of AbortAll.
+func (r *Run) AbortWith(ctx context.Context, opts AbortOptions) error {
+	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id, Withdraw: opts.All, Reason: opts.Reason})
 }
 
 // Withdraw takes the input back. It fails as effect.Unknown if it has started.

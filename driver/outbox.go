@@ -150,10 +150,8 @@ func unfinished(s snapshot.Snapshot, run string) bool {
 	if owner.Held(s) {
 		return false
 	}
-	for input := range s.Waiting() {
-		if input.Run == run {
-			return true
-		}
+	for range s.WaitingAs(run, "") {
+		return true
 	}
 	id, _ := s.Receiving()
 	return s.Phase().Active() && id == run

@@ -155,16 +155,6 @@ func (d *draft) round() []snapshot.Call {
 	return calls
 }
 
-// waiting returns the inputs that wait, less those that this step has ended.
-func (d *draft) waiting() (inputs []snapshot.Input) {
-	for input := range d.s.Waiting() {
-		if !slices.ContainsFunc(d.inputs, func(done snapshot.Input) bool { return done.Order == input.Order }) {
-			inputs = append(inputs, input)
-		}
-	}
-	return inputs
-}
-
 func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	if !d.changed {
 		return d.s, d.effects

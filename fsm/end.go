@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -17,7 +18,11 @@ func (d *draft) abort(sig signal.Abort) {
 		return
 	case d.run.Phase.Active() && sig.Run == d.run.ID:
 		d.accept(sig.At)
-		d.fail(snapshot.Error{Kind: kind, Message: "the run was stopped before it finished"})
+		message := "the run was stopped before it finished"
+		if sig.Reason != "" {
+			message += ": " + clip.Middle(sig.Reason, maxNoteBytes)
+		}
+		d.fail(snapshot.Error{Kind: kind, Message: message})
 	default:
 		if d.withdrawOne(sig.At, sig.Run); d.rejection.Code != "" {
 			d.reject(effect.Unknown, "run %q is neither under way nor waiting", sig.Run)
@@ -25,7 +30,7 @@ func (d *draft) abort(sig signal.Abort) {
 		}
 	}
 	if sig.Withdraw {
-		d.withdraw(d.waiting())
+		d.withdrawAll()
 	}
 }
 

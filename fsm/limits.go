@@ -25,13 +25,15 @@ const (
 
 // Fixed limits.
 const (
-	maxWaiting    = 1024     // inputs in a session's queue
-	maxInputBytes = 32 << 20 // of one input
-	maxInputTurns = 1024     // that come before its own
-	maxIDBytes    = 128      // of a session id, run id or tool name
-	maxNoteBytes  = 16 << 10 // of a question, reason or error message
-	maxOrphans    = 64
-	maxRetryAfter = 10 * time.Minute // a provider that wants more has failed for good
+	maxWaiting      = 1024     // inputs in a session's queue
+	maxWaitingBytes = 64 << 20 // of those inputs together
+	maxInputBytes   = 32 << 20 // of one input's text and data
+	maxInputBlocks  = 16 << 10 // of its own turn
+	maxInputTurns   = 1024     // that come before its own
+	maxIDBytes      = 128      // of a session id, run id or tool name
+	maxNoteBytes    = 16 << 10 // of a question, reason or error message
+	maxOrphans      = 64
+	maxRetryAfter   = 10 * time.Minute // a provider that wants more has failed for good
 )
 
 // or returns a setting if it is positive, and otherwise its default.

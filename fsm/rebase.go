@@ -20,7 +20,7 @@ func (d *draft) rebase(sig *signal.Rebase) {
 	}
 	revision := &sig.Revision
 	if revision.Turn == "" {
-		if d.run.Phase.Active() || len(d.waiting()) > 0 {
+		if d.run.Phase.Active() || d.anyWaiting() {
 			d.reject(effect.Busy, "the session is busy; wait for its runs to end, or abort them")
 		} else if d.named(sig.Session) && d.expected(sig.Expect) {
 			d.accept(sig.At)
@@ -53,7 +53,7 @@ func (d *draft) invalidate(revision *signal.Revision) {
 		d.run.Invalidated = d.session.Now
 		d.fail(snapshot.Error{Kind: snapshot.Superseded, Message: "superseded by run " + revision.Replacement.Run})
 	}
-	d.withdraw(d.waiting())
+	d.withdrawAll()
 	for run := range revision.Runs.All() {
 		run.Invalidated = d.session.Now
 		switch {

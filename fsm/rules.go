@@ -87,3 +87,7 @@ func (r rules) remembersChildren() bool { return r >= 2 }
 // guardsChildren says that a sub-agent's session takes input, a branch and a
 // mode from its parent only.
 func (r rules) guardsChildren() bool { return r >= 2 }
+
+// boundsInputs says that an input is refused if it has too many blocks, or if the
+// waiting inputs would be too many bytes with it, even if it would go first.
+func (r rules) boundsInputs() bool { return r >= 2 }

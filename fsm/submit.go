@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
@@ -15,16 +14,15 @@ func (d *draft) submit(sig *signal.Submit) {
 	if !ok || !d.expected(sig.Expect) || (d.session.Run != "" || d.session.Inherited.Cancelled) && d.leftToParent() {
 		return
 	}
-	active, waiting := d.run.Phase.Active(), len(d.waiting())
+	active, waiting := d.run.Phase.Active(), d.anyWaiting()
 	first := sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede
 	switch {
-	case sig.Busy == snapshot.BusyReject && (active || waiting > 0):
+	case sig.Busy == snapshot.BusyReject && (active || waiting):
 		d.reject(effect.Busy, "the session is busy; wait for its run to end, or submit with another policy")
 		return
-	case waiting >= maxWaiting && !first:
-		d.reject(effect.Busy, "%d inputs are already waiting; withdraw some or try later", waiting)
+	case waiting && !d.hasRoom(&input, first):
 		return
-	case sig.Compact && !active && waiting == 0 && d.cutPoint(&sig.Config, sig.Config.Model.ContextWindow, snapshot.TriggerRequest) == 0:
+	case sig.Compact && !active && !waiting && d.cutPoint(&sig.Config, sig.Config.Model.ContextWindow, snapshot.TriggerRequest) == 0:
 		d.reject(effect.Invalid, "there is nothing to compact yet")
 		return
 	}
@@ -55,7 +53,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 		d.reject(effect.Invalid, "%s", problem)
 		return input, false
 	}
-	if !d.named(sig.Session) {
+	if !d.fits(&input) || !d.named(sig.Session) {
 		return input, false
 	}
 	if sig.Key != "" {
@@ -71,7 +69,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 			prior = signal.Prior{Run: known.Run, Digest: known.Digest}
 		}
 	}
-	for _, known := range d.waiting() {
+	for known := range d.s.WaitingAs(sig.Run, sig.Key) {
 		compare(&known)
 	}
 	compare(&d.input)
@@ -115,7 +113,7 @@ func (d *draft) enqueue(input *snapshot.Input, first bool) {
 	if first {
 		input.Order = -input.Order
 	}
-	if d.ended || d.run.Phase.Active() || !first && len(d.waiting()) > 0 {
+	if d.ended || d.run.Phase.Active() || !first && d.anyWaiting() {
 		d.inputs = append(d.inputs, *input)
 		return
 	}
@@ -171,7 +169,7 @@ func (d *draft) take(input *snapshot.Input) {
 // absorb lets the inputs that were injected into this run join it, and reports
 // whether there were any.
 func (d *draft) absorb() (joined bool) {
-	for _, input := range d.waiting() {
+	for input := range d.waiting {
 		// A paused reply has to go back with nothing after it.
 		if input.Into == d.run.ID && d.s.Context().Last().Role != snapshot.RoleAssistant {
 			input.State, joined = snapshot.InputAbsorbed, true
@@ -183,23 +181,25 @@ func (d *draft) absorb() (joined bool) {
 }
 
 func (d *draft) withdrawOne(at snapshot.Time, run string) {
-	waiting := d.waiting()
-	i := slices.IndexFunc(waiting, func(input snapshot.Input) bool { return input.Run == run })
-	if i < 0 {
-		d.reject(effect.Unknown, "run %q is not waiting", run)
+	for input := range d.s.WaitingAs(run, "") {
+		d.accept(at)
+		d.withdraw(input)
 		return
 	}
-	d.accept(at)
-	d.withdraw(waiting[i : i+1])
+	d.reject(effect.Unknown, "run %q is not waiting", run)
 }
 
-func (d *draft) withdraw(inputs []snapshot.Input) {
-	for _, input := range inputs {
-		input.State, input.Into = snapshot.InputWithdrawn, ""
-		d.session.Version++
-		d.inputs = append(d.inputs, input)
-		d.do(effect.InputEnded{Run: input.Run, State: input.State})
+func (d *draft) withdrawAll() {
+	for input := range d.waiting {
+		d.withdraw(input)
 	}
+}
+
+func (d *draft) withdraw(input snapshot.Input) {
+	input.State, input.Into = snapshot.InputWithdrawn, ""
+	d.session.Version++
+	d.inputs = append(d.inputs, input)
+	d.do(effect.InputEnded{Run: input.Run, State: input.State})
 }
 
 func (d *draft) configure(sig signal.Configure) {

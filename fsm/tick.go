@@ -16,7 +16,10 @@ func (d *draft) tick(sig signal.Tick) {
 	d.accept(sig.At)
 	switch now, deadline := d.session.Now, d.deadline(); {
 	case !d.run.Phase.Active():
-		d.start(&d.waiting()[0])
+		for input := range d.waiting {
+			d.start(new(input))
+			break
+		}
 	case deadline != 0 && deadline <= now:
 		d.fail(snapshot.Error{Kind: snapshot.Timeout, Message: "the run took longer than " + d.input.Config.Limits.Timeout.String()})
 	case d.run.Phase == snapshot.Dispatching:
@@ -40,7 +43,7 @@ func (d *draft) remind() {
 // nextWake returns when the session next has something to do unprompted.
 func (d *draft) nextWake() snapshot.Time {
 	if !d.run.Phase.Active() {
-		if len(d.waiting()) > 0 || slices.ContainsFunc(d.inputs, func(in snapshot.Input) bool { return in.State == snapshot.InputWaiting }) {
+		if d.anyWaiting() || slices.ContainsFunc(d.inputs, func(in snapshot.Input) bool { return in.State == snapshot.InputWaiting }) {
 			return d.session.Now
 		}
 		return 0

@@ -19,7 +19,7 @@ func (w *world) command() signal.Signal {
 	case n < 50:
 		return w.submit()
 	case n < 68:
-		return signal.Abort{At: w.now, Run: run, Kind: sometimes(w.dice, 30, snapshot.Timeout, snapshot.Shutdown), Withdraw: w.chance(25)}
+		return signal.Abort{At: w.now, Run: run, Kind: sometimes(w.dice, 30, snapshot.Timeout, snapshot.Shutdown), Withdraw: w.chance(25), Reason: sometimes(w.dice, 30, "Wrong order.")}
 	case n < 76:
 		return signal.Withdraw{At: w.now, Run: run}
 	case n < 82:

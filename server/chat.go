@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -23,7 +24,7 @@ type chatRequest struct {
 	Trigger   string             `json:"trigger"`
 	MessageID string             `json:"messageId"`
 	Confirm   string             `json:"confirm"`
-	Agent     any                `json:"agent"` // unless the host has AllowAgent, it is the client's own and is ignored
+	Agent     json.RawMessage    `json:"agent"` // unless the host has AllowAgent, it is the client's own and is ignored
 }
 
 func (x *exchange) chat() error {
@@ -70,8 +71,7 @@ func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (
 	}
 	input := pawl.Input{Text: text, Files: files, Key: "chat:" + message.ID, Metadata: map[string]string{messageKey: message.ID}}
 	if req.Agent != nil && x.handler.opts.AllowAgent != nil {
-		var named bool
-		if input.Agent, named = req.Agent.(string); !named {
+		if json.Unmarshal(req.Agent, &input.Agent) != nil {
 			return nil, invalid(`the field "agent" must be a string`)
 		}
 	}

@@ -100,7 +100,8 @@ func (x *exchange) submit() error {
 
 func (x *exchange) abort() error {
 	var body struct {
-		Withdraw bool `json:"withdraw"`
+		Withdraw bool   `json:"withdraw"`
+		Reason   string `json:"reason"`
 	}
 	if x.r.ContentLength != 0 {
 		if err := x.decode(&body, true); err != nil {
@@ -111,10 +112,7 @@ func (x *exchange) abort() error {
 		return err
 	}
 	run := x.session.Run(x.r.PathValue("run"))
-	if body.Withdraw {
-		return x.accepted(run, run.AbortAll(x.ctx))
-	}
-	return x.accepted(run, run.Abort(x.ctx))
+	return x.accepted(run, run.AbortWith(x.ctx, pawl.AbortOptions{Reason: body.Reason, All: body.Withdraw}))
 }
 
 func (x *exchange) decide() error {

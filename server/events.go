@@ -53,7 +53,7 @@ func (x *exchange) events() error {
 // place of a 503, a client that asks as an EventSource does gets an empty stream.
 func (x *exchange) cannotStream(err error) error {
 	p := x.problemOf(err)
-	if p.status != http.StatusServiceUnavailable || !strings.Contains(x.r.Header.Get("Accept"), "text/event-stream") {
+	if p.status != http.StatusServiceUnavailable || x.r.Method != http.MethodGet || !strings.Contains(x.r.Header.Get("Accept"), "text/event-stream") {
 		return p
 	}
 	x.w.Header().Set("Retry-After", retryAfter)
@@ -72,6 +72,7 @@ type stream struct {
 }
 
 func (x *exchange) stream() *stream {
+	x.releaseBuffers() // those of the body
 	s := &stream{x: x, buffer: make([]byte, 0, 256)}
 	x.ctx, s.cancel = context.WithCancel(x.ctx)
 	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{}) // or the host's ReadTimeout would end the stream
@@ -82,7 +83,8 @@ func (x *exchange) stream() *stream {
 }
 
 func (s *stream) write(data []byte) {
-	if s.unsent = true; s.x.ctx.Err() == nil && s.x.write(data) != nil {
+	defer s.x.releaseBuffers()
+	if s.unsent = true; s.x.ctx.Err() == nil && (s.x.takeBuffer(int64(len(data))) != nil || s.x.write(data) != nil) {
 		s.cancel()
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/jsonsize"
 )
 
 // How long a client may take to send a body, or to take a piece of a response.
@@ -22,6 +23,9 @@ const (
 	readTimeout  = 30 * time.Second
 	writeTimeout = 30 * time.Second
 )
+
+// trustedLength is the most memory that a Content-Length alone can have set aside.
+const trustedLength = 64 << 20
 
 // An exchange is one request and its response.
 type exchange struct {
@@ -34,6 +38,8 @@ type exchange struct {
 	agent   *pawl.Agent // in the caller's namespace
 	session *pawl.Session
 	skipped []string // the sessions that a list could not read
+
+	buffered, decoding int64 // what it holds of the handler's capacity
 }
 
 func (x *exchange) identify() (err error) {
@@ -91,8 +97,11 @@ func (x *exchange) body() ([]byte, error) {
 	}
 	control := http.NewResponseController(x.w)
 	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // not every writer has deadlines
-	text, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	text, err := x.readBody(limit)
+	_, refused := errors.AsType[problem](err)
 	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case refused:
+		return nil, err
 	case over:
 		return nil, tooLarge()
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -102,8 +111,32 @@ func (x *exchange) body() ([]byte, error) {
 	case !utf8.Valid(text):
 		return nil, invalid("the body is not UTF-8")
 	}
+	if err := jsonsize.Check(text, bodyLevels, bodyElements); errors.Is(err, jsonsize.ErrDeep) {
+		return nil, invalid("the body is malformed: %v", err)
+	} else if err != nil {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "the body is refused: %v", err)
+	}
 	_ = control.SetReadDeadline(time.Time{})
-	return text, nil
+	return text, x.awaitDecoding(int64(len(text)))
+}
+
+// readBody reads the body, if it is small or the server has room for it.
+func (x *exchange) readBody(limit int64) ([]byte, error) {
+	body := http.MaxBytesReader(x.w, x.r.Body, limit)
+	start, err := io.ReadAll(io.LimitReader(body, smallBytes+1))
+	if err != nil || len(start) <= smallBytes {
+		return start, err
+	}
+	size := x.r.ContentLength
+	if size < int64(len(start)) { // it is unknown, or a middleware has unpacked the body
+		size = limit
+	}
+	if err := x.takeBuffer(size); err != nil {
+		return nil, err
+	}
+	text := bytes.NewBuffer(append(make([]byte, 0, min(max(x.r.ContentLength, 0), trustedLength)+bytes.MinRead), start...))
+	_, err = text.ReadFrom(body)
+	return text.Bytes(), err
 }
 
 // decode reads the body into v. If strict, it refuses fields that v lacks.
@@ -146,6 +179,10 @@ func (x *exchange) number(name string, otherwise, least, most int) (int, error) 
 func (x *exchange) respond(status int, v any) error {
 	text, err := json.Marshal(v)
 	if err != nil {
+		return err
+	}
+	x.releaseBuffers() // those of the body
+	if err := x.takeBuffer(int64(len(text))); err != nil {
 		return err
 	}
 	x.w.Header().Set("Content-Type", "application/json")

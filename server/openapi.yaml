@@ -205,6 +205,7 @@ paths:
               additionalProperties: false
               properties:
                 withdraw: {type: boolean, description: Also withdraw every waiting input}
+                reason: {type: string, description: Ends the message of the run's error}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Problem"}
@@ -326,12 +327,13 @@ components:
       description: |
         400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
         409 `busy`, `stale`, `conflict`, `decided`, `stranded` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
+        429 `busy`, if the session's queue is full;
         500 `internal`; 503 `unavailable`, during a shutdown or while the store is down,
-        `overloaded`, when too many runs wait for their turn, or `unresolved`,
+        `overloaded`, when too many runs wait or too many streams or bytes are in hand, or `unresolved`,
         while the host cannot supply the agent.
       headers:
         Retry-After:
-          description: With a 503, the seconds to wait before trying again.
+          description: With a 429 or a 503, the seconds to wait before trying again.
           schema: {type: integer}
       content:
         application/json:

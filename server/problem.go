@@ -13,7 +13,7 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// retryAfter is how many seconds a client should wait after a 503.
+// retryAfter is how many seconds a client should wait after a 429 or a 503.
 const retryAfter = "1"
 
 // A problem is an error as the client sees it.
@@ -60,7 +60,11 @@ func (x *exchange) problemOf(err error) problem {
 		return refuse(http.StatusServiceUnavailable, "unresolved", "%v; the server's log says why", agent.ErrUnresolved)
 	}
 	if r, ok := errors.AsType[effect.Reject](err); ok {
-		return problem{statusOf(r.Code), string(r.Code), fmt.Sprintf("%.500s", r.Message), r.Run, r.Digest}
+		status := statusOf(r.Code)
+		if r.Full {
+			status = http.StatusTooManyRequests
+		}
+		return problem{status, string(r.Code), fmt.Sprintf("%.500s", r.Message), r.Run, r.Digest}
 	}
 	switch {
 	case errors.Is(err, pawl.ErrStranded):
@@ -90,7 +94,7 @@ func (x *exchange) log(err error) {
 
 func (x *exchange) fail(err error) {
 	p := x.problemOf(err)
-	if p.status == http.StatusServiceUnavailable {
+	if p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests {
 		x.w.Header().Set("Retry-After", retryAfter)
 	}
 	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 && p.status != http.StatusConflict {

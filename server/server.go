@@ -37,6 +37,15 @@ type Options struct {
 	// MaxBodyBytes bounds a request's body. The default is 8 MiB.
 	MaxBodyBytes int64
 
+	// MaxBufferBytes bounds the bodies and responses of over 64 KiB that all
+	// requests hold at once. The default is 16 times MaxBodyBytes, from 128 MiB to
+	// 16 GiB. Beyond it, such a request is answered with 503, and such a stream ends.
+	MaxBufferBytes int64
+
+	// MaxStreams bounds the requests that read a session at once, which are mostly
+	// streams and waits. The default is 20,000. Beyond it, the answer is 503.
+	MaxStreams int
+
 	// Logger is told the cause of each 500, and a resolver's errors, which the
 	// client is not. The default is [slog.Default].
 	Logger *slog.Logger
@@ -74,6 +83,8 @@ type Handler struct {
 	opts  Options
 	mux   http.ServeMux
 
+	capacity capacity
+
 	draining chan struct{}
 	drain    sync.Once
 }
@@ -104,7 +115,9 @@ var routes = []struct {
 // store, call [pawl.Agent.Serve] too.
 func New(agent *pawl.Agent, opts Options) *Handler {
 	opts.MaxBodyBytes, opts.Logger = cmp.Or(max(opts.MaxBodyBytes, 0), 8<<20), cmp.Or(opts.Logger, slog.Default())
-	h := &Handler{agent: agent, opts: opts, draining: make(chan struct{})}
+	opts.MaxBufferBytes = cmp.Or(max(opts.MaxBufferBytes, 0), max(16*min(opts.MaxBodyBytes, 1<<30), 128<<20))
+	opts.MaxStreams = cmp.Or(max(opts.MaxStreams, 0), 20_000)
+	h := &Handler{agent: agent, opts: opts, capacity: capacityOf(&opts), draining: make(chan struct{})}
 	methods := map[string][]string{"/": nil}
 	for _, route := range routes {
 		methods[route.path] = append(methods[route.path], route.method)
@@ -113,6 +126,13 @@ func New(agent *pawl.Agent, opts Options) *Handler {
 				if err := x.open(x.r.PathValue("session"), route.action); err != nil {
 					return err
 				}
+			}
+			if route.action == Read || route.action == "" {
+				release, err := x.takeStream()
+				if err != nil {
+					return x.cannotStream(err)
+				}
+				defer release()
 			}
 			return route.serve(x)
 		})
@@ -128,6 +148,7 @@ func (h *Handler) handle(pattern string, serve func(*exchange) error) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		x := &exchange{handler: h, w: w, r: r, ctx: r.Context()}
+		defer x.releaseBuffers()
 		err := x.identify()
 		if err == nil {
 			err = serve(x)

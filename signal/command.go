@@ -67,6 +67,7 @@ type Abort struct {
 	Run      string             `json:"run,omitzero"`
 	Kind     snapshot.ErrorKind `json:"kind,omitzero"`     // Aborted (the default), Timeout or Shutdown
 	Withdraw bool               `json:"withdraw,omitzero"` // the waiting inputs too
+	Reason   string             `json:"reason,omitzero"`   // ends the message of the run's error, cut to 16 KiB
 }
 
 // Withdraw takes back an input, if it is still waiting.

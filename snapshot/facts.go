@@ -1,10 +1,5 @@
 package snapshot
 
-import (
-	"cmp"
-	"slices"
-)
-
 // Facts are records that came into being or changed. A later record replaces
 // an earlier one with the same id. They are all that needs storing: a snapshot
 // is its facts, plus the reply being streamed.
@@ -73,19 +68,9 @@ func (r *records) applyInputs(inputs []Input) {
 	if len(inputs) == 0 {
 		return
 	}
-	r.waiting = slices.Clone(r.waiting)
+	r.waiting = r.waiting.with(inputs)
 	for i := range inputs {
-		input := &inputs[i]
-		at, found := slices.BinarySearchFunc(r.waiting, input.Order, func(in *Input, order int64) int {
-			return cmp.Compare(in.Order, order)
-		})
-		if found && r.waiting[at].Run == input.Run {
-			r.waiting = slices.Delete(r.waiting, at, at+1)
-		}
-		switch {
-		case input.State == InputWaiting:
-			r.waiting = slices.Insert(r.waiting, at, input)
-		case input.State == InputStarted && input.Run == r.session.Run:
+		if input := &inputs[i]; input.State == InputStarted && input.Run == r.session.Run {
 			r.input = input
 		}
 	}

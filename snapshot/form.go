@@ -24,7 +24,7 @@ type form struct {
 func (r *records) form() form {
 	return form{
 		Session: r.session, Run: *r.run, Input: *r.input, Checkpoint: *r.checkpoint,
-		Calls: slices.Collect(Snapshot{records: r}.Calls()), Waiting: slices.Collect(values(r.waiting)),
+		Calls: slices.Collect(Snapshot{records: r}.Calls()), Waiting: slices.Collect(values(r.waiting.inputs)),
 	}
 }
 
@@ -58,7 +58,7 @@ func (s *Snapshot) UnmarshalJSON(data []byte) error {
 		calls.put(call, &round{})
 	}
 	*s = Snapshot{
-		records: &records{f.Session, &f.Run, &f.Input, &f.Checkpoint, calls, pointers(f.Waiting)},
+		records: &records{f.Session, &f.Run, &f.Input, &f.Checkpoint, calls, queueOf(f.Waiting)},
 		context: f.Context,
 	}
 	for _, delta := range f.Reply {
@@ -90,8 +90,8 @@ func (s Snapshot) String() string {
 	for call := range r.calls.each {
 		fmt.Fprintf(&b, " %s:%s=%s", call.ID, call.Name, call.Stage)
 	}
-	if len(r.waiting) > 0 {
-		fmt.Fprintf(&b, " waiting=%d", len(r.waiting))
+	if len(r.waiting.inputs) > 0 {
+		fmt.Fprintf(&b, " waiting=%d", len(r.waiting.inputs))
 	}
 	return b.String()
 }

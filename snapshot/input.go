@@ -55,6 +55,34 @@ type Input struct {
 	Trace string `json:"trace,omitzero"`
 }
 
+// itemSize is what a block, a turn or a key of metadata, counts for beside its content.
+const itemSize = 256
+
+// Size is about how many bytes of memory the input's sender has chosen to fill:
+// all of its blocks, turns, metadata, attributes, principal and key, but not its config.
+func (in Input) Size() int {
+	size := sizeOf(in.Blocks) + in.Attributes.size() + in.Metadata.size() + len(in.Principal) + len(in.Key)
+	for _, turn := range in.Turns.values() {
+		size += itemSize + sizeOf(turn.Blocks) + turn.Metadata.size()
+	}
+	return size
+}
+
+func sizeOf(blocks List[Block]) (size int) {
+	for i := range blocks.values() {
+		b := &blocks.values()[i]
+		size += itemSize + len(b.Text) + len(b.Data) + len(b.URL) + len(b.Name) + len(b.MediaType) + len(b.Provider.Data) + sizeOf(b.Files)
+	}
+	return size
+}
+
+func (m Metadata) size() (size int) {
+	for key, value := range m.pairs.Map {
+		size += itemSize + len(key) + len(value)
+	}
+	return size
+}
+
 // A Caller says on whose behalf a tool or a hook runs.
 type Caller struct {
 	Session    string   `json:"session,omitzero"`

@@ -30,10 +30,10 @@ type records struct {
 	input      *Input // of run
 	checkpoint *Checkpoint
 	calls      round
-	waiting    []*Input
+	waiting    *queue
 }
 
-var none = records{run: &Run{Phase: Idle}, input: &Input{}, checkpoint: &Checkpoint{}}
+var none = records{run: &Run{Phase: Idle}, input: &Input{}, checkpoint: &Checkpoint{}, waiting: &queue{}}
 
 func (s Snapshot) read() *records {
 	if s.records == nil {
@@ -163,9 +163,6 @@ func (s Snapshot) Held() bool {
 	calls := &s.read().calls
 	return calls.held > 0 && int(calls.held+calls.done) == calls.len()
 }
-
-// Waiting iterates over the inputs that wait, in the order they will start.
-func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().waiting) }
 
 // Tickets returns the tickets that still need an answer, lowest first.
 func (s Snapshot) Tickets() []Ticket {

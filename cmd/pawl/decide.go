@@ -65,12 +65,12 @@ func (a *app) decisionCommand(d pawl.Decision, state snapshot.HoldState) (*cobra
 
 func (a *app) abortCommand() *cobra.Command {
 	var id string
-	var all bool
+	var opts pawl.AbortOptions
 	cmd := &cobra.Command{
 		Use:   "abort SESSION",
 		Short: "End a session's run, in whichever process it is",
 		Example: `  pawl abort fix
-  pawl abort fix --all`,
+  pawl abort fix --all --reason "wrong branch"`,
 		Args:              between(1, 1),
 		ValidArgsFunction: a.completeSession,
 		RunE: a.withSession(func(ctx context.Context, _ records, session *pawl.Session, _ []string) error {
@@ -83,17 +83,14 @@ func (a *app) abortCommand() *cobra.Command {
 			} else if id == "" {
 				id = inputs[0].Run
 			}
-			abort := session.Run(id).Abort
-			if all {
-				abort = session.Run(id).AbortAll
-			}
-			if err := abort(ctx); err != nil {
+			if err := session.Run(id).AbortWith(ctx, opts); err != nil {
 				return err
 			}
 			return a.print(map[string]any{"session": session.ID(), "run": id}, "aborted %s", id)
 		}),
 	}
 	cmd.Flags().StringVar(&id, "run", "", "the `ID` of the run, or of a waiting input (default: the one under way)")
-	cmd.Flags().BoolVar(&all, "all", false, "also withdraw every waiting input")
+	cmd.Flags().BoolVar(&opts.All, "all", false, "also withdraw every waiting input")
+	cmd.Flags().StringVar(&opts.Reason, "reason", "", "`TEXT` that says why, for the run's error")
 	return cmd
 }

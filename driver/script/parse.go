@@ -12,7 +12,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl/pawl/internal/jsonsize"
 	"github.com/pawl/pawl/snapshot"
+)
+
+// A script's elements are counted down to its calls, whose input stays text.
+const (
+	countedLevels = 3
+	maxElements   = 1_000_000
 )
 
 // Parse reads the replies of a script: a JSON array of them, or one after
@@ -22,6 +29,9 @@ import (
 //	{"text": "Let me look.", "calls": [{"name": "read_file", "input": {"path": "go.mod"}}]}
 //	{"text": "It is a Go module.", "usage": {"input": 1200, "output": 6}}
 func Parse(text []byte) ([]Reply, error) {
+	if err := jsonsize.Check(text, countedLevels, maxElements); err != nil {
+		return nil, err
+	}
 	if err := checkSyntax(text); err != nil {
 		return nil, err
 	}

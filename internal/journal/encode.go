@@ -39,6 +39,7 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 	es := entries{at: map[string]int{}}
 	body := Body{Rules: ch.rules}
 	before, after := ch.state, ch.state
+	was := ch.queue.live(before)
 	for _, s := range b.steps {
 		if g := s.gain; g != nil {
 			for _, delta := range g.reply.Since(g.since) {
@@ -59,6 +60,9 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 		for _, e := range t.effects {
 			if persist, ok := e.(effect.Persist); ok {
 				es.facts(&persist.Facts)
+				for input := range persist.Facts.Inputs.All() {
+					ch.queue.update(&es, &input)
+				}
 				if ch.index.on {
 					ch.index.step(&es, t.before, &persist.Facts)
 					ch.index.account(&es, t.before, s.signal, &persist.Facts, ch.digest)
@@ -72,8 +76,11 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 	ch.state = after
 	if body.Digest = ch.digest; b.base {
 		body.Base = []snapshot.Snapshot{after}
+		for input := range after.Waiting() { // a journal may begin with its base
+			ch.queue.update(&es, &input)
+		}
 	}
-	if was, now := liveOf(before), liveOf(after); !slices.Equal(was.Calls, now.Calls) || !slices.Equal(was.Waiting, now.Waiting) {
+	if now := ch.queue.live(after); !slices.Equal(was.Calls, now.Calls) || len(was.Waiting) != len(now.Waiting) || was.Change != now.Change {
 		es.put(KeyLive, &now)
 	}
 	ch.parts = es.reply(before, after, ch.parts)
@@ -144,16 +151,6 @@ func (es *entries) facts(f *snapshot.Facts) {
 			es.put(numbered(KeyNumber, run.Number), run.ID)
 		}
 	}
-}
-
-func liveOf(s snapshot.Snapshot) (l live) {
-	for call := range s.Calls() {
-		l.Calls = append(l.Calls, call.ID)
-	}
-	for input := range s.Waiting() {
-		l.Waiting = append(l.Waiting, input.Run)
-	}
-	return l
 }
 
 // reply saves what the partial reply has gained, and drops one that is over.

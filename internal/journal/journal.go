@@ -31,6 +31,7 @@ const (
 	KeyRun        = "run/"        // by id: snapshot.Run
 	KeyNumber     = "number/"     // by number: the id of that run
 	KeyInput      = "input/"      // by run: snapshot.Input
+	KeyWaiting    = "waiting/"    // by run: the id of that run, while its input waits
 	KeyCall       = "call/"       // by id: snapshot.Call
 	KeyLate       = "late/"       // by call: snapshot.LateResult
 	KeyWhole      = "whole/"      // by call: snapshot.WholeResult
@@ -78,7 +79,9 @@ type Head struct {
 // session names. It is apart from Head because it seldom changes.
 type live struct {
 	Calls   []string `json:"calls,omitzero"`
-	Waiting []string `json:"waiting,omitzero"`
+	Waiting []string `json:"waiting,omitzero"` // the waiting inputs that format 1 wrote
+	Queued  int      `json:"queued,omitzero"`  // how many records there are under KeyWaiting
+	Change  int64    `json:"change,omitzero"`  // differs whenever those do
 }
 
 // Head reads the session's head. If newer rules have written the session, it

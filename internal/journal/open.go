@@ -16,6 +16,7 @@ type State struct {
 
 	blobs   map[string]bool
 	summary *summary // nil if the session is not indexed
+	queue   queue
 }
 
 // Open assembles the session's snapshot from its facts. It costs what the live
@@ -37,8 +38,12 @@ func (j Journal) Glance(ctx context.Context) (snapshot.Snapshot, error) {
 }
 
 func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
-	head, l, records, err := j.readLive(ctx)
+	head, l, queued, records, err := j.readLive(ctx)
 	if err != nil || head.Seq == 0 {
+		return State{}, err
+	}
+	q, err := j.queueOf(l, queued)
+	if err != nil {
 		return State{}, err
 	}
 	d := j.Decoder()
@@ -57,7 +62,7 @@ func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
 		}
 	}
 	runs, err1 := decodeAll[snapshot.Run](ctx, j, d, take(named(head.Session.Run)))
-	inputs, err2 := decodeAll[snapshot.Input](ctx, j, d, take(named(head.Session.Run)+len(l.Waiting)))
+	inputs, err2 := decodeAll[snapshot.Input](ctx, j, d, take(named(head.Session.Run)+len(l.Waiting)+len(queued)))
 	checkpoints, err3 := decodeAll[snapshot.Checkpoint](ctx, j, d, take(named(head.Session.Checkpoint)))
 	calls, err4 := decodeAll[snapshot.Call](ctx, j, d, take(len(l.Calls)))
 	parts, err5 := decodeAll[[]snapshot.Delta](ctx, j, d, take(head.Parts))
@@ -85,43 +90,53 @@ func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
 	for _, delta := range slices.Concat(parts...) {
 		s = s.Fold(delta)
 	}
-	return State{Snapshot: s, Head: head, blobs: d.seen, summary: sum}, nil
+	return State{Snapshot: s, Head: head, blobs: d.seen, summary: sum, queue: q}, nil
 }
 
 // readLive reads, as of one commit, the head and the changing records that it
 // names. Which those are is known only from the head, so it reads until the
 // head that comes with them names the same.
-func (j Journal) readLive(ctx context.Context) (Head, live, []store.Record, error) {
+func (j Journal) readLive(ctx context.Context) (_ Head, _ live, queued []string, _ []store.Record, _ error) {
 	keys, d := []string{KeyHead, KeyLive, keySummary}, j.Decoder()
+	var scanned int64 // the live record's Change when queued was read
 	for {
 		records, err := j.get(ctx, keys...)
 		if err != nil {
-			return Head{}, live{}, nil, err
+			return Head{}, live{}, nil, nil, err
 		}
 		head, l := Head{Seq: records[0].Seq}, live{}
 		if err := d.Record(ctx, records[0], &head); err != nil {
-			return Head{}, live{}, nil, err
+			return Head{}, live{}, nil, nil, err
 		}
 		if err := d.Record(ctx, records[1], &l); err != nil {
-			return Head{}, live{}, nil, err
+			return Head{}, live{}, nil, nil, err
 		}
 		if head.Parts < 0 || int64(head.Parts) > head.Seq {
-			return Head{}, live{}, nil, &store.DamageError{Ref: j.Ref, Place: "record " + KeyHead, Cause: "its count of parts is impossible"}
+			return Head{}, live{}, nil, nil, &store.DamageError{Ref: j.Ref, Place: "record " + KeyHead, Cause: "its count of parts is impossible"}
 		}
-		needed := liveKeys(head, l)
-		if slices.Equal(needed, keys) {
-			return head, l, records[2:], nil
+		// A scan is not of one commit, so it counts only between two reads with the same Change.
+		rescan := l.Queued > 0 && l.Change != scanned
+		if scanned = l.Change; rescan {
+			if queued, err = j.queued(ctx, d); err != nil {
+				return Head{}, live{}, nil, nil, err
+			}
+		} else if l.Queued == 0 {
+			queued = nil
+		}
+		needed := liveKeys(head, l, queued)
+		if !rescan && slices.Equal(needed, keys) {
+			return head, l, queued, records[2:], nil
 		}
 		keys = needed
 	}
 }
 
-func liveKeys(head Head, l live) []string {
+func liveKeys(head Head, l live, queued []string) []string {
 	keys := []string{KeyHead, KeyLive, keySummary}
 	if run := head.Session.Run; run != "" {
 		keys = append(keys, Key(KeyRun, run), Key(KeyInput, run))
 	}
-	for _, run := range l.Waiting {
+	for _, run := range slices.Concat(l.Waiting, queued) {
 		keys = append(keys, Key(KeyInput, run))
 	}
 	if id := head.Session.Checkpoint; id != "" {

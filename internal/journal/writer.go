@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -40,14 +41,19 @@ type chain struct {
 	blobs       map[string]bool // known to be stored
 	begun       bool            // this writer has encoded a commit
 	index       index
+	queue       queue
 }
 
 // NewWriter returns a writer that continues from a state, which is the zero
 // State for a new session. Rules is the version of Step.
 func NewWriter(from State, rules int) *Writer {
+	from.queue.runs = maps.Clone(from.queue.runs)
 	return &Writer{
-		chain: &chain{rules: rules, state: from.Snapshot, digest: from.Head.Digest, parts: from.Head.Parts, blobs: from.blobs, index: indexOf(from)},
-		salt:  rand.Text()[:12] + "-", seq: from.Head.Seq, offset: from.Snapshot.Reply().Offset(),
+		chain: &chain{
+			rules: rules, state: from.Snapshot, digest: from.Head.Digest, parts: from.Head.Parts, blobs: from.blobs,
+			index: indexOf(from), queue: from.queue,
+		},
+		salt: rand.Text()[:12] + "-", seq: from.Head.Seq, offset: from.Snapshot.Reply().Offset(),
 	}
 }
 

@@ -73,6 +73,9 @@ func NewReader(r io.Reader) io.Reader {
 type toLF struct{ transform.NopResetter }
 
 func (toLF) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	if len(dst) >= len(src) && bytes.IndexByte(src, '\r') < 0 {
+		return copy(dst, src), len(src), nil
+	}
 	for ; read < len(src); read++ {
 		switch last := read == len(src)-1; {
 		case src[read] == '\r' && last && !atEOF:

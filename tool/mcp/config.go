@@ -71,6 +71,9 @@ func (d Defaults) ReadFile(path string) (map[string]Server, error) {
 	return servers, nil
 }
 
+// maxCommas bounds a file's values, each of which takes a hundred bytes or more once it is parsed.
+const maxCommas = 500_000
+
 var syntaxError = regexp.MustCompile(`^hujson: (line \d+), column \d+: `)
 
 // parse returns a file's entries, and whether it has one of VS Code's forms.
@@ -78,6 +81,9 @@ func parse(text []byte) (entries map[string]json.RawMessage, vsCode bool, err er
 	errShape := errors.New("it must have the form " + fileShape)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, false, errShape
+	}
+	if bytes.Count(text, []byte(",")) > maxCommas {
+		return nil, false, fmt.Errorf("it has more than the limit of %d commas", maxCommas)
 	}
 	if !json.Valid(text) {
 		if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxBrackets {

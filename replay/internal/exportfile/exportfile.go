@@ -55,6 +55,15 @@ const (
 	sumLen    = len(`,"sum":"00000000"}`)
 )
 
+// The limits of a line. Its elements are counted down to the list of its records.
+const (
+	maxLine      = 256 << 20
+	recordLevels = 2
+	maxElements  = 2_000_000
+)
+
+var errLongLine = fmt.Errorf("the line is over the limit of %d MiB", maxLine>>20)
+
 // A Writer writes an export. Once a method has failed, all do.
 type Writer struct {
 	out      *bufio.Writer
@@ -104,6 +113,9 @@ func (w *Writer) write(l *line) error {
 	data, err := codec.Append(w.buf[:0], l, nil)
 	if err != nil {
 		return err
+	}
+	if len(data)+sumLen > maxLine {
+		return fmt.Errorf("replay: commit %d could not be imported again: %w", l.Seq, errLongLine)
 	}
 	data = data[:len(data)-1]
 	w.sum = crc32.Update(w.sum, castagnoli, data)

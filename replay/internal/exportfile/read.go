@@ -8,8 +8,10 @@ import (
 	"hash/crc32"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/jsonsize"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/store"
 )
@@ -58,7 +60,7 @@ func (r *reader) damage(format string, args ...any) error {
 // text returns the next line that is not blank, or nil at the end.
 func (r *reader) text() ([]byte, error) {
 	for {
-		text, err := r.in.ReadBytes('\n')
+		text, err := r.raw()
 		last := errors.Is(err, io.EOF)
 		if err != nil && !last {
 			return nil, fmt.Errorf("replay: reading line %d of the export: %w", r.number+1, err)
@@ -73,10 +75,29 @@ func (r *reader) text() ([]byte, error) {
 	}
 }
 
+// raw reads through the next line end. It joins the pieces only at the end, so that
+// a line which is too long takes no more memory than the limit.
+func (r *reader) raw() ([]byte, error) {
+	var pieces [][]byte
+	for size := 0; ; {
+		piece, err := r.in.ReadSlice('\n')
+		if size += len(piece); size > maxLine {
+			return nil, errLongLine
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return slices.Concat(append(pieces, piece)...), err
+		}
+		pieces = append(pieces, bytes.Clone(piece))
+	}
+}
+
 func (r *reader) line() (l line, err error) {
 	text, err := r.text()
 	if err != nil {
 		return l, err
+	}
+	if err := jsonsize.Check(text, recordLevels, maxElements); err != nil {
+		return l, fmt.Errorf("replay: reading line %d of the export: %w", r.number, err)
 	}
 	malformed := codec.Unmarshal(text, &l)
 	if len(r.names) == 0 {
