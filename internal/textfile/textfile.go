@@ -19,6 +19,8 @@ import (
 // maxBytes is the most text that [Read] and [ReadAll] take.
 const maxBytes = 64 << 20
 
+var errTooLarge = fmt.Errorf("the text is over the limit of %d MiB", maxBytes>>20)
+
 // Read is [ReadAll] for a file. Its errors name the file.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -35,12 +37,18 @@ func Read(path string) ([]byte, error) {
 
 // ReadAll returns the text in r. It refuses more than 64 MiB, and what [Check] refuses.
 func ReadAll(r io.Reader) ([]byte, error) {
+	// In UTF-16, a CRLF has four bytes for the one that is kept.
+	if file, ok := r.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > 4*maxBytes+2 {
+			return nil, errTooLarge
+		}
+	}
 	text, err := io.ReadAll(io.LimitReader(NewReader(r), maxBytes+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(text) > maxBytes {
-		return nil, fmt.Errorf("the text is over the limit of %d MiB", maxBytes>>20)
+		return nil, errTooLarge
 	}
 	if err := Check(text); err != nil {
 		return nil, err
