@@ -1,0 +1,65 @@
+package server_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pawl/pawl/internal/teststore"
+)
+
+func TestFiltersUsageAndDeleting(t *testing.T) {
+	s := newSite(t)
+	s.say("a1", "hi")
+	s.say("a1", "again")
+	s.say("a2", "pay")
+	s.as("acme/bob").say("b1", "fail")
+	for query, want := range map[string]string{
+		"phase=faulted": "b1", "principal=ann": "a1,a2", "prefix=a&order=newest": "a2,a1", "agent=none": "", "principal=bob&phase=settled": "",
+	} {
+		s.want(s.get("/v1/sessions?"+query), "sessions.*.session", want)
+	}
+	first := s.get("/v1/sessions?order=newest&limit=2")
+	s.want(first, "sessions.*.principal", "bob,ann", "sessions.1.status", "held")
+	s.want(s.get("/v1/sessions?order=newest&after="+first.at("next")), "sessions.*.session", "a1")
+	s.want(s.get("/v1/sessions/a1/turns?role=user&order=newest&limit=1"), "turns.*.blocks.0.text", "again", "next", "3")
+	s.want(s.get("/v1/sessions/a1/turns?role=user&order=newest&after=3"), "turns.*.blocks.0.text", "hi")
+	for _, bad := range []string{"sessions?phase=done", "sessions?order=up", "sessions?order=newest&after=a1", "sessions/a1/turns?role=x", "usage?by=week", "usage?since=May"} {
+		s.do(400, "GET /v1/"+bad, "")
+	}
+
+	state := s.get("/v1/sessions/a1")
+	spent := state.at("total_usage.input.value")
+	if spent == state.at("usage.input.value") {
+		t.Errorf("the total is only the latest run's in %s", state)
+	}
+	s.want(s.get("/v1/usage?by=session"), "usage.*.key", "a1,a2", "usage.0.usage.input.value", spent)
+	s.want(s.as("acme/bob/@a1").get("/v1/usage?by=session"), "usage.*.key", "a2")
+
+	// An Allow that refuses only what it names grants the newer actions to nobody whom it restricts.
+	s.as("acme/bob/inspect").do(403, "GET /v1/usage", "")
+	s.as("acme/bob/inspect").do(403, "DELETE /v1/sessions/a1", "")
+	s.do(409, "DELETE /v1/sessions/a2", "")
+	s.as("acme/bob/inspect,unknown").do(200, "DELETE /v1/sessions/a1", "")
+	s.do(404, "DELETE /v1/sessions/a1", "")
+	s.want(s.get("/v1/usage?by=session"), "usage.*.key", ",a2", "usage.0.usage.input.value", spent)
+}
+
+func TestListsNameADamagedSession(t *testing.T) {
+	store := teststore.New(t, "jsonl")
+	s := siteOn(t, store.Open(t))
+	s.say("a", "pay")
+	s.say("b", "pay")
+	if err := s.agent.Close(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(store.Location, "@acme", "a.jsonl"), []byte("{\"format\":2}\nspoilt\n{}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s = siteOn(t, store.Open(t))
+	s.want(s.get("/v1/sessions"), "sessions.*.session", "b", "unreadable.*", "a")
+	s.want(s.get("/v1/pending"), "pending.*.session", "b", "unreadable.*", "a")
+	s.want(s.as("acme/bob/@a").get("/v1/sessions"), "unreadable", "")
+	s.do(200, "DELETE /v1/sessions/a", "")
+	s.want(s.get("/v1/sessions"), "sessions.*.session", "b", "unreadable", "")
+}
