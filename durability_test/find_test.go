@@ -273,3 +273,18 @@ func TestTurnsByRoleAndNewestFirst(t *testing.T) {
 	}
 	wantErr(t, errOf(collect(session.Turns(t.Context(), pawl.TurnQuery{Role: "system"}))), effect.Invalid)
 }
+
+func TestPruningReadsTheSameOfEachSession(t *testing.T) {
+	reads := func(sessions int) int {
+		backend := &firstRelease{Backend: inmem.New()}
+		agent := office(t, backend.Backend)
+		for i := range sessions {
+			tell(agent.Session(fmt.Sprint("s", i)), "ann", "hi")
+		}
+		equal(t, "sessions pruned", must(newAgent(t, backend, nil).Prune(t.Context(), pawl.Retention{Before: time.Now()})).Sessions, sessions)
+		return backend.reads
+	}
+	if few, many := reads(100), reads(400); many > 4*few {
+		t.Errorf("pruning 100 sessions takes %d reads, and 400 take %d", few, many)
+	}
+}
