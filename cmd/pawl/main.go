@@ -52,7 +52,7 @@ func (a *app) root() *cobra.Command {
 	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand())
 	group("Read", a.sessionsCommand(), a.showCommand(), a.usageCommand(), a.replayCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
-	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.eraseCommand(), a.gcCommand())
+	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.eraseCommand(), a.gcCommand(), a.migrateCommand())
 	group("Host", a.serveCommand(), a.workerCommand(), a.checkCommand())
 
 	// By default, a shell that cobra does not know gets the help as its script.

@@ -90,6 +90,17 @@ func TestTheFirstReleaseRefusesAMigratedStore(t *testing.T) {
 	})
 }
 
+func TestMigrateIndexesTheFirstReleaseAndDropsNothing(t *testing.T) {
+	besideTheFirstRelease(t, func(t *testing.T, u, old *user) {
+		old.pawl(0, "run", u.script(sayDone), "--session=s", "--namespace=acme", "Go")
+		replayed := u.json(0, "replay", "s", "--namespace=acme")("replayed")
+		u.pawl(0, "migrate")
+		old.pawl(1, "sessions").said(refusal)
+		equal(t, "the steps", u.json(0, "replay", "s", "--namespace=acme")("replayed"), replayed)
+		contains(t, u.pawl(0, "export", "s", "--namespace=acme").stdout.String(), `"state/settled/"`)
+	})
+}
+
 func TestTheFirstReleaseIsServingWhenTheStoreMigrates(t *testing.T) {
 	besideTheFirstRelease(t, func(t *testing.T, u, old *user) {
 		// In JSON Lines, a reply and a call this large leave the whole journal under an index.

@@ -77,6 +77,20 @@ func TestServersBehindAPoolerFollowEachOther(t *testing.T) {
 	}
 }
 
+func TestTheOwnerMakesTheTablesForAnotherRole(t *testing.T) {
+	u, s := newUser(t), teststore.New(t, "postgres")
+	model := u.script(`{"text": "Hello."}`)
+	u.store = s.As(t, "GRANT USAGE ON SCHEMA agents TO app").Location
+	u.pawl(1, "run", model, "Hi").said("run pawl migrate", "owns the tables")
+
+	u.store = s.As(t, "GRANT USAGE, CREATE ON SCHEMA agents TO app").Location
+	u.pawl(0, "migrate").printed("the store has format 2\n")
+	u.sql(`DO $$ BEGIN ASSERT NOT EXISTS (SELECT FROM pawl_journals); END $$`)
+	u.store = s.As(t, `GRANT USAGE ON SCHEMA agents TO app; GRANT USAGE ON SEQUENCE agents.pawl_epochs TO app;
+		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA agents TO app`).Location
+	u.pawl(0, "run", model, "Hi").printed("Hello.\n")
+}
+
 func TestStoreListenNeedsPostgres(t *testing.T) {
 	newUser(t).pawl(exitUsage, "sessions", "--store-listen=postgres://app@127.0.0.1:1/app").said("only for --store postgres")
 }

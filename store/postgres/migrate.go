@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -75,8 +76,11 @@ func (b *backend) create(ctx context.Context) error {
 	err := b.db.allowing(bulkTime).run(ctx, "create or migrate the tables in", func(ctx context.Context, conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return b.migrate(ctx, conn) })
 	})
-	if err == nil {
+	switch {
+	case err == nil:
 		_, err = b.Current(ctx)
+	case sqlState(err) == "42501": // the role lacks a right
+		err = fmt.Errorf("%w; run pawl migrate, or any first write, as the role that owns the tables", err)
 	}
 	return err
 }
