@@ -46,6 +46,10 @@ type CommitObserver interface {
 
 	// Commit sees the end of one attempt to append to a session's journal.
 	Commit(took time.Duration, err error)
+
+	// Progress sees the session's run as each commit during a stretch leaves it. Its
+	// context is the one that Run returned.
+	Progress(ctx context.Context, run snapshot.Run)
 }
 
 // traced returns a submit or a decision with the sender's trace context, unless

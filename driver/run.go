@@ -43,18 +43,32 @@ type activeRun struct {
 // The caller holds mu.
 func (s *Session) runContext() context.Context {
 	held := s.lease
-	if id, _ := s.machine.Latest.Receiving(); held.run.id != id || held.run.agent != held.agent {
-		origin := held.run.origin // which a transfer keeps
-		if held.run.id != id {
-			origin = context.WithValue(held.takeOrigin(id), inRun{}, s.loop)
-		}
+	id, _ := s.machine.Latest.Receiving()
+	origin := held.run.origin
+	switch {
+	case held.run.id != id:
+		origin = context.WithValue(held.takeOrigin(id), inRun{}, s.loop)
 		held.run.end(s.machine.Committed.Run())
-		held.run = activeRun{id: id, agent: held.agent, origin: origin, ctx: origin}
-		if observer := held.agent.Observer; observer != nil {
-			held.run.ctx, held.run.observed = observer.Run(held.run.ctx, s.journal.Ref, s.machine.Latest)
-		}
+	case held.run.agent != held.agent && s.machine.Latest.Run().Work.Next == "":
+		// A transfer ends a stretch only once the next agent's model is known.
+		held.run.end(s.machine.Latest.Run())
+	default:
+		return held.run.ctx
+	}
+	held.run = activeRun{id: id, agent: held.agent, origin: origin, ctx: origin}
+	if observer := held.agent.Observer; observer != nil {
+		held.run.ctx, held.run.observed = observer.Run(origin, s.journal.Ref, s.machine.Latest)
 	}
 	return held.run.ctx
+}
+
+// showProgress tells the observer of a stretch about a commit. The caller holds mu.
+func (s *Session) showProgress() {
+	if run := &s.lease.run; run.observed != nil {
+		if observer, ok := run.agent.Observer.(CommitObserver); ok {
+			observer.Progress(run.ctx, s.machine.Committed.Run())
+		}
+	}
 }
 
 // endRun tells the observer and the log that a run is over. The caller holds mu.

@@ -77,6 +77,7 @@ func (s *Session) followUp(ready *owner.Ready) {
 	l, held := s.loop, s.lease
 	if ready.Committed {
 		l.relay.touch(s)
+		s.showProgress()
 	}
 	if ready.SetAlarm {
 		stopTimer(held.alarm)

@@ -29,6 +29,7 @@ import (
 type collector struct {
 	*tracetest.InMemoryExporter
 	tracers *sdktrace.TracerProvider
+	meters  *sdkmetric.MeterProvider
 	metrics *sdkmetric.ManualReader
 	option  pawl.Option
 }
@@ -36,8 +37,8 @@ type collector struct {
 func collect(opts ...otel.Option) collector {
 	c := collector{InMemoryExporter: tracetest.NewInMemoryExporter(), metrics: sdkmetric.NewManualReader()}
 	c.tracers = sdktrace.NewTracerProvider(sdktrace.WithSyncer(c))
-	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(c.metrics))
-	c.option = pawl.Observer(otel.New(append(opts, otel.TracerProvider(c.tracers), otel.MeterProvider(meters))...))
+	c.meters = sdkmetric.NewMeterProvider(sdkmetric.WithReader(c.metrics))
+	c.option = pawl.Observer(otel.New(append(opts, otel.TracerProvider(c.tracers), otel.MeterProvider(c.meters))...))
 	return c
 }
 

@@ -47,6 +47,7 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 	if isChild && op.wantsContent() {
 		op.SetAttributes(semconv.GenAIAgentDescription(valid(asTool.Description)))
 	}
+	ctx = o.follow(ctx, name, &first, o.counts && !isChild) // a sub-agent's usage is in its parent's
 	return ctx, func(run snapshot.Run) {
 		defer op.end(ctx)
 		if run.ID != first.ID {
@@ -54,9 +55,7 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 		}
 		op.SetAttributes(phaseKey.String(string(run.Phase)))
 		op.setUsage(run.Usage, first.Usage)
-		if !isChild { // a sub-agent's usage is in its parent's
-			o.count(ctx, name, &first, &run)
-		}
+		o.finish(ctx, &run)
 		if run.Phase == snapshot.Settled {
 			op.SetAttributes(reasonKey.String(string(run.Reason)))
 		}
@@ -123,6 +122,9 @@ func (o *observer) Tool(ctx context.Context, req dispatch.Request) (context.Cont
 
 // modelLabels also returns the model's name without its protocol.
 func modelLabels(operation attribute.KeyValue, model snapshot.Model) ([]attribute.KeyValue, string) {
+	if model.Name == "" { // the run was taken up in the middle of a transfer
+		return []attribute.KeyValue{operation}, ""
+	}
 	protocol, name, ok := strings.Cut(model.Name, ":")
 	if !ok {
 		name = model.Name

@@ -22,7 +22,7 @@ type totals struct {
 	commits metric.Float64Histogram
 	ended   metric.Int64Counter
 	used    metric.Int64Counter
-	cost    metric.Float64Counter
+	spent   metric.Float64Counter
 }
 
 func newTotals(s settings) totals {
@@ -37,7 +37,7 @@ func newTotals(s settings) totals {
 			metric.WithDescription("Runs that ended while this process drove them."))),
 		used: made(meter.Int64Counter("pawl.tokens", metric.WithUnit("{token}"),
 			metric.WithDescription("Tokens that runs used, with estimates and sub-agents."))),
-		cost: made(meter.Float64Counter("pawl.cost", metric.WithUnit("{currency}"),
+		spent: made(meter.Float64Counter("pawl.cost", metric.WithUnit("{currency}"),
 			metric.WithDescription("What runs cost, with estimates and sub-agents."))),
 	}
 }
@@ -55,22 +55,57 @@ func (t *totals) Commit(took time.Duration, err error) {
 	t.commits.Record(context.Background(), took.Seconds(), metric.WithAttributes(labels...))
 }
 
-// count adds one stretch of a run to the totals.
-func (t *totals) count(ctx context.Context, agent string, before, run *snapshot.Run) {
-	labelled := func(labels ...attribute.KeyValue) metric.AddOption {
-		if agent != "" {
-			labels = append(labels, semconv.GenAIAgentName(agent))
+// A tally adds one stretch of a run to the totals as it goes.
+type tally struct {
+	*totals
+	run, agent          string
+	input, output, cost int64 // of the run's usage, what is not to be added again
+}
+
+// A tallyKey finds an observer's tally in the context of a stretch.
+type tallyKey struct{ *totals }
+
+// follow returns a context with the tally of a stretch. One that is not counted hides
+// its parent's.
+func (t *totals) follow(ctx context.Context, agent string, first *snapshot.Run, counted bool) context.Context {
+	if !counted {
+		return context.WithValue(ctx, tallyKey{t}, nil)
+	}
+	used := &first.Usage
+	return context.WithValue(ctx, tallyKey{t}, &tally{t, first.ID, agent, used.Input.Value, used.Output.Value, used.Cost.Value})
+}
+
+func (t *totals) Progress(ctx context.Context, run snapshot.Run) {
+	if c, ok := ctx.Value(tallyKey{t}).(*tally); ok && c.run == run.ID {
+		c.add(ctx, &run.Usage)
+	}
+}
+
+// finish counts the rest of a stretch, and the run if that is over.
+func (t *totals) finish(ctx context.Context, run *snapshot.Run) {
+	if c, ok := ctx.Value(tallyKey{t}).(*tally); ok {
+		if c.add(ctx, &run.Usage); !run.Phase.Active() {
+			t.ended.Add(ctx, 1, c.labelled(phaseKey.String(string(run.Phase)), reasonKey.String(cmp.Or(string(run.Error.Kind), string(run.Reason)))))
 		}
-		return metric.WithAttributes(labels...)
 	}
-	gain := func(now, was snapshot.Figure) int64 { return max(now.Value-was.Value, 0) }
-	now, was := &run.Usage, &before.Usage
-	t.used.Add(ctx, gain(now.Input, was.Input), labelled(semconv.GenAITokenTypeInput))
-	t.used.Add(ctx, gain(now.Output, was.Output), labelled(semconv.GenAITokenTypeOutput))
+}
+
+func (c *tally) add(ctx context.Context, now *snapshot.Usage) {
+	gain := func(counted *int64, now snapshot.Figure) int64 {
+		gained := max(now.Value-*counted, 0)
+		*counted += gained
+		return gained
+	}
+	c.used.Add(ctx, gain(&c.input, now.Input), c.labelled(semconv.GenAITokenTypeInput))
+	c.used.Add(ctx, gain(&c.output, now.Output), c.labelled(semconv.GenAITokenTypeOutput))
 	if now.Cost.Known() {
-		t.cost.Add(ctx, float64(gain(now.Cost, was.Cost))/1e9, labelled(currencyKey.String(valid(now.Currency))))
+		c.spent.Add(ctx, float64(gain(&c.cost, now.Cost))/1e9, c.labelled(currencyKey.String(valid(now.Currency))))
 	}
-	if !run.Phase.Active() {
-		t.ended.Add(ctx, 1, labelled(phaseKey.String(string(run.Phase)), reasonKey.String(cmp.Or(string(run.Error.Kind), string(run.Reason)))))
+}
+
+func (c *tally) labelled(labels ...attribute.KeyValue) metric.AddOption {
+	if c.agent != "" {
+		labels = append(labels, semconv.GenAIAgentName(c.agent))
 	}
+	return metric.WithAttributes(labels...)
 }

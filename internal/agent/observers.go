@@ -74,3 +74,12 @@ func (all Observers) Commit(took time.Duration, err error) {
 		}
 	}
 }
+
+// Progress implements driver.CommitObserver.
+func (all Observers) Progress(ctx context.Context, run snapshot.Run) {
+	for _, o := range all {
+		if watcher, ok := o.(driver.CommitObserver); ok {
+			watcher.Progress(ctx, run)
+		}
+	}
+}
