@@ -178,6 +178,16 @@ func TestAnExporterThatCannotBeHadStopsNothing(t *testing.T) {
 	contains(t, s.stderr.String(), "traces are not exported", "metrics are not exported")
 }
 
+func TestABadHeaderIsLoggedWithoutItsValue(t *testing.T) {
+	needUnix(t)
+	u := newUser(t)
+	u.collect("OTEL_EXPORTER_OTLP_HEADERS=Authorization: Bearer sesame")
+	s := u.greet()
+	s.terminate()
+	contains(t, s.stderr.String(), `level=ERROR msg="parse headers"`)
+	equal(t, "the secret is logged", strings.Contains(s.stderr.String(), "sesame"), false)
+}
+
 func TestASilentCollectorStopsNeitherRunNorExit(t *testing.T) {
 	needUnix(t)
 	u := newUser(t)

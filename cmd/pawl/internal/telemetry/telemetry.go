@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -39,13 +40,14 @@ type Telemetry struct {
 }
 
 // Start sets OpenTelemetry's global providers. It dials nothing unless a variable
-// asks for that. A bad setting is logged and turns its exporter off, since
-// telemetry should not keep a service from starting.
+// asks for that. A bad setting is only logged, since telemetry
+// should not keep a service from starting.
 func Start(ctx context.Context, log *slog.Logger, version string) (*Telemetry, error) {
 	rarely := &rate.Sometimes{Interval: time.Minute} // a collector that is down fails every batch
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		rarely.Do(func() { log.Warn("pawl: telemetry failed", "error", err) })
 	}))
+	otel.SetLogger(logr.FromSlogHandler(log.Handler())) // where the SDK reports a variable that it cannot read
 	// Without an id of its own, each process would overwrite the others' counters.
 	process, err := resource.New(ctx,
 		resource.WithAttributes(semconv.ServiceName("pawl"), semconv.ServiceVersion(version), semconv.ServiceInstanceID(rand.Text())),
