@@ -140,7 +140,7 @@ func (s source) parse(name string, f *File) error {
 		return filepath.Join(s.home, path.Dir(name), p)
 	}
 	f.Name = cmp.Or(doc.Text("name"), strings.TrimSuffix(path.Base(name), path.Ext(name)))
-	f.Description, f.Prompt, f.Approve = doc.Text("description"), doc.Body, snapshot.Mode(doc.Text("approve"))
+	f.Description, f.Prompt, f.Approve = doc.Prose("description"), doc.Body, snapshot.Mode(doc.Text("approve"))
 	f.Tools, f.Skills = doc.List("tools"), doc.List("skills")
 	f.SubAgents, f.TransferTo, f.Then = doc.List("subagents"), doc.List("transfer_to"), doc.Text("then")
 	f.Model, f.BaseURL, f.Workspace = doc.Text("model"), doc.Text("base_url"), placed(doc.Text("workspace"))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,24 +31,13 @@ const (
 // reads them. If there are none it does nothing. Of two with one name, the later counts.
 // Like pawl.Tools, it can be given more than once.
 func Offer(skills ...Skill) pawl.Option {
-	offered := shelf{}
-	for _, s := range skills {
-		if offered[s.Name] = s; s.Hidden {
-			delete(offered, s.Name)
-		}
-	}
-	if len(offered) == 0 {
-		return pawl.Option{}
-	}
-	var list strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(offered)) {
-		fmt.Fprintf(&list, "\n- %s: %s", name, offered[name].Description)
-	}
-	return pawl.Bundle(pawl.Instructions(heading+list.String()), pawl.Option(agent.NewOption(offered.addTo)))
+	skills = slices.Clone(skills)
+	slices.SortStableFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
+	return pawl.Option(agent.NewOption(shelf(skills).addTo))
 }
 
-// A shelf has skills by name.
-type shelf map[string]Skill
+// A shelf has skills in the order in which the prompt lists them.
+type shelf []Skill
 
 // A reader is the tool that reads a shelf.
 type reader struct {
@@ -57,17 +45,34 @@ type reader struct {
 	shelf shelf
 }
 
-// addTo gives an agent one reader, for these skills and any that it already has.
+// addTo gives an agent one list and one reader, for these skills and any that it already has.
 func (s shelf) addTo(spec *agent.Spec) {
-	all := shelf{}
+	var all shelf
 	spec.Tools = slices.DeleteFunc(slices.Clone(spec.Tools), func(t tool.Tool) bool {
 		earlier, ok := t.(reader)
-		maps.Copy(all, earlier.shelf)
+		all = append(all, earlier.shelf...)
 		return ok
 	})
-	maps.Copy(all, s)
-	read := tool.New(ToolName, "Read a skill's instructions, or one of the files that they mention.", all.read, tool.Idempotent())
-	spec.Tools = append(spec.Tools, reader{read, all})
+	spec.Instructions = slices.DeleteFunc(slices.Clone(spec.Instructions), func(text string) bool { return text == all.list() })
+	for _, skill := range s {
+		all = slices.DeleteFunc(all, func(other Skill) bool { return other.Name == skill.Name })
+		if !skill.Hidden {
+			all = append(all, skill)
+		}
+	}
+	if len(all) > 0 {
+		read := tool.New(ToolName, "Read a skill's instructions, or one of the files that they mention.", all.read, tool.Idempotent())
+		spec.Tools, spec.Instructions = append(spec.Tools, reader{read, all}), append(spec.Instructions, all.list())
+	}
+}
+
+// list returns the paragraphs for the system prompt.
+func (s shelf) list() string {
+	lines := []string{heading}
+	for _, skill := range s {
+		lines = append(lines, "- "+skill.Name+": "+skill.Description)
+	}
+	return strings.Join(lines, "\n")
 }
 
 type request struct {
@@ -77,13 +82,17 @@ type request struct {
 }
 
 func (s shelf) read(_ context.Context, req request) (string, error) {
-	skill, ok := s[req.Name]
-	if near := nearest.Name(req.Name, maps.Keys(s)); !ok && near != "" {
+	var names []string
+	for _, skill := range s {
+		names = append(names, skill.Name)
+	}
+	i := slices.Index(names, req.Name)
+	if near := nearest.Name(req.Name, slices.Values(names)); i < 0 && near != "" {
 		return "", fmt.Errorf("there is no skill %.100q; did you mean %s?", req.Name, near)
-	} else if !ok {
+	} else if i < 0 {
 		return "", fmt.Errorf("there is no skill %.100q; use a name from the list in your instructions", req.Name)
 	}
-	text, err := skill.text(req.Path)
+	text, err := s[i].text(req.Path)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%.200s: %w", req.Path, cause(err))

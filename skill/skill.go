@@ -142,7 +142,7 @@ func (s *search) add(dir, file string) error {
 		return err
 	}
 	skill.Name = oneLine(cmp.Or(doc.Text("name"), filepath.Base(cmp.Or(skill.Dir, dir))))
-	skill.Description = clip.Head(oneLine(doc.Text("description")), maxDescriptionBytes)
+	skill.Description = clip.Head(oneLine(doc.Prose("description")), maxDescriptionBytes)
 	skill.Hidden, skill.body = doc.Bool("disable-model-invocation"), doc.Body
 	other := slices.IndexFunc(s.skills, func(other Skill) bool { return other.Name == skill.Name })
 	switch {

@@ -106,6 +106,14 @@ func TestThePromptListsSkillsAndTheToolReadsThem(t *testing.T) {
 	equal(t, []any{req.System, req.Tools.Len()}, []any{"", 0})
 }
 
+func TestTheLaterOfTwoSkillsCounts(t *testing.T) {
+	earlier := load(t, fstest.MapFS{"a/SKILL.md": described("Old"), "b/SKILL.md": described("B")})
+	later := load(t, fstest.MapFS{"a/SKILL.md": described("New #1"), "b/SKILL.md": described("B\ndisable-model-invocation: true")})
+	got, req := call(t, "b", "", 0, earlier, later)
+	_, list, _ := strings.Cut(req.System, "\n\n")
+	equal(t, []any{list, strings.HasPrefix(got, `there is no skill "b"`)}, []any{"- a: New #1", true})
+}
+
 func TestALongFileComesInParts(t *testing.T) {
 	long := strings.Repeat("a€", 30_000)
 	option := load(t, fstest.MapFS{"s/SKILL.md": described("S"), "s/long": text(long), "s/huge": text(strings.Repeat("a", 1<<20+1))})

@@ -45,6 +45,7 @@ func Read(fsys fs.FS, name string) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	text = strings.ReplaceAll(text, "\r", "\n") // to YAML and Markdown, a lone CR ends a line too
 	parts := fences.FindStringSubmatch(text)
 	switch {
 	case parts == nil && strings.HasPrefix(strings.TrimSpace(text), "---"):
@@ -58,6 +59,7 @@ func Read(fsys fs.FS, name string) (*Document, error) {
 	source := parts[1] + parts[2] // so that its lines have their numbers in the file
 	var root yaml.Node
 	if yaml.Unmarshal([]byte(source), &root) != nil {
+		source = strings.ReplaceAll(source, "\t", "  ") // YAML cannot be indented by tabs
 		if err := yaml.Unmarshal([]byte(entries.ReplaceAllStringFunc(source, quoted)), &root); err != nil {
 			return nil, notYAML(err)
 		}
@@ -129,6 +131,19 @@ func (d *Document) Text(key string) string {
 	return d.text(key, d.take(key), "text; put it in quotes")
 }
 
+// Prose is [Document.Text] that keeps "#12" or "#general" and what follows, which YAML
+// takes for a comment. With a space after its "#", a comment is still one.
+func (d *Document) Prose(key string) string {
+	node := d.unread[key]
+	text := d.Text(key)
+	if text != "" && node.Style == 0 && hashWord.MatchString(node.LineComment) {
+		return text + " " + strings.TrimSpace(node.LineComment)
+	}
+	return text
+}
+
+var hashWord = regexp.MustCompile(`^#\S`)
+
 // Bool returns a key's value, or false if it has none.
 func (d *Document) Bool(key string) bool {
 	const want = "true or false"
@@ -156,8 +171,10 @@ func (d *Document) List(key string) []string {
 		for _, item := range node.Content {
 			items = append(items, d.text(key, item, want))
 		}
+	} else if text := d.text(key, node, want); strings.HasPrefix(text, "- ") {
+		d.refuse(key, node, want+", or lines of \"- a\" that are indented alike")
 	} else {
-		items = strings.Split(d.text(key, node, want), ",")
+		items = strings.Split(text, ",")
 	}
 	list := []string{}
 	for _, item := range items {

@@ -24,16 +24,22 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 		`description: "Quoted": and more`:                         `"Quoted": and more`,
 		"description: [Beta] Use it":                              "[Beta] Use it",
 		"description: `pdf` files":                                "`pdf` files",
+		"description: Post C# news to #general, see #12":          "Post C# news to #general, see #12",
+		"description: Post it\n  to #general":                     "Post it to #general",
+		"description: Post to #general\n  at once":                "Post to #general at once",
+		"description: 'Quoted' #comment":                          "Quoted",
+		"description: Plain\n#comment":                            "Plain",
+		"description: |\n\tUse it\n\tnow":                         "Use it\nnow",
 		"description: 007":                                        "007",
 		"hint: [file] [page]\ndescription: 'a: b'\nmore:\n  a: b": "a: b",
 		"other: &a Shared\ndescription: *a":                       "Shared",
 	} {
 		clean := "---\ntools: [a, b]\n" + entries + "\n---\n\nBody\n---\nMore\n"
-		for _, text := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "\n" + strings.Replace(clean, "---", "--- ", 1)} {
+		for _, text := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), "\n" + strings.Replace(clean, "---", "--- ", 1)} {
 			doc, err := read(text)
 			if err != nil {
 				t.Errorf("%q: %v", text, err)
-			} else if diff := cmp.Diff([]any{want, []string{"a", "b"}, "Body\n---\nMore"}, []any{doc.Text("description"), doc.List("tools"), doc.Body}); diff != "" {
+			} else if diff := cmp.Diff([]any{want, []string{"a", "b"}, "Body\n---\nMore"}, []any{doc.Prose("description"), doc.List("tools"), doc.Body}); diff != "" {
 				t.Errorf("%q: %s", text, diff)
 			}
 		}
@@ -43,6 +49,7 @@ func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 func TestLists(t *testing.T) {
 	for entry, want := range map[string][]string{
 		"": nil, "tools: []\n": {}, "tools:\n": {}, "tools: a, b,a\n": {"a", "b"}, "tools:\n- a\n- b\n": {"a", "b"},
+		"tools:\n\t- a\n\t- b\n": {"a", "b"}, "tools:\ta, b\t#c\n": {"a", "b"},
 	} {
 		doc, err := read("---\n" + entry + "---")
 		if err != nil {
@@ -65,6 +72,8 @@ func TestABrokenFileGetsOneLine(t *testing.T) {
 		"---\nname: a\nname: b\n---":                     `line 3: the key "name" is there twice`,
 		"---\nname: {a: b}\n---":                         "line 2: name must be text",
 		"---\ntools: [[a]]\n---":                         "line 2: tools must be a list",
+		"---\ntools:\n  - a\n - b\n---":                  "indented alike",
+		"---\ntools: - a\n---":                           "line 2: tools must be a list",
 		"---\nhidden: perhaps\n---":                      "line 2: hidden must be true or false",
 		"---\nname: caf\xe9\n---":                        "line 2 is in an encoding other than UTF-8",
 		"---\n---" + strings.Repeat("\n", 1e7):           "the limit is 1048576",
