@@ -84,7 +84,9 @@ func (r *growingReply) add(event effect.Event) bool {
 			r.text.Reset()
 		}
 		r.text.WriteString(e.Text)
-		if closed := schema.Closed(agent.Unfenced(r.text.String())); closed != "" && closed != r.closed && !r.broken {
+		// What looks like the end of a fence may be within a string, so only its start is removed.
+		text := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(r.text.String()), "```"), "json")
+		if closed := schema.Closed(text); closed != "" && closed != r.closed && !r.broken {
 			r.closed = closed
 			return true
 		}
@@ -116,7 +118,8 @@ func WaitObject[T any](ctx context.Context, run *Run) (value T, err error) {
 // SubmitSchema is [SubmitObject] for a JSON Schema that is known only at run time, and
 // [Run.Value] gives the reply. The schema may come from someone who is not trusted: it
 // fails as effect.Invalid unless it has "type": "object", at most 64 KiB, and no
-// reference that leads outside it or back to itself.
+// reference that leads outside it or back to itself. An [Input.Key] that was used with
+// another schema fails as effect.Conflict.
 func (s *Session) SubmitSchema(ctx context.Context, input Input, jsonSchema string) (*Run, error) {
 	shape, err := schema.ParseBounded(jsonSchema)
 	switch {
@@ -127,7 +130,19 @@ func (s *Session) SubmitSchema(ctx context.Context, input Input, jsonSchema stri
 	case input.Busy == snapshot.BusyInject:
 		return nil, effect.Reject{Code: effect.Invalid, Message: "an input with a schema needs a run of its own, so it cannot be injected"}
 	}
-	return s.submit(ctx, input, output[json.RawMessage]{shape: shape}.ask)
+	run, err := s.submit(ctx, input, output[json.RawMessage]{shape: shape}.ask)
+	if err != nil || input.Key == "" {
+		return run, err
+	}
+	// Step knows a repeated input by its content alone.
+	first, known, err := s.journal.Input(ctx, run.id)
+	if err != nil {
+		return nil, err
+	}
+	if known && first.Config.Output.Schema != shape.String() {
+		return nil, effect.Reject{Code: effect.Conflict, Run: run.id, Message: "run " + run.id + " used this idempotency key with another schema; use a new key"}
+	}
+	return run, nil
 }
 
 // Value returns the JSON of the run's final reply, if its input had a schema and the

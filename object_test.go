@@ -66,6 +66,15 @@ func TestAnObjectIsStreamedAsItGrows(t *testing.T) {
 	})
 }
 
+func TestAStreamedStringNeverShrinks(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		model := script.New(script.Say("```json\n{\"value\": \"a ``` b\"}\n```"))
+		model.Pace = time.Second
+		values := pawl.StreamObject[string](t.Context(), pawl.New(model, pawl.Store(backend)).Session("s"), pawl.Input{Text: "Go"})
+		equal(t, collect(t, values), []string{"", "a", "a ```", "a ``` b", "a ``` b"})
+	})
+}
+
 func ExampleStreamObject() {
 	ctx := context.Background()
 	session := pawl.New(script.New(script.Say(`{"name": "Mo i Rana"}`))).NewSession()

@@ -26,3 +26,15 @@ func TestAnInputWithASchemaGivesAValue(t *testing.T) {
 	}
 	s.do(404, "GET /v1/sessions/v", "")
 }
+
+func TestAKeyIsNotReusedWithAnotherSchema(t *testing.T) {
+	s := hosting(t, server.Options{}, script.New(script.Say(`{"people": 1}`)))
+	submit := func(status int, schema string) doc {
+		return s.do(status, "POST /v1/sessions/s/runs", `{"text":"How many?","schema":`+schema+`}`, "Idempotency-Key", "k")
+	}
+	run := submit(202, `{"type":"object"}`).at("run")
+	s.want(submit(202, `{ "type": "object" }`), "run", run)
+	s.wait("s", run)
+	s.want(submit(202, `{"type":"object"}`), "run", run)
+	s.want(submit(409, `{"type":"object","required":["name"]}`), "error.kind", "conflict", "error.run", run)
+}

@@ -1,11 +1,14 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -35,20 +38,46 @@ func ParseBounded(text string) (*Schema, error) {
 	}
 	// The library also takes keywords in another case, and merges those that are repeated.
 	var read jsonschema.Schema
-	if json.Unmarshal([]byte(text), &read) == nil {
-		w = expansion{}
-		canonical, err := json.Marshal(read)
-		if err == nil {
-			err = json.Unmarshal(canonical, &w.root)
-		}
-		if err == nil {
-			err = w.walk(w.root, 0)
-		}
-		if err != nil {
-			return nil, err
-		}
+	err := json.Unmarshal([]byte(text), &read)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // whose own words are about Go's types
+		return nil, fmt.Errorf("the schema has a misplaced %s under %q", wrong.Value, wrong.Field[strings.LastIndex(wrong.Field, ".")+1:])
+	} else if err != nil {
+		return nil, fmt.Errorf("the schema is not a JSON Schema: %w", err)
+	}
+	w = expansion{}
+	canonical, err := json.Marshal(read)
+	if err == nil {
+		err = json.Unmarshal(canonical, &w.root)
+	}
+	if err == nil {
+		err = cmp.Or(w.walk(w.root, 0), checkTypes(&read))
+	}
+	if err != nil {
+		return nil, err
 	}
 	return Parse(text)
+}
+
+// checkTypes finds a misspelt type, which the library would take and then fit no value to.
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if name != "" && kindsByName[name] == 0 {
+			return fmt.Errorf("the schema has the unknown type %.60q; use %s", name, strings.Join(slices.Sorted(maps.Keys(kindsByName)), ", "))
+		}
+	}
+	parts := slices.Concat([]*jsonschema.Schema{s.Items, s.AdditionalProperties}, s.PrefixItems, s.ItemsArray, s.AllOf, s.AnyOf, s.OneOf)
+	for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+		parts = slices.AppendSeq(parts, maps.Values(named))
+	}
+	for _, part := range parts {
+		if err := checkTypes(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An expansion counts the parts of a schema, as if its references were written out.
@@ -76,7 +105,7 @@ func (w *expansion) walk(value any, depth int) error {
 		switch {
 		case isText && name == "$ref":
 			if member, w.refers = w.target(text), true; member == nil {
-				return errReference
+				return fmt.Errorf("%.100q is no part of the schema: %w", text, errReference)
 			}
 		case isText && name == "$dynamicRef":
 			return errReference

@@ -89,3 +89,20 @@ func TestASchemaThatWouldHarmTheValidatorIsRefused(t *testing.T) {
 		t.Error("the references were not followed")
 	}
 }
+
+func TestASlipInASchemaIsNamed(t *testing.T) {
+	for property, want := range map[string]string{
+		`{"type": "str"}`: `the unknown type "str"`,
+		`{"anyOf": [{"items": {"type": ["Integer", "null"]}}]}`: `the unknown type "Integer"`,
+		`"string"`:                 `a misplaced string under "properties"`,
+		`{"required": true}`:       `a misplaced bool under "required"`,
+		`{"$ref": "#/$defs/Twon"}`: `"#/$defs/Twon" is no part of the schema`,
+	} {
+		if _, err := ParseBounded(`{"properties": {"a": ` + property + `}}`); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", property, err, want)
+		}
+	}
+	if _, err := ParseBounded(`{"properties": {"type": {"default": {"type": "town"}}}}`); err != nil {
+		t.Error(err)
+	}
+}
