@@ -154,7 +154,7 @@ func (f *foreground) revise(ctx context.Context, r pawl.Revision, original snaps
 	} else if err := f.equip(ctx, k); err != nil {
 		return err
 	}
-	r.Input.Principal, r.Input.Attributes = f.principal, original.Attributes.Map()
+	r.Input.Principal, r.Input.Attributes = f.principal, f.withFilesGiven(original).Attributes.Map()
 	if r.Input.Attributes == nil {
 		r.Input.Attributes = map[string]string{}
 	}

@@ -102,6 +102,28 @@ func TestFlagsOverrideFilesAlsoAfterAResume(t *testing.T) {
 	contains(t, u.pawl(0, "export", "s").stdout.String(), `"system":"Be brief."`, `"system":"I am second.md"`)
 }
 
+func TestHintsFollowAgentFilesThatChange(t *testing.T) {
+	needUnix(t)
+	u := newUser(t)
+	model := u.script(sayHello, writeNote, sayDone)
+	u.folders("team")
+	first, second := u.agent("team/a.md", "then: b"), u.agent("team/b.md")
+	u.pawl(3, "run", model, first, second, "--workspace=.", "--session=s", "Go")
+	u.pawl(0, "approve", "s", "c1")
+	u.agent("team/a.md", "then: c")
+	u.agent("team/b.md", "name: c")
+	resume := []string{"resume", "s", first, second, "--workspace=."}
+	u.pawl(2, resume...).said("add --name NEW --former-name b")
+	u.pawl(0, append(resume, "--name=c", "--former-name=b")...).printed("Done.\n")
+
+	model = u.script(sayHello)
+	u.pawl(0, "run", model, first, second, "--session=t", "Go")
+	u.pawl(0, "revise", "t", "--agent=team")
+	equal(t, "flags after a revision", len(u.pawl(2, "revise", "t").flagsToPass()), 2)
+
+	u.pawl(4, "run", model, u.agent("loop.md", "then: loop"), "Go").said("limit of transfers")
+}
+
 func TestAServersFlagsReachNoOtherServer(t *testing.T) {
 	u := newUser(t)
 	f := agentFlags{}

@@ -78,6 +78,8 @@ func shortOf(run snapshot.Run) string {
 		return "the model replied with no text and no call; ask again, or try another model"
 	case run.Detail == "max_steps":
 		return "it reached its limit of steps; raise --max-steps, or ask the model to go on"
+	case run.Detail == "max_transfers":
+		return "it reached its limit of transfers; look for a cycle in the agent files' then, or ask the model to go on"
 	default:
 		return strings.TrimSpace(string(run.Reason) + " " + run.Detail)
 	}

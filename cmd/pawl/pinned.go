@@ -226,7 +226,8 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 	switch name := input.Config.Agent; {
 	case f.flags.goesBy(name):
 	case fromFiles(input):
-		return usagef("run %s belongs to the agent %q; pass %s", input.Run, name, quoted(needed(input, boundTo(session, input))))
+		return usagef("run %s belongs to the agent %q; pass %s, or if it was renamed, add --name NEW --former-name %s",
+			input.Run, name, quoted(needed(input, boundTo(session, input))), quoted([]string{name}))
 	case name == "":
 		return usagef("run %s belongs to an unnamed agent; leave --name out, or add --former-name ''", input.Run)
 	default:
