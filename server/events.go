@@ -87,6 +87,15 @@ func (s *stream) write(data []byte) {
 	if s.unsent = true; s.x.ctx.Err() == nil && (s.x.takeBuffer(int64(len(data))) != nil || s.x.write(data) != nil) {
 		s.cancel()
 	}
+	s.rest()
+}
+
+// rest lifts the deadline of the last write. HTTP/2 would end the stream when that
+// passed, even if the time went on waiting for the store and not for the client.
+func (s *stream) rest() {
+	if s.x.r.ProtoMajor > 1 {
+		_ = http.NewResponseController(s.x.w).SetWriteDeadline(time.Time{})
+	}
 }
 
 // send writes an event: the lines in head, and then data as JSON.
@@ -104,7 +113,10 @@ func (s *stream) flush() {
 		return
 	}
 	s.unsent = false
-	if err := http.NewResponseController(s.x.w).Flush(); err != nil {
+	defer s.rest()
+	control := http.NewResponseController(s.x.w)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
+	if err := control.Flush(); err != nil {
 		if errors.Is(err, http.ErrNotSupported) {
 			s.x.log(errors.New("the response cannot be flushed; give the middleware's ResponseWriter an Unwrap method"))
 		}
