@@ -2,6 +2,7 @@ package pawl_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"strconv"
 	"sync"
@@ -218,7 +219,7 @@ func TestClosingLeavesTheQueueToTheNextProcess(t *testing.T) {
 		var model crowd
 		counted := &acquisitions{durable: durable{backend}, Leases: backend.(store.Leases)}
 		next := pawl.New(&model, pawl.Store(counted), pawl.MaxRuns(2))
-		go next.Serve(t.Context())
+		go func() { _ = next.Serve(t.Context()) }()
 		for i, run := range runs {
 			settle(t, next.Session(strconv.Itoa(i)).Run(run.ID()))
 		}
@@ -234,7 +235,7 @@ func TestServeAsksForNoLeaseThatAnotherProcessHas(t *testing.T) {
 		submitAll(t, busy, "wait")
 		counted := &acquisitions{durable: durable{backend}, Leases: backend.(store.Leases)}
 		bystander := pawl.New(echo(), pawl.Store(counted))
-		go bystander.Serve(t.Context())
+		go func() { _ = bystander.Serve(t.Context()) }()
 		elapse(time.Minute)
 		equal(t, counted.n.Load(), 0)
 		ok(t, bystander.Close(t.Context()))
@@ -258,5 +259,38 @@ func TestDriveWaitsForItsTurn(t *testing.T) {
 		equal(t, model.asked, []string{"first", "b"})
 		ok(t, worker.Close(t.Context()))
 		ok(t, front.Close(t.Context()))
+	})
+}
+
+func TestNoPlaceIsLostInACrush(t *testing.T) {
+	var now, excess atomic.Int64
+	model := &script.Model{Answer: func(context.Context, snapshot.Request) (script.Reply, error) {
+		defer now.Add(-1)
+		if now.Add(1) > 3 {
+			excess.Add(1)
+		}
+		runtime.Gosched()
+		return script.Say("Hi"), nil
+	}}
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(model, pawl.Store(durable{backend}), pawl.MaxRuns(3))
+		var all sync.WaitGroup
+		for i := range 200 {
+			all.Go(func() {
+				s := agent.Session(strconv.Itoa(i % 40))
+				run := submit(t, s, "hi")
+				if i%3 == 0 {
+					_ = run.Withdraw(t.Context()) // it may have begun
+				}
+				ok(t, s.SetMetadata(t.Context(), map[string]string{"n": strconv.Itoa(i)}))
+				if _, err := run.Wait(t.Context()); !errors.Is(err, pawl.ErrWithdrawn) {
+					ok(t, err)
+				}
+			})
+		}
+		all.Wait()
+		synctest.Wait()
+		equal(t, []any{agent.Load(), excess.Load()}, []any{pawl.Load{MaxRuns: 3}, int64(0)})
+		ok(t, agent.Close(t.Context()))
 	})
 }

@@ -104,7 +104,10 @@ func (s *Session) submission(input Input) signal.Submit {
 // start sends a submit or a revision with its agent's notes, and returns its run.
 // For a repeated one, that is the run of the first.
 func (s *Session) start(ctx context.Context, definition *agent.Definition, run string, sig signal.Signal) (*Run, error) {
-	sig, err := definition.WithNotes(ctx, s.driver, s.journal.Ref, sig)
+	err := s.agent.host.CheckQuotas(ctx, s.journal.Ref, sig)
+	if err == nil {
+		sig, err = definition.WithNotes(ctx, s.driver, s.journal.Ref, sig)
+	}
 	if err == nil {
 		err = s.send(ctx, sig)
 	}

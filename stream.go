@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/ledger"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -230,6 +231,10 @@ func (s *Session) discard(ctx context.Context, end error) {
 	if s.agent.host.Ephemeral && !errors.Is(end, ErrHeld) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
-		_ = s.remove(ctx, s.agent.host.MayHaveChildren(), nil) // at worst the memory stays in use
+		var keep func([]journal.Journal) error
+		if s.agent.host.HasQuotas() {
+			keep = func(family []journal.Journal) error { return s.keepUsage(ctx, family) }
+		}
+		_ = s.remove(ctx, s.agent.host.MayHaveChildren(), keep) // at worst the memory stays in use
 	}
 }

@@ -3,6 +3,7 @@
 package durabilitytest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -59,15 +60,19 @@ func BenchmarkFlood(b *testing.B) {
 
 func (f flood) run(tb testing.TB, kind string) map[string]float64 {
 	var killed atomic.Bool
-	var served, refused atomic.Int64
+	var served, refused, beforeQuiet atomic.Int64
 	calls := make(chan struct{}, f.calls)
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); !killed.Load() {
+		body, _ := io.ReadAll(r.Body)
+		if !killed.Load() {
 			<-r.Context().Done()
 			return
 		}
 		select {
 		case calls <- struct{}{}:
+			if bytes.Contains(body, []byte("Quietly")) {
+				beforeQuiet.Store(served.Load())
+			}
 			time.Sleep(f.call)
 			<-calls
 			served.Add(1)
@@ -89,15 +94,16 @@ func (f flood) run(tb testing.TB, kind string) map[string]float64 {
 	killed.Store(true)
 
 	began, second := time.Now(), start(tb, "ebb", args...)
-	var ahead, settled, heap int
-	_, err := fmt.Sscan(second.line(), &ahead, &settled, &heap)
-	check(err)
-	took := time.Since(began)
+	var queued, heap int
+	must(fmt.Sscan(second.line(), &queued, &heap))
+	asked := served.Load()
+	settled, took := must(strconv.Atoi(second.line())), time.Since(began)
 	check(second.Wait())
 	equal(tb, "settled runs and served calls", []int{settled, int(served.Load())}, []int{f.runs, f.runs + 1})
 	return map[string]float64{
 		"recovery-s": took.Seconds(), "cpu-s": (second.ProcessState.UserTime() + second.ProcessState.SystemTime()).Seconds(),
-		"refusals": float64(refused.Load()), "heap-MB": float64(heap) / 1e6, "ahead-of-quiet": float64(ahead),
+		"refusals": float64(refused.Load()), "heap-MB": float64(heap) / 1e6,
+		"queued": float64(queued), "ahead-of-quiet": float64(beforeQuiet.Load() - asked),
 	}
 }
 
@@ -123,21 +129,20 @@ func submitFlood(ctx context.Context, backend store.Backend) {
 }
 
 // recoverFlood serves until no run is left, and has another tenant ask for one meanwhile.
-// It prints how many runs left the queue while that one lasted, how many settled, and
-// the size of the heap and stacks early on.
+// It prints how many runs are queued by then and the size of the heap and stacks, and
+// at the end how many runs settled.
 func recoverFlood(ctx context.Context, backend store.Backend) {
 	agent, runs := floodAgent(backend)
-	go agent.Serve(ctx)
+	go func() { check(agent.Serve(ctx)) }()
 	pause := time.NewTicker(time.Duration(runs) * time.Millisecond / 2)
-	for <-pause.C; agent.Load().Running == 0 && len(must(collect(agent.Active(ctx, "")))) > 0; {
+	for <-pause.C; agent.Load().Queued == 0 && len(must(collect(agent.Active(ctx, "")))) > 0; {
 		<-pause.C
 	}
 	var memory runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&memory)
-	ahead := agent.Load().Queued
-	must(agent.In("quiet").Text(ctx, "Hello"))
-	ahead -= agent.Load().Queued
+	printLine(fmt.Sprint(agent.Load().Queued, memory.HeapAlloc+memory.StackInuse))
+	must(agent.In("quiet").Text(ctx, "Quietly"))
 
 	for pause.Reset(50 * time.Millisecond); agent.Load().Running > 0 || len(must(collect(agent.Active(ctx, "")))) > 0; {
 		<-pause.C
@@ -148,5 +153,5 @@ func recoverFlood(ctx context.Context, backend store.Backend) {
 			settled++
 		}
 	}
-	printLine(fmt.Sprint(ahead, settled, memory.HeapAlloc+memory.StackInuse))
+	printLine(strconv.Itoa(settled))
 }

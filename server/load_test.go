@@ -27,13 +27,14 @@ import (
 	"github.com/pawl/pawl/store/sqlite"
 )
 
-// BenchmarkLoad streams 2,000 sessions at once over loopback. The clients are in
-// the same process, so their time and memory are counted too. It needs some
-// 7,000 open files.
+// BenchmarkLoad streams thousands of sessions at once over loopback. The clients are
+// in the same process, so their time and memory are counted too. It needs some
+// 11,000 open files.
 func BenchmarkLoad(b *testing.B) {
 	for _, l := range []load{
 		{name: "paced", sessions: 2000, words: 100, pace: 200 * time.Millisecond},
 		{name: "unpaced", sessions: 2000, words: 1000},
+		{name: "10000", sessions: 10_000, words: 30, pace: time.Second, http2: true},
 	} {
 		b.Run(l.name, func(b *testing.B) {
 			for b.Loop() {
@@ -45,7 +46,10 @@ func BenchmarkLoad(b *testing.B) {
 	}
 }
 
-func TestLoad(t *testing.T) { load{sessions: 40, words: 200}.run(t) }
+func TestLoad(t *testing.T) {
+	load{sessions: 40, words: 200}.run(t)
+	load{sessions: 40, words: 20, http2: true}.run(t)
+}
 
 func BenchmarkStalledReader(b *testing.B) {
 	for _, mib := range []int{1, 32} {
@@ -63,12 +67,12 @@ func TestStalledReaderCostsBoundedMemory(t *testing.T) {
 	}
 }
 
-func serveOnSQLite(tb testing.TB, model driver.Model) (agent *pawl.Agent, web *httptest.Server, stop func()) {
+func serveOnSQLite(tb testing.TB, model driver.Model, opts ...pawl.Option) (agent *pawl.Agent, web *httptest.Server, stop func()) {
 	backend, err := sqlite.Open(tb.Context(), filepath.Join(tb.TempDir(), "pawl.db"))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	agent = pawl.New(model, pawl.Store(backend))
+	agent = pawl.New(model, append(opts, pawl.Store(backend))...)
 	handler := server.New(agent, server.Options{Identify: func(*http.Request) (server.Caller, error) { return server.Caller{}, nil }, Allow: allow})
 	web = httptest.NewUnstartedServer(handler)
 	return agent, web, func() {
@@ -93,6 +97,7 @@ type load struct {
 	name            string
 	sessions, words int
 	pace            time.Duration
+	http2           bool // so that streams share connections, and need no files of their own
 
 	epoch time.Time
 	gate  chan struct{}
@@ -114,10 +119,14 @@ func (l load) Stream(_ context.Context, _ snapshot.Request, emit func(snapshot.D
 
 func (l load) run(tb testing.TB) map[string]float64 {
 	l.epoch, l.gate = time.Now(), make(chan struct{})
-	_, web, stop := serveOnSQLite(tb, l)
+	_, web, stop := serveOnSQLite(tb, l, pawl.MaxRuns(l.sessions))
+	var protocols http.Protocols
+	protocols.SetHTTP1(!l.http2)
+	protocols.SetUnencryptedHTTP2(l.http2)
+	web.Config.Protocols = &protocols
 	web.Start()
 	defer stop()
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, Protocols: &protocols}}
 	defer client.CloseIdleConnections()
 
 	readers := make([]loadReader, l.sessions)

@@ -327,7 +327,7 @@ components:
       description: |
         400, 405, 408 or 415 `invalid`; 401 `unauthenticated`; 403 `forbidden`; 404 `not_found` or `unknown`;
         409 `busy`, `stale`, `conflict`, `decided`, `stranded` or `unconfirmed`; 410 `expired` or `withdrawn`; 413 `too_large`;
-        429 `busy`, if the session's queue is full;
+        429 `busy`, if the session's queue is full, or `quota`, if all that may be spent has been;
         500 `internal`; 503 `unavailable`, during a shutdown or while the store is down,
         `overloaded`, when too many runs wait or too many streams or bytes are in hand, or `unresolved`,
         while the host cannot supply the agent.

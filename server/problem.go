@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
@@ -69,6 +71,8 @@ func (x *exchange) problemOf(err error) problem {
 	switch {
 	case errors.Is(err, pawl.ErrStranded):
 		return refuse(http.StatusConflict, "stranded", "%.500s", err)
+	case errors.Is(err, pawl.ErrQuota):
+		return refuse(http.StatusTooManyRequests, "quota", "%v", err)
 	case errors.Is(err, pawl.ErrOverloaded):
 		return refuse(http.StatusServiceUnavailable, "overloaded", "%v", pawl.ErrOverloaded)
 	case errors.Is(err, pawl.ErrNotFound):
@@ -94,7 +98,9 @@ func (x *exchange) log(err error) {
 
 func (x *exchange) fail(err error) {
 	p := x.problemOf(err)
-	if p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests {
+	if spent, ok := errors.AsType[*pawl.QuotaError](err); ok {
+		x.w.Header().Set("Retry-After", strconv.Itoa(int(max(time.Until(spent.Until), 0)/time.Second)+1))
+	} else if p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests {
 		x.w.Header().Set("Retry-After", retryAfter)
 	}
 	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 && p.status != http.StatusConflict {

@@ -25,6 +25,7 @@ type Host struct {
 	members []*Definition // the named agents, and the host's own first if it can drive
 
 	resolved cache[identityKey, resolution]
+	sums     cache[spender, keptSum]
 	judged   cache[callKey, int64] // by which definition's hooks each recent call was seen
 	children sync.Map              // of store.Ref to *binding: the sub-agents whose calls are running
 }
@@ -50,6 +51,9 @@ func NewHost(spec Spec) *Host {
 	}
 	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Observer: spec.Observer, Orphaned: h.abortUnreported}
 	opts.MaxRuns, opts.MaxQueued = spec.MaxRuns, spec.MaxQueued
+	if h.HasQuotas() {
+		opts.RunsAtOnce, h.sums.size = h.runsAtOnce, keptSums
+	}
 	if h.drives() {
 		opts.Resolve = h.claim
 	}

@@ -62,6 +62,7 @@ type Spec struct {
 	CacheAge  time.Duration
 	MaxRuns   int
 	MaxQueued int
+	Quotas    Quotas
 
 	// Refuses, if set, says why the agent must leave an input's run to another process.
 	// The command binds runs to their workspace with it.

@@ -142,7 +142,7 @@ func TestWhatIsNotTriedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, done := new(Gate), make(chan struct{})
 		defer close(done)
-		go g.Do(t.Context(), "s", func() (bool, error) { <-done; return true, nil })
+		go func() { _ = g.Do(t.Context(), "s", func() (bool, error) { <-done; return true, nil }) }()
 		synctest.Wait()
 		for begun, want := range map[bool]int{true: 1, false: maxTries} {
 			tries := 0
