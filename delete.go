@@ -62,8 +62,11 @@ func (s *Session) deletable(ctx context.Context) error {
 	case snap.Session().Parent.Session != "":
 		return reject(effect.Invalid, "session %q is a sub-agent's; delete session %q instead", s.ID(), snap.Session().Parent.Session)
 	case snap.Phase().Active() || snap.Session().WakeAt != 0:
-		// A run that cannot be opened cannot be aborted either.
-		if _, err := s.journal.Open(ctx); err != nil {
+		// A run that cannot be opened, or whose mail cannot be read, cannot be aborted either.
+		if _, err = s.journal.Open(ctx); err == nil {
+			_, err = s.journal.Backend.Inbox(ctx, s.journal.Ref)
+		}
+		if err != nil {
 			return unlessDamaged(err)
 		}
 		return reject(effect.Busy, "session %q has a run that is not over; abort it first", s.ID())

@@ -166,3 +166,13 @@ func TestAReadOnlyCopyOfSQLiteCanBeRead(t *testing.T) {
 		equal(t, "the files of "+name, after, before)
 	}
 }
+
+func TestARunThatDamagedMailHoldsUpCanBeDeleted(t *testing.T) {
+	u := newUser(t)
+	u.store = teststore.New(t, "sqlite").Location
+	u.pawl(exitHeld, "run", u.script(addToLog), "--workspace=.", "--session=s", "Go")
+	u.sql(`INSERT INTO pawl_mail (namespace, name, id, line) VALUES (x'', $1, 'm', 'junk')`, []byte("s"))
+	u.pawl(1, "abort", "s").said("is damaged at mail m")
+	u.pawl(0, "delete", "s", "--yes")
+	u.pawl(0, "run", u.script(sayDone), "--session=s", "Go")
+}
