@@ -12,7 +12,7 @@ import (
 // that one keeps its number when it gains a commit. A position from the future
 // was taken before the file was restored.
 const selectChanged = `WITH now AS MATERIALIZED (
-		SELECT id, max(changed, coalesce((SELECT max(changed) FROM pawl_journals WHERE namespace = $1), 0)) AS latest FROM pawl_store)
+		SELECT id, ` + latestChange + ` AS latest FROM pawl_store)
 	SELECT now.id || '.' || latest, name FROM now LEFT JOIN pawl_journals INDEXED BY pawl_changed
 	ON namespace = $1 AND changed >= iif($2 <= latest, $2, 0)`
 

@@ -30,13 +30,16 @@ const (
 		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = $7`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
+	// numbered leaves out a row that damage has given text, which is greater than any number.
+	numbered = `changed < ''`
+
 	// latestChange is at least the greatest number that namespace $1 has ever had.
 	// That may go with a deleted journal, so keepChanged saves it first.
-	latestChange = `max((SELECT max(changed) FROM pawl_journals WHERE namespace = $1), (SELECT changed FROM pawl_store))`
+	latestChange = `max((SELECT coalesce(max(changed), 0) FROM pawl_journals WHERE namespace = $1 AND ` + numbered + `), (SELECT changed FROM pawl_store))`
 
 	// markChanged moves a journal to the front, and writes nothing if it is there.
 	markChanged = `UPDATE pawl_journals SET changed = 1 + ` + latestChange + ` WHERE id = $2 AND changed < ` + latestChange
-	keepChanged = `UPDATE pawl_store SET changed = max(pawl_store.changed, j.changed) FROM pawl_journals AS j WHERE j.id = $1`
+	keepChanged = `UPDATE pawl_store SET changed = max(pawl_store.changed, j.changed) FROM pawl_journals AS j WHERE j.id = $1 AND j.` + numbered
 
 	deleteJournal = `DELETE FROM pawl_journals WHERE id = $1`
 	deleteCommits = `DELETE FROM pawl_commits WHERE journal = $1 AND seq < $2`

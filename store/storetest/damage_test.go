@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -90,4 +91,28 @@ func TestMissingRowsFailNoWrite(t *testing.T) {
 			})
 		})
 	}
+}
+
+// SQLite lets any column hold text, which is greater than every number.
+func TestTextForANumberHidesNoOtherChange(t *testing.T) {
+	eachSQL(t, func(t *testing.T, s teststore.Store, b store.Backend, db *sql.DB) {
+		if s.Kind != "sqlite" {
+			return
+		}
+		ctx, tracker := t.Context(), b.(store.Tracker)
+		must(db.ExecContext(ctx, `UPDATE pawl_journals SET changed = 'x', floor = 'y'`))
+		must(b.Commits(ctx, store.CommitsRequest{Ref: chat, Limit: 1}))
+		var changed store.Changed
+		for _, name := range []string{"a", "b", "c"} {
+			ref := store.Ref{Namespace: chat.Namespace, Name: name}
+			check(appendTurn(ctx, b, must(b.Acquire(ctx, store.AcquireRequest{Ref: ref})), 1))
+			changed = must(tracker.Changed(ctx, store.ChangedRequest{Namespace: ref.Namespace, After: changed.Position}))
+			if !slices.Contains(changed.Names, name) {
+				t.Errorf("%s is not among %+v", name, changed)
+			}
+			if name == "b" {
+				check(b.Delete(ctx, must(b.Acquire(ctx, store.AcquireRequest{Ref: chat}))))
+			}
+		}
+	})
 }

@@ -54,7 +54,7 @@ func (r *Reader) Commits(ctx context.Context, req store.CommitsRequest) ([]store
 	if err := contract.CheckLimit(req.Limit); err != nil {
 		return nil, err
 	}
-	const query = `SELECT (SELECT floor FROM pawl_journals WHERE namespace = $1 AND name = $2), line
+	const query = `SELECT (SELECT CAST(floor AS bigint) FROM pawl_journals WHERE namespace = $1 AND name = $2), line
 		FROM pawl_commits WHERE journal = ` + Journal + ` AND seq > $3 ORDER BY seq LIMIT $4`
 	size := 0
 	return collect(ctx, r, query, Args(req.Ref, req.After, min(req.Limit, maxCommits)), func(scan Scan, n int) (c store.Commit, err error) {
