@@ -45,6 +45,7 @@ type pass struct {
 	lease    store.Lease
 	progress progress
 	skipped  []error // of sessions that could not be read
+	advanced bool    // a cursor has moved
 	refused  bool    // Handle failed
 }
 
@@ -96,7 +97,6 @@ func (p *pass) namespace(ctx context.Context) error {
 	}
 	p.progress = progress{Position: changed.Position, Sessions: last.Sessions, Visited: last.Visited + len(changed.Names)}
 	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(changed.Names, last.Unread))))
-	start := p.lease.Seq
 	for _, name := range names {
 		if err := p.session(ctx, journal.Journal{Backend: p.Backend, Ref: store.Ref{Namespace: p.Namespace, Name: name}}); err != nil {
 			return err
@@ -111,7 +111,7 @@ func (p *pass) namespace(ctx context.Context) error {
 	}
 	// A pass that found nothing writes nothing, though the position may have moved.
 	moved := len(changed.Names) > 0 && p.progress.Sessions > fewSessions && p.progress.Position != last.Position
-	if moved || p.lease.Seq > start || len(records) > 0 || !slices.Equal(p.progress.Unread, last.Unread) {
+	if moved || p.advanced || len(records) > 0 || !slices.Equal(p.progress.Unread, last.Unread) {
 		value, err := codec.Marshal(&p.progress)
 		if err != nil {
 			return err
@@ -187,7 +187,7 @@ func (p *pass) session(ctx context.Context, j journal.Journal) error {
 		if at == saved {
 			return nil
 		}
-		saved = at
+		saved, p.advanced = at, true
 		value, err := codec.Marshal(&at)
 		if err != nil {
 			return err

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// A store that tracks changes is asked soon after a pass, since a run's commits
-	// come close together, and then less and less often.
+	// A store that tracks changes is asked soon after a pass that read something,
+	// since a run's commits come close together, and then less and less often.
 	firstPause   = 5 * time.Millisecond
 	longestPause = 200 * time.Millisecond
 
@@ -42,15 +42,18 @@ func (r Reader) Watch(ctx context.Context, log *slog.Logger) error {
 		if err != nil || p.progress.Position == "" {
 			_ = journal.Pause(ctx, passInterval) // the next pass finds that ctx has ended
 		} else {
-			r.wait(ctx, p.progress)
+			r.wait(ctx, p.progress, p.advanced)
 		}
 	}
 }
 
 // wait returns when a pass has something to read, or a failure to report.
-func (r Reader) wait(ctx context.Context, last progress) {
-	start := time.Now()
-	for pause := firstPause; journal.Pause(ctx, pause) == nil; pause = min(2*pause, longestPause) {
+func (r Reader) wait(ctx context.Context, last progress, advanced bool) {
+	start, pause := time.Now(), longestPause
+	if advanced {
+		pause = firstPause
+	}
+	for ; journal.Pause(ctx, pause) == nil; pause = min(2*pause, longestPause) {
 		changed, err := r.changed(ctx, last.Position)
 		if err != nil || len(changed.Names) > 0 || len(last.Unread) > 0 && time.Since(start) >= retryInterval {
 			return
