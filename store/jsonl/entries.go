@@ -205,6 +205,19 @@ func (u *update) reread(ctx context.Context, path string, at int64) error {
 	return nil
 }
 
+// redate is reread, but only moves the position of a file that is as the index has it.
+func (u *update) redate(ctx context.Context, path string, at int64) error {
+	was, err1 := u.file(path)
+	c, err2 := u.contents(path)
+	if errors.Join(err1, err2) != nil || !c.exists || was.stamp != u.b.fileStamp(path) || u.tail.weight > maxIndexWeight {
+		return u.reread(ctx, path, at)
+	}
+	u.set(changeKey(was.at, c.ref), nil)
+	u.set(changeKey(at, c.ref), []byte{})
+	u.setNumbers(fileKeys+path, was.size, was.modified, at)
+	return nil
+}
+
 var errNoJournal = errors.New("the file's name is not that of a journal")
 
 // refAt returns the journal that a path in the store is for.

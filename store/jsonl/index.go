@@ -247,7 +247,7 @@ func (u *update) replay(ctx context.Context) error {
 	if u.log == nil {
 		return nil
 	}
-	named := map[string]int64{}
+	named, written := map[string]int64{}, map[string]bool{}
 	end, sound := u.Offset, u.Offset <= u.log.size
 	for l, err := range u.log.lines(position{Offset: min(u.Offset, u.log.size)}) {
 		var entry logEntry
@@ -255,7 +255,7 @@ func (u *update) replay(ctx context.Context) error {
 			break
 		}
 		if end = l.end(); l.ID != logBegin {
-			named[l.Ref] = u.header.Base + end
+			named[l.Ref], written[l.Ref] = u.header.Base+end, written[l.Ref] || l.ID == logEnd
 		}
 		if err := u.apply(l.ID, l.Ref, entry); err != nil {
 			return err
@@ -267,7 +267,11 @@ func (u *update) replay(ctx context.Context) error {
 		return nil
 	}
 	for _, path := range slices.Sorted(maps.Keys(named)) {
-		if err := u.reread(ctx, path, named[path]); err != nil {
+		follow := u.reread
+		if !written[path] {
+			follow = u.redate // whoever noticed it may have put it in the index already
+		}
+		if err := follow(ctx, path, named[path]); err != nil {
 			return err
 		}
 	}
