@@ -53,7 +53,7 @@ func indexed(t testing.TB) string {
 	}
 	put(t, b, store.Ref{Namespace: "acme", Name: "first"}, "idle")
 	check(b.Close())
-	must(open(t, dir).List(t.Context(), store.ListRequest{Limit: 1}))
+	check(openLarge(t, dir).withIndex(t.Context(), scope{all: true}, (*update).save)) // with no lag behind the log
 	return dir
 }
 
@@ -70,9 +70,9 @@ func list(t testing.TB, b store.Backend, prefix string) (all []string, damage er
 	}
 }
 
-func wantListed(t testing.TB, b store.Backend, prefix string, want ...string) {
+func wantDue(t testing.TB, b store.Backend, want ...string) {
 	t.Helper()
-	got, err := list(t, b, prefix)
+	got, err := list(t, b, "due")
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Fatalf("error %v; listings (-want +got):\n%s", err, diff)
 	}
@@ -109,7 +109,7 @@ func TestAFreshProcessReadsOnlyThePage(t *testing.T) {
 	if len(page) != 5 || page[0].Ref != named(51) {
 		t.Errorf("the page is %+v", page)
 	}
-	wantListed(t, b, "due", "due /s999")
+	wantDue(t, b, "due /s999")
 	if read := len(b.views.items); read != 5+2 {
 		t.Errorf("it read %d journals for a page of 5, after 2 were added", read)
 	}
@@ -121,8 +121,8 @@ func TestFilesThatAPersonMovesAreNoticedAtOnce(t *testing.T) {
 	position := changedSince(t, running, "").Position
 	both := func(want ...string) {
 		t.Helper()
-		wantListed(t, openLarge(t, dir), "due", want...)
-		wantListed(t, running, "due", want...)
+		wantDue(t, openLarge(t, dir), want...)
+		wantDue(t, running, want...)
 		nextTick(t)
 	}
 	nextTick(t)
@@ -149,16 +149,16 @@ func TestFilesThatAPersonMovesAreNoticedAtOnce(t *testing.T) {
 func TestAFileThatIsOverwrittenIsNoticedInTime(t *testing.T) {
 	dir := indexed(t)
 	b := openLarge(t, dir)
-	wantListed(t, b, "due")
+	wantDue(t, b)
 	check(os.WriteFile(filepath.Join(dir, "s001.jsonl"), foreign("due"), 0o600))
 	if idle := must(list(t, b, "idle")); len(idle) != 2*minIndexed || slices.Contains(idle, "idle /s001") {
 		t.Errorf("%d are listed", len(idle))
 	}
 	b.listings.swept = time.Now().Add(-2 * minIndexed * sweepPause)
-	wantListed(t, b, "due", "due /s001")
+	wantDue(t, b, "due /s001")
 
 	check(os.WriteFile(filepath.Join(dir, "s002.jsonl"), foreign("due"), 0o600))
-	wantListed(t, open(t, dir), "due", "due /s001", "due /s002")
+	wantDue(t, open(t, dir), "due /s001", "due /s002")
 }
 
 func TestDamagedJournalsAreNamedUntilTheyAreRestored(t *testing.T) {
@@ -206,7 +206,7 @@ func TestACommitWhoseWriterDiedBeforeLoggingItsEnd(t *testing.T) {
 	b.log(logBegin, "/s001.jsonl")
 	position := changedSince(t, b, "").Position
 	check(os.WriteFile(filepath.Join(dir, "s001.jsonl"), foreign("due"), 0o600))
-	wantListed(t, openLarge(t, dir), "due", "due /s001")
+	wantDue(t, openLarge(t, dir), "due /s001")
 	if names := changedSince(t, b, position).Names; !slices.Equal(names, []string{"s001"}) {
 		t.Errorf("%q have changed", names)
 	}
@@ -223,7 +223,7 @@ func TestALogFromBeforeARestartIsNotTrusted(t *testing.T) {
 	if names := changedSince(t, b, position).Names; !slices.Contains(names, "s001") {
 		t.Errorf("%q have changed", names)
 	}
-	wantListed(t, b, "due", "due /s001")
+	wantDue(t, b, "due /s001")
 }
 
 func files(dir string) map[string]string {
@@ -251,7 +251,7 @@ func TestStoresThatReadingMustLeaveAlone(t *testing.T) {
 			dir := t.TempDir()
 			check(os.CopyFS(dir, os.DirFS(source)))
 			prepare(filepath.Join(dir, privateDir))
-			defer os.Chmod(filepath.Join(dir, privateDir), 0o700)
+			defer func() { check(os.Chmod(filepath.Join(dir, privateDir), 0o700)) }()
 			before, b := files(dir), open(t, dir)
 			if idle := must(list(t, b, "idle")); len(idle) != 2*minIndexed+1 || !maps.Equal(before, files(dir)) {
 				t.Errorf("%d are listed, or the files have changed", len(idle))
@@ -259,7 +259,7 @@ func TestStoresThatReadingMustLeaveAlone(t *testing.T) {
 			// The first release takes a lock file, and logs nothing.
 			check(os.WriteFile(filepath.Join(dir, privateDir, "locks", "x.lease"), nil, 0o600))
 			check(os.WriteFile(filepath.Join(dir, "s001.jsonl"), foreign("due"), 0o600))
-			wantListed(t, b, "due", "due /s001")
+			wantDue(t, b, "due /s001")
 		})
 	}
 }

@@ -114,15 +114,20 @@ func (b *backend) end(w *writer) {
 	w.closeFile()
 	if w.seq == 0 {
 		_ = os.Remove(w.path) // at most a first commit that failed
-		if w.ref.Namespace != "" {
-			_ = os.Remove(filepath.Dir(w.path)) // only if it is empty
-		}
+		w.removeFolder()
 	}
 	b.mu.Lock()
 	delete(b.writers, w.ref)
 	b.mu.Unlock()
 	w.lock.Unlock()
 	w.lock = nil
+}
+
+// removeFolder removes the folder of the journal's namespace if that is empty.
+func (w *writer) removeFolder() {
+	if w.ref.Namespace != "" {
+		_ = os.Remove(filepath.Dir(w.path))
+	}
 }
 
 func (w *writer) closeFile() {
@@ -310,7 +315,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 		return describe("delete", w.path, err)
 	}
 	defer guard.Unlock()
-	defer b.announce(w, true)()
+	done := b.announce(w, true)
 	w.closeFile()
 	// The journal goes last, so that a delete that was cut short can be repeated.
 	err = errors.Join(os.RemoveAll(b.inboxDir(w.ref)), btree.Remove(indexPath(w.path)), os.RemoveAll(stagedPath(w.path)))
@@ -318,6 +323,7 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 		err = os.RemoveAll(w.path)
 	}
 	if err != nil {
+		done()
 		return describe("delete", w.path, err)
 	}
 	if w.seq > 0 {
@@ -327,6 +333,8 @@ func (b *backend) Delete(ctx context.Context, lease store.Lease) error {
 	}
 	w.seq = 0
 	b.views.remove(w.ref)
+	w.removeFolder()
+	done() // under the lease, or it could be taken for the end of the next writer's write
 	b.end(w)
 	return describe("delete", w.path, err)
 }
