@@ -136,3 +136,24 @@ func TestPageInABrowser(t *testing.T) {
 		t.Errorf("the left arrow led from step 10000 to %d", got)
 	}
 }
+
+func TestPageShowsARequestAsAHookLeftIt(t *testing.T) {
+	w := newScribe(t, inmem.New(), ref)
+	w.submit("r1", "Hello.", snapshot.Config{Tools: snapshot.ListOf(snapshot.Tool{Name: "weather"}), Checks: snapshot.Checks{Model: true}})
+	w.step(signal.Checked{At: w.after(1), Ticket: 1, Context: "Today is Friday.", Plan: snapshot.Plan{Narrow: true}})
+	w.commit()
+
+	page := pageOf(t, w.recording(), 0)
+	var data struct {
+		Texts []string
+		Turns []struct{ Blocks []struct{ Text int } }
+		Nodes [][2]int
+		Steps []struct{ Context, Tools int }
+	}
+	_, script, _ := bytes.Cut(page[bytes.Index(page, []byte("application/json")):], []byte(">"))
+	check(t, json.NewDecoder(bytes.NewReader(script)).Decode(&data))
+	last := data.Turns[data.Nodes[data.Steps[1].Context][1]]
+	if text, tools := data.Texts[last.Blocks[0].Text], data.Texts[data.Steps[1].Tools]; text != "Today is Friday." || strings.Contains(tools, "weather") {
+		t.Errorf("the request ends with %q, and has the tools %s", text, tools)
+	}
+}

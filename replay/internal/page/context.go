@@ -50,14 +50,20 @@ func (p *Page) context(s snapshot.Snapshot) int {
 		fresh = append(fresh, t)
 	}
 	for _, t := range slices.Backward(fresh) {
-		n := node{at, p.turn(t)}
-		if at = c.nodes[n]; at == 0 {
-			at = len(p.data.Nodes)
-			c.nodes[n], p.data.Nodes = at, append(p.data.Nodes, n)
-		}
+		at = p.after(at, t)
 		c.known[t.ID] = at
 	}
 	return at
+}
+
+// after returns the node of a context with one more turn.
+func (p *Page) after(before int, t snapshot.Turn) int {
+	n := node{before, p.turn(t)}
+	if p.contexts.nodes[n] == 0 {
+		p.contexts.nodes[n] = len(p.data.Nodes)
+		p.data.Nodes = append(p.data.Nodes, n)
+	}
+	return p.contexts.nodes[n]
 }
 
 func (p *Page) turn(t snapshot.Turn) int {

@@ -11,7 +11,7 @@ import (
 )
 
 // An item is a signal or an effect: its name, a few words, its JSON, and for a
-// submit the JSON of its config.
+// submit or a transfer the JSON of its config.
 type item [4]text
 
 // json returns the text of a value's JSON, with hashes for configs and files.
@@ -28,6 +28,12 @@ func (p *Page) signal(sig signal.Signal) item {
 		summary, config = joined("run "+s.Run, string(s.Busy), s.Principal), p.json(&s.Config)
 		s.Config = snapshot.Config{}
 		sig = s
+	case signal.Checked:
+		if s.Config.Model.Name != "" { // the next agent's
+			summary, config = s.Config.Agent, p.json(&s.Config)
+			s.Config = snapshot.Config{}
+			sig = s
+		}
 	case signal.Emission:
 		summary = fmt.Sprintf("%s · %d bytes", s.Delta.Block.Type, len(s.Delta.Block.Text))
 	case signal.StreamEnd:

@@ -106,13 +106,22 @@ func (p *Page) text(s string) text {
 // Add adds the next step.
 func (p *Page) Add(commit int64, sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
 	run, config := s.Run(), s.Input().Config
-	if tools := fsm.Tools(s); !tools.Equal(p.tools) {
+	tools, context := fsm.Tools(s), p.context(s)
+	for _, e := range effects {
+		// A hook may have made the request differ from the snapshot.
+		if e, ok := e.(effect.InvokeModel); ok {
+			if tools = e.Request.Tools; e.Request.Turns.Last().ID == "" {
+				context = p.after(context, e.Request.Turns.Last())
+			}
+		}
+	}
+	if !tools.Equal(p.tools) {
 		p.tools, p.toolsText = tools, p.json(tools)
 	}
 	st := step{
 		Commit: commit, At: s.Session().Now, Phase: string(run.Phase), Run: p.text(run.ID), Outcome: p.text(outcome(run)),
 		Signal: p.signal(sig), Effects: p.effects(effects),
-		Context: p.context(s), System: p.text(config.System), Notes: p.text(s.Checkpoint().Notes), Tools: p.toolsText,
+		Context: context, System: p.text(config.System), Notes: p.text(s.Checkpoint().Notes), Tools: p.toolsText,
 		Reply: s.Reply().Offset() > 0, Usage: p.json(run.Usage), Estimate: fsm.Estimate(s), Window: s.Model().ContextWindow,
 	}
 	if s.Held() {
