@@ -98,6 +98,9 @@ func AfterModel(hook func(context.Context, *Reply) error) Option {
 
 // Withhold keeps each reply from subscribers, observers and the store until the
 // [AfterModel] hooks have seen it. They then get it at once, as the hooks left it.
+//
+// A [SubAgent]'s text is then not reported as progress. It is still stored in the
+// sub-agent's own session, so give that its own hooks.
 func Withhold() Option { return option(func(s *agent.Spec) { s.Withhold = true }) }
 
 type (

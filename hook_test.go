@@ -350,3 +350,37 @@ func TestABundleAddsToAnAgent(t *testing.T) {
 		equal(t, strings.Join(told, " "), "first second second first second first second first")
 	})
 }
+
+func TestAHookMayTakeEveryCallOutOfAReply(t *testing.T) {
+	for _, withholding := range []pawl.Option{{}, pawl.Withhold()} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			pay := newProbe("pay")
+			s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), withholding, pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+				r.Text, r.Calls = "I cannot pay.", nil
+				return nil
+			})).Session("s")
+			result := ask(t, s, "use pay")
+			equal(t, []any{result.Text(), result.Run.Reason, len(pay.calls())}, []any{"I cannot pay.", snapshot.ReasonStop, 0})
+		})
+	}
+}
+
+func TestAWithholdingAgentPassesOnNoTextOfItsSubAgents(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		inner := pawl.SubAgent("inner", "", script.New(script.Say("a SECRET")))
+		helper := pawl.SubAgent("helper", "", script.New(script.Use("inner", `{"task":"go"}`), script.Say("my SECRET")), inner)
+		s := pawl.New(script.New(script.Use("helper", `{"task":"go"}`), script.Say("done")), pawl.Store(backend), helper, pawl.Withhold()).Session("s")
+		events := record(t, s)
+		ask(t, s, "go")
+		progress := slices.DeleteFunc(events(), func(e string) bool { return !strings.HasPrefix(e, "progress ") })
+		equal(t, progress, []string{"progress inner: running", "progress inner: success"})
+	})
+}
+
+func TestASeedMeetsTheHooksOfTheAgentThatWillTakeItUp(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		s := pawl.New(nil, pawl.Store(backend), pawl.NamedAgent("first", echo(), pawl.BeforeInput(scrub))).Session("s")
+		ok(t, s.Seed(t.Context(), snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text("a SECRET"))}))
+		equal(t, transcript(t, s), []string{"user: a [removed]"})
+	})
+}

@@ -49,6 +49,9 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 		blocks = assistantBlocks(sig.Review.Blocks.Slice())
 		d.publishInstead(blocks)
 	}
+	if sig.Review.Rewritten && end.Finish == snapshot.FinishToolCalls && !slices.ContainsFunc(blocks, isCall) {
+		end.Finish = snapshot.FinishStop // the host took the calls out, so the model has not failed
+	}
 	if d.unusable(end, blocks) {
 		return
 	}
@@ -73,6 +76,9 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 
 	switch end.Finish {
 	case snapshot.FinishPause:
+		if sig.Review.Rewritten {
+			d.tell("[Go on.]") // a provider continues only the very reply that it paused
+		}
 		d.proceed(false)
 	case snapshot.FinishLength:
 		d.settle(snapshot.ReasonLength, "")

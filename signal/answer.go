@@ -25,7 +25,7 @@ type Review struct {
 	Problem  string `json:"problem,omitzero"`  // discards the reply, and the run faults as refused
 	Feedback string `json:"feedback,omitzero"` // discards the reply, and the model is asked again with this
 
-	Rewritten bool                          `json:"rewritten,omitzero"` // for the record: it is not as the model wrote it
+	Rewritten bool                          `json:"rewritten,omitzero"` // it is not as the model wrote it
 	Blocks    snapshot.List[snapshot.Block] `json:"blocks,omitzero"`    // if any, replace those that were emitted
 }
 

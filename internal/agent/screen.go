@@ -92,10 +92,14 @@ func (d *Definition) ScreenSubmit(ctx context.Context, namespace string, sig *si
 	return err
 }
 
-// ScreenSeed screens the turns that a session starts from. They are for no agent in
-// particular, so the hooks are those that all the host's agents share.
+// ScreenSeed screens the turns that a session starts from, for the host's first agent.
+// A resolver has no caller to go by, so with one the hooks are those that all share.
 func (h *Host) ScreenSeed(ctx context.Context, ref store.Ref, turns snapshot.List[snapshot.Turn]) (snapshot.List[snapshot.Turn], error) {
-	return h.own.screenTurns(ctx, ref.Namespace, snapshot.Caller{Session: ref.Name}, turns)
+	d := h.own
+	if len(h.members) > 0 && h.spec.Resolver == nil {
+		d = h.members[0]
+	}
+	return d.screenTurns(ctx, ref.Namespace, snapshot.Caller{Session: ref.Name}, turns)
 }
 
 // screenDecision screens an answer or a reason, for each agent whose session will hold it.

@@ -151,12 +151,16 @@ func stopped(ctx context.Context, err error) error {
 
 // reporter returns a handler for a sub-agent's events. It tells the parent's run of
 // the usage as it grows, and the parent's subscribers of the calls, and of the text
-// line by line.
+// line by line. That text has met no hook of the parent's, so one that withholds gets none.
 func (p *parentCall) reporter(ctx context.Context, report func(string), reported snapshot.Usage) func(effect.Event) {
 	const longLine = 200
+	withheld := false
+	for above := p; above != nil; above = above.binding.parent {
+		withheld = withheld || above.binding.Withhold
+	}
 	var line strings.Builder
 	flush := func() {
-		if text := strings.TrimSpace(line.String()); text != "" {
+		if text := strings.TrimSpace(line.String()); text != "" && !withheld {
 			report(text)
 		}
 		line.Reset()
