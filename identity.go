@@ -23,9 +23,9 @@ func Name(name string, former ...string) Option {
 // [Agent.Serve], one HTTP handler and one worker serve them all. An input chooses
 // it by [Input.Agent].
 //
-// It has all the options of New and then its own, and New's model if its own is
-// nil. So give New what the agents share. A [MayDecide] of each must consent, and a
-// mode that New fixes stays fixed.
+// It has all the options of New but its transfers, and then its own, and New's model
+// if its own is nil. So give New what the agents share. A [MayDecide] of each must
+// consent, and a mode that New fixes stays fixed.
 func NamedAgent(name string, model driver.Model, opts ...Option) Option {
 	member := agent.Member{Name: name, Model: model, Options: agent.Options(opts)}
 	return option(func(s *agent.Spec) { s.Members = append(s.Members, member) })

@@ -8,7 +8,8 @@ import "github.com/pawl/pawl/internal/agent"
 //
 // The run goes on with that agent's model, prompt, tools and hooks, and later inputs
 // go to it. Steps and usage count across. The stricter of the two agents' modes
-// applies, and the lower of their limits on tokens, cost, time and transfers.
+// applies, to later inputs too, and the lower of their limits on tokens, cost, time
+// and transfers.
 //
 // Named and resolved agents do not inherit this option, and a [SubAgent] cannot have it.
 func TransferTo(name, description string) Option {

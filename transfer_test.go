@@ -14,6 +14,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -144,4 +145,76 @@ func TestTransfersEnd(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestTheModeStaysStrictWhileTheSessionIsWithItsNewAgent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		refund := newProbe("refund", tool.Class(snapshot.ClassAct))
+		lax := billing(pawl.Tools(refund), pawl.Approval(snapshot.Approval{Mode: snapshot.ModeAuto}))
+		for range 3 { // each in another process
+			agent := pawl.New(nil, pawl.Store(backend), triage(), lax)
+			run := submit(t, agent.Session("s"), "hi")
+			is(t, errOf(run.Wait(t.Context())), pawl.ErrHeld)
+			ok(t, run.Abort(t.Context()))
+			ok(t, agent.Close(t.Context()))
+		}
+		s := pawl.New(nil, pawl.Store(backend), triage(), lax).Session("s")
+		ok(t, s.SetMode(t.Context(), snapshot.ModeAuto))
+		ask(t, s, "hi")
+		equal(t, len(refund.calls()), 1)
+	})
+}
+
+func TestATransferDoesNotRaiseTheDefaultBoundOnTransfers(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		s := pawl.New(nil, pawl.Store(backend), triage(), billing(pawl.Then("billing"), pawl.Limits(snapshot.Limits{Transfers: 50}))).Session("s")
+		run := ask(t, s, "hi").Run
+		equal(t, []any{run.Detail, run.Steps}, []any{"max_transfers", 9})
+	})
+}
+
+func TestACompactionThatWaitedThroughATransferLeavesTheSessionWhereItWent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		hold := pawl.BeforeTool(func(context.Context, pawl.ToolCall) (pawl.Verdict, error) { return pawl.HoldCall(""), nil })
+		s := pawl.New(nil, pawl.Store(backend), pawl.Compaction(snapshot.Compaction{KeepTurns: 1}), triage(hold), billing()).Session("s")
+		is(t, errOf(submit(t, s, "hi").Wait(t.Context())), pawl.ErrHeld)
+		compaction := must(s.Compact(t.Context()))(t)
+		must(s.Decide(t.Context(), pawl.Decision{Call: "c1", Choice: pawl.Approve}))(t)
+		synctest.Wait()
+		run := must(compaction.Wait(t.Context()))(t).Run
+		equal(t, []any{run.Agent, run.Steps, must(s.Snapshot(t.Context()))(t).Checkpoint().Reason}, []any{"billing", 0, snapshot.TriggerRequest})
+		equal(t, ask(t, s, "more").Text(), "I am billing")
+	})
+}
+
+func TestLaterInputsFollowTheSessionToAnotherProcessUntilThatIsGivenUp(t *testing.T) {
+	for _, others := range []pawl.Option{{}, pawl.NamedAgent("faq", echo())} {
+		bubble(t, func(t *testing.T, backend store.Backend) {
+			must(submit(t, pawl.New(nil, pawl.Store(backend), triage(), billing()).Session("s"), "hi").Wait(t.Context()))(t)
+			s := pawl.New(nil, pawl.Store(backend), pawl.NamedAgent("triage", echo(), pawl.TransferTo("billing", "")), others).Session("s")
+			run := submit(t, s, "more")
+			is(t, errOf(run.Wait(t.Context())), pawl.ErrStranded)
+			ok(t, run.Abort(t.Context()))
+			equal(t, ask(t, s, "anyone?").Run.Agent, "triage")
+		})
+	}
+}
+
+func TestTheRoundOfATransferIsFollowedByTheStopPredicates(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		always := pawl.StopWhen("enough", func(snapshot.Snapshot) bool { return true })
+		s := pawl.New(nil, pawl.Store(backend), always, triage(), billing()).Session("s")
+		run := ask(t, s, "hi").Run
+		equal(t, []any{run.Detail, run.Steps, ask(t, s, "more").Text()}, []any{"enough", 1, "I am billing"})
+	})
+}
+
+func TestATransferNeedsATarget(t *testing.T) {
+	is(t, errOf(pawl.New(clerk(), pawl.TransferTo("", "")).Text(t.Context(), "hi")), effect.Invalid)
+}
+
+func TestNamedAgentsShareModelsOfAHostThatHasNoneOfItsOwn(t *testing.T) {
+	for _, shared := range []pawl.Option{pawl.Models(echo()), pawl.Fallbacks(echo()), pawl.Summariser(echo())} {
+		equal(t, must(pawl.New(nil, shared, triage(), billing()).Text(t.Context(), "hi"))(t), "I am billing")
+	}
 }

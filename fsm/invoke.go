@@ -107,7 +107,7 @@ func (d *draft) proceed(askHost bool) {
 	case limit != "":
 		d.settle(snapshot.ReasonPolicy, limit)
 	case askHost:
-		d.check(snapshot.Dispatching, snapshot.CheckStop)
+		d.check(d.run.Phase, snapshot.CheckStop)
 	default:
 		d.advance()
 	}

@@ -125,12 +125,9 @@ func (d *draft) start(input *snapshot.Input) {
 		d.runs = append(d.runs, d.run)
 	}
 	d.runChanged = true
-	redirected := input.Follow && !input.Compact && d.run.Agent != "" && d.run.Agent != input.Config.Agent
-	if redirected {
-		input.Config = inTransit(&input.Config, d.run.Agent)
-	}
+	moves := d.follow(input)
 	d.run = snapshot.Run{ID: input.Run, Number: d.run.Number + 1, Agent: input.Config.Agent, Base: d.session.Depth, Started: d.session.Now}
-	if d.session.Run = input.Run; redirected {
+	if d.session.Run = input.Run; moves {
 		d.run.Work.Next = d.run.Agent
 	}
 	if was, now := &d.input.Config, &input.Config; was.System != now.System || was.Model.Name != now.Model.Name ||
@@ -140,7 +137,7 @@ func (d *draft) start(input *snapshot.Input) {
 	input.State, input.Into = snapshot.InputStarted, ""
 	d.take(input)
 	d.input = *input
-	if input.Compact {
+	if input.Compact && !moves {
 		d.compact(snapshot.TriggerRequest)
 		return
 	}

@@ -57,6 +57,7 @@ func (d *draft) nextStage() {
 // meant for this agent's tools, so it ends here.
 func (d *draft) transfer(to string) {
 	d.input.From, d.input.Config = d.input.From.Append(d.input.Config.Agent), inTransit(&d.input.Config, to)
+	d.input.Bound = true // until the agent's own mode is known
 	d.inputs = append(d.inputs, d.input)
 	d.runChanged, d.run.Agent, d.run.Work = true, to, snapshot.Work{Next: to, Recoveries: d.run.Work.Recoveries}
 	d.run.Mode, d.run.ModeBy, d.run.Checks = "", "", snapshot.Checks{}
@@ -67,6 +68,28 @@ func inTransit(from *snapshot.Config, to string) snapshot.Config {
 	return snapshot.Config{Agent: to, Output: from.Output, Limits: from.Limits, Approval: from.Approval}
 }
 
+// follow lets earlier transfers bear on an input that is about to start, and reports
+// whether it has to move to the session's agent first. For as long as the session
+// stays with that agent, it keeps the mode that it was brought with.
+func (d *draft) follow(input *snapshot.Input) (moves bool) {
+	if moves = input.Follow && d.run.Agent != "" && d.run.Agent != input.Config.Agent; moves {
+		input.Config, input.Bound = inTransit(&input.Config, d.run.Agent), true
+	}
+	if d.input.Bound && input.Config.Agent == d.run.Agent {
+		input.Config.Approval, input.Bound = stricter(input.Config.Approval, d.input.Config.Approval), true
+	}
+	return moves
+}
+
+// stricter returns a policy that lets no more run unasked than another does.
+func stricter(policy, other snapshot.Approval) snapshot.Approval {
+	if mode := cmp.Or(other.Mode, snapshot.ModeManual); looseness(mode) < looseness(policy.Mode) {
+		policy.Mode = mode
+	}
+	policy.FixedMode = policy.FixedMode || other.FixedMode
+	return policy
+}
+
 // arrive goes on under the config of the agent that the run has moved to. A transfer
 // is the model's choice, so it can neither loosen the mode nor raise a budget.
 func (d *draft) arrive(sig *signal.Checked) {
@@ -75,19 +98,20 @@ func (d *draft) arrive(sig *signal.Checked) {
 		d.refuse(fmt.Sprintf("the agent %s cannot take the run: %s", was.Agent, problem))
 		return
 	}
-	c.Agent, c.Output = cmp.Or(c.Agent, was.Agent), was.Output
-	if mode := cmp.Or(was.Approval.Mode, snapshot.ModeManual); looseness(mode) < looseness(c.Approval.Mode) {
-		c.Approval.Mode = mode
-	}
-	c.Approval.FixedMode = c.Approval.FixedMode || was.Approval.FixedMode
+	c.Agent, c.Output, c.Approval = cmp.Or(c.Agent, was.Agent), was.Output, stricter(c.Approval, was.Approval)
 	limits := &c.Limits
 	limits.Tokens, limits.Cost = tighter(limits.Tokens, was.Limits.Tokens), tighter(limits.Cost, was.Limits.Cost)
-	limits.Timeout, limits.Transfers = tighter(limits.Timeout, was.Limits.Timeout), tighter(limits.Transfers, was.Limits.Transfers)
+	limits.Timeout, limits.Transfers = tighter(limits.Timeout, was.Limits.Timeout), tighter(limits.Transfers, or(was.Limits.Transfers, defaultTransfers))
 
-	d.input.Config, d.run.Agent, d.run.Work = c, c.Agent, snapshot.Work{}
+	d.input.Config, d.input.Bound = c, c.Approval != sig.Config.Approval
+	d.run.Agent, d.run.Work = c.Agent, snapshot.Work{}
 	d.inputs = append(d.inputs, d.input)
 	d.session.Counters.Rebound = d.session.Depth
-	d.proceed(false)
+	if d.input.Compact {
+		d.compact(snapshot.TriggerRequest)
+		return
+	}
+	d.proceed(d.checks().Stop && d.s.Context().Last().Role == snapshot.RoleTool)
 }
 
 // tighter returns the lower of two limits, of which either may be unset.

@@ -78,7 +78,9 @@ func earlierTurns(turns snapshot.List[snapshot.Turn]) snapshot.List[snapshot.Tur
 func checkConfig(c *snapshot.Config) string {
 	longest := max(len(c.Agent), len(c.Then))
 	for transfer := range c.Transfers.All() {
-		longest = max(longest, len(transfer.Agent))
+		if longest = max(longest, len(transfer.Agent)); transfer.Agent == "" {
+			return "a transfer needs the name of an agent"
+		}
 	}
 	if longest > maxIDBytes {
 		return fmt.Sprintf("an agent's name has up to %d bytes", maxIDBytes)

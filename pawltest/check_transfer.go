@@ -34,7 +34,10 @@ func (s *step) checkTransfer() {
 	s.require(s.run.Agent == s.config.Agent, "transfers", "a run has the config of its agent")
 	if s.run.Number != s.was.Number {
 		in := s.after.Input()
-		s.require(!in.Follow || in.Compact || s.was.Agent == "" || s.run.Agent == s.was.Agent, "transfers", "later inputs go to the agent that has the session")
+		s.require(!in.Follow || s.was.Agent == "" || s.run.Agent == s.was.Agent, "transfers", "later inputs go to the agent that has the session")
+		if last := s.before.Input(); last.Bound && s.run.Agent == s.was.Agent {
+			s.require(in.Bound && !loosens(s.config.Approval, last.Config.Approval), "transfers", "later inputs keep the stricter mode")
+		}
 		return
 	}
 	was, transfers := s.before.Input().Config, s.after.Input().From.Len()
@@ -57,11 +60,16 @@ func (s *step) checkTransfer() {
 		s.require(snapshot.ListOf(was).Equal(snapshot.ListOf(s.config)), "transfers", "nothing else changes a run's config")
 		return
 	}
-	for _, class := range []snapshot.Class{snapshot.ClassEdit, snapshot.ClassAct} {
-		s.require(holds(s.config.Approval.Mode, class) || !holds(was.Approval.Mode, class), "transfers", "the mode never loosens")
-	}
+	s.require(!loosens(s.config.Approval, was.Approval), "transfers", "the mode never loosens")
+	s.require(positive(s.config.Limits.Transfers, 8) <= positive(was.Limits.Transfers, 8), "transfers", "their bound is not raised")
 	within := func(now, was int64) bool { return was <= 0 || cmp.Or(max(now, 0), was+1) <= was }
 	limits := &s.config.Limits
 	s.require(within(limits.Tokens, was.Limits.Tokens) && within(limits.Cost, was.Limits.Cost) && within(int64(limits.Timeout), int64(was.Limits.Timeout)),
 		"transfers", "no budget is raised")
+}
+
+// loosens reports whether a policy lets anything run, or be decided, that an earlier one did not.
+func loosens(now, was snapshot.Approval) bool {
+	frees := func(class snapshot.Class) bool { return holds(was.Mode, class) && !holds(now.Mode, class) }
+	return frees(snapshot.ClassEdit) || frees(snapshot.ClassAct) || was.FixedMode && !now.FixedMode
 }

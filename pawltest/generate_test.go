@@ -23,7 +23,9 @@ func TestGeneratedValuesAreValid(t *testing.T) {
 		if err := pawltest.CheckRequest(request); err != nil || !strings.HasPrefix(request.System, config.System) {
 			t.Fatalf("system prompt %q: %v", request.System, err)
 		}
-		if s := pawltest.Snapshots(config).Draw(t, "snapshot"); s.Phase() != snapshot.Idle && s.Input().Config.System != config.System {
+		// A run has no model or prompt before it starts, or on its way to another agent.
+		s := pawltest.Snapshots(config).Draw(t, "snapshot")
+		if now := s.Input().Config; now.Model.Name != "" && now.System != config.System {
 			t.Fatalf("%s has another config", s)
 		}
 	})

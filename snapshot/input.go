@@ -37,6 +37,7 @@ type Input struct {
 	Runtime bool        `json:"runtime,omitzero"`
 	Follow  bool        `json:"follow,omitzero"`
 	Compact bool        `json:"compact,omitzero"`
+	Bound   bool        `json:"bound,omitzero"` // by a transfer, to a stricter mode than its agent's own
 	Config  Config      `json:"config,omitzero" codec:"blob"`
 
 	// From names the agents that have transferred the run, in order. Config is

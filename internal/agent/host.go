@@ -41,7 +41,8 @@ func NewHost(spec Spec) *Host {
 	if h.Ephemeral {
 		h.Backend = inmem.New()
 	}
-	if len(h.own.models) > 0 && spec.Resolver == nil {
+	// Without a main model, the others are only there for the named agents to share.
+	if spec.Resolver == nil && (spec.Model != nil || len(h.own.models) > 0 && len(spec.Members) == 0) {
 		h.members = append(h.members, h.own)
 	}
 	for _, member := range spec.Members {

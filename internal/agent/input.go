@@ -19,26 +19,29 @@ import (
 // can still run it.
 func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name string, sig *signal.Submit, original *snapshot.Input) (*Definition, error) {
 	id := Identity{Namespace: namespace, Agent: name, Principal: sig.Principal, Attributes: sig.Attributes}
+	givenUp := false // the latest run ended while it waited for its next agent
 	switch {
 	case name != "":
 	case original != nil && original.From.Len() > 0:
 		id.Agent = original.From.At(0) // it starts again before its transfers
 	case original != nil:
 		id.Agent = original.Config.Agent
-	case len(h.members) > 1 || h.spec.Resolver != nil:
+	case len(h.members) > 1 || h.spec.Resolver != nil || len(h.members) == 1 && h.members[0].MayTransfer():
 		snap, err := s.Snapshot(ctx)
 		if err != nil {
 			return nil, err
 		}
-		id.Agent = snap.Input().Config.Agent
+		latest := snap.Input().Config
+		id.Agent, givenUp = latest.Agent, snap.Phase() == snapshot.Faulted && latest.Model.Name == ""
 	}
 	d, err := h.forInput(ctx, id, name != "")
 	if err != nil {
 		return nil, err
 	}
 
-	sig.Config = d.Config
-	sig.Follow = name == "" && original == nil && d.MayTransfer() && (id.Agent == "" || id.Agent == d.Config.Agent)
+	// If the host lacks the session's agent, another process may have it.
+	reachable := id.Agent == "" || d.goesBy(id.Agent) || h.spec.Resolver == nil && !givenUp
+	sig.Config, sig.Follow = d.Config, name == "" && original == nil && d.MayTransfer() && reachable
 	repeats := original != nil && h.canRepeat(d, original, sig)
 	if repeats && original.Principal == sig.Principal {
 		sig.Config = original.Config

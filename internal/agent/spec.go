@@ -126,7 +126,7 @@ func (s Spec) with(model driver.Model, opts []Option) Spec {
 	s.BeforeTool, s.AfterTool, s.Stops = slices.Clip(s.BeforeTool), slices.Clip(s.AfterTool), slices.Clip(s.Stops)
 	s.BeforeInput, s.BeforeModel, s.AfterModel = slices.Clip(s.BeforeInput), slices.Clip(s.BeforeModel), slices.Clip(s.AfterModel)
 	s.Alternatives, s.Instructions = slices.Clip(s.Alternatives), slices.Clip(s.Instructions)
-	s.Deferred = slices.Clip(s.Deferred)
+	s.Deferred, s.Transfers = slices.Clip(s.Deferred), slices.Clip(s.Transfers)
 	if model != nil {
 		s.Model = model
 	}
