@@ -27,15 +27,10 @@ func MaxRuns(n int) Option { return option(func(s *agent.Spec) { s.MaxRuns = n }
 // in, and so is all that was accepted before a restart. The default is 10,000.
 func MaxQueued(n int) Option { return option(func(s *agent.Spec) { s.MaxQueued = n }) }
 
-// Load is how busy an agent is in this process.
+// Load is how busy an agent is.
 type Load = driver.Load
 
-// Load returns how busy the agent is now, in all namespaces. It does not read the store.
-func (a *Agent) Load() Load { return a.host.Loop.Load() }
-
-// A Census counts the runs that are under way.
-type Census = driver.Census
-
-// Census counts, in every namespace, the runs that this process drives and those
-// that wait for a person. Sessions with no run under way add nothing to its cost.
-func (a *Agent) Census(ctx context.Context) (Census, error) { return a.host.Loop.Census(ctx) }
+// Load counts, in every namespace, the runs that this process drives or has queued, and
+// those that wait for a person. Only the last are read from the store, and if that fails
+// it still gives the rest. Sessions with no run under way add nothing to its cost.
+func (a *Agent) Load(ctx context.Context) (Load, error) { return a.host.Loop.Load(ctx) }

@@ -72,7 +72,7 @@ func TestRunsBeyondTheBoundWaitWithoutAGoroutineOrALease(t *testing.T) {
 		runs := submitAll(t, agent, numbers(60)...)
 		events := record(t, agent.Session("59"))
 		elapse(time.Second / 2)
-		equal(t, agent.Load(), pawl.Load{Running: 3, MaxRuns: 3, Queued: 57, OldestWait: time.Second / 2})
+		equal(t, must(agent.Load(t.Context()))(t), pawl.Load{Running: 3, Phases: map[snapshot.Phase]int{snapshot.Invoking: 3}, MaxRuns: 3, Queued: 57, OldestWait: time.Second / 2})
 		equal(t, runtime.NumGoroutine()-before < 20, true)
 		lease := must(backend.Acquire(t.Context(), store.AcquireRequest{Ref: store.Ref{Name: "59"}}))(t)
 		ok(t, backend.Release(t.Context(), store.ReleaseRequest{Lease: lease}))
@@ -81,7 +81,7 @@ func TestRunsBeyondTheBoundWaitWithoutAGoroutineOrALease(t *testing.T) {
 		equal(t, []int{model.most, len(model.asked)}, []int{3, 60})
 		equal(t, events(), []string{"> re 59", "settled"})
 		synctest.Wait()
-		equal(t, agent.Load(), pawl.Load{MaxRuns: 3})
+		equal(t, must(agent.Load(t.Context()))(t), pawl.Load{MaxRuns: 3})
 		ok(t, agent.Close(t.Context()))
 	})
 }
@@ -132,7 +132,7 @@ func TestARunThatWaitsCanBeAborted(t *testing.T) {
 		ok(t, runs[1].Abort(t.Context()))
 		is(t, errOf(runs[1].Wait(t.Context())), snapshot.Aborted)
 		synctest.Wait()
-		equal(t, agent.Load().Queued, 1)
+		equal(t, must(agent.Load(t.Context()))(t).Queued, 1)
 		settle(t, runs[2])
 		equal(t, model.asked, []string{"a", "c"})
 		ok(t, agent.Close(t.Context()))
@@ -178,7 +178,7 @@ func TestAToolThatWaitsForAnotherRunLendsItsPlace(t *testing.T) {
 		agent = pawl.New(echo(), pawl.Store(backend), pawl.MaxRuns(1), pawl.Tools(consult))
 		equal(t, ask(t, agent.Session("s"), "use consult").Text(), "re re hi")
 		synctest.Wait()
-		equal(t, agent.Load().Running, 0)
+		equal(t, must(agent.Load(t.Context()))(t).Running, 0)
 		ok(t, agent.Close(t.Context()))
 	})
 }
@@ -290,7 +290,7 @@ func TestNoPlaceIsLostInACrush(t *testing.T) {
 		}
 		all.Wait()
 		synctest.Wait()
-		equal(t, []any{agent.Load(), excess.Load()}, []any{pawl.Load{MaxRuns: 3}, int64(0)})
+		equal(t, []any{must(agent.Load(t.Context()))(t), excess.Load()}, []any{pawl.Load{MaxRuns: 3}, int64(0)})
 		ok(t, agent.Close(t.Context()))
 	})
 }

@@ -27,7 +27,7 @@ func TestRunsBeyondAQuotaWait(t *testing.T) {
 			runs = append(runs, must(agent.In(who[0]).NewSession().Submit(t.Context(), pawl.Input{Text: who[0] + "/" + who[1], Principal: who[1]}))(t))
 			elapse(time.Millisecond)
 		}
-		equal(t, agent.Load().Queued, 2)
+		equal(t, must(agent.Load(t.Context()))(t).Queued, 2)
 		settle(t, runs...)
 		equal(t, model.asked, []string{"/ann", "/bob", "other/ann", "/ann", "/cat"})
 		ok(t, agent.Close(t.Context()))

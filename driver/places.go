@@ -25,14 +25,6 @@ const (
 	maxRecording = 64      // leases that are held without a place, only to record commands
 )
 
-// Load is how busy a [Loop] is.
-type Load struct {
-	Running    int           // runs that have a place; sub-agents are not counted
-	MaxRuns    int           // places
-	Queued     int           // runs that wait for a place
-	OldestWait time.Duration // of those that wait
-}
-
 // places guards the queue, and sets going the runs whose turn has come. Its mu is
 // taken after a session's.
 type places struct {
@@ -71,9 +63,8 @@ func (p *places) init(l *Loop) {
 	p.recording = make(chan struct{}, max(min(files/16, maxRecording), 1))
 }
 
-// Load returns how busy the loop is now.
-func (l *Loop) Load() Load {
-	p := &l.places
+// load returns the part of the loop's load that the queue knows.
+func (p *places) load() Load {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	load := Load{MaxRuns: p.max}

@@ -135,16 +135,16 @@ func recoverFlood(ctx context.Context, backend store.Backend) {
 	agent, runs := floodAgent(backend)
 	go func() { check(agent.Serve(ctx)) }()
 	pause := time.NewTicker(time.Duration(runs) * time.Millisecond / 2)
-	for <-pause.C; agent.Load().Queued == 0 && len(must(collect(agent.Active(ctx, "")))) > 0; {
+	for <-pause.C; must(agent.Load(ctx)).Queued == 0 && len(must(collect(agent.Active(ctx, "")))) > 0; {
 		<-pause.C
 	}
 	var memory runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&memory)
-	printLine(fmt.Sprint(agent.Load().Queued, memory.HeapAlloc+memory.StackInuse))
+	printLine(fmt.Sprint(must(agent.Load(ctx)).Queued, memory.HeapAlloc+memory.StackInuse))
 	must(agent.In("quiet").Text(ctx, "Quietly"))
 
-	for pause.Reset(50 * time.Millisecond); agent.Load().Running > 0 || len(must(collect(agent.Active(ctx, "")))) > 0; {
+	for pause.Reset(50 * time.Millisecond); must(agent.Load(ctx)).Running > 0 || len(must(collect(agent.Active(ctx, "")))) > 0; {
 		<-pause.C
 	}
 	settled := 0

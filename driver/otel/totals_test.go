@@ -69,6 +69,7 @@ func TestTotalsCountASubAgentOnceThroughAnApproval(t *testing.T) {
 			pawl.SubAgent("helper", "Helps.", script.New(paid(script.Use("weather", `{}`)), paid(script.Say("Sun."))), weather(sunny, tool.Class(snapshot.ClassAct))))
 	}
 	hold(t.Context(), t, lead())
+	equal(t, map[string]float64{"pawl.held.runs": 1}, watch(t, lead()).series(t, "pawl.held.runs"))
 	decide(t.Context(), t, lead(), pawl.Decision{Call: "c1.c1", Choice: pawl.Approve})
 
 	got := c.series(t, "pawl.")

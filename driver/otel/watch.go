@@ -11,8 +11,8 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// censusTimeout keeps a store that hangs from holding up the other metrics.
-const censusTimeout = 2 * time.Second
+// loadTimeout keeps a store that hangs from holding up the other metrics.
+const loadTimeout = 2 * time.Second
 
 // Watch reports an agent's runs by phase, its queue, and the runs that wait for a
 // person, each time that metrics are collected, until stop is called. Of the
@@ -34,23 +34,21 @@ func Watch(agent *pawl.Agent, opts ...Option) (stop func()) {
 		heldWait   = age("pawl.held.oldest_wait", "How long the oldest held call has waited.")
 	)
 	registration, err := meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
-		load := agent.Load()
+		ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+		defer cancel()
+		load, err := agent.Load(ctx)
 		o.ObserveInt64(limit, int64(load.MaxRuns))
 		o.ObserveInt64(queued, int64(load.Queued))
 		o.ObserveFloat64(queuedWait, load.OldestWait.Seconds())
-
-		ctx, cancel := context.WithTimeout(ctx, censusTimeout)
-		defer cancel()
-		census, err := agent.Census(ctx)
 		for _, phase := range [...]snapshot.Phase{snapshot.Invoking, snapshot.Streaming, snapshot.Dispatching, snapshot.Compacting} {
-			o.ObserveInt64(runs, int64(census.Phases[phase]), metric.WithAttributes(phaseKey.String(string(phase))))
+			o.ObserveInt64(runs, int64(load.Phases[phase]), metric.WithAttributes(phaseKey.String(string(phase))))
 		}
 		if err != nil {
 			otel.Handle(err) // returning it could lose the whole collection
 			return nil
 		}
-		o.ObserveInt64(held, int64(census.Held))
-		o.ObserveFloat64(heldWait, census.OldestHold.Seconds())
+		o.ObserveInt64(held, int64(load.Held))
+		o.ObserveFloat64(heldWait, load.OldestHold.Seconds())
 		return nil
 	}, runs, limit, queued, queuedWait, held, heldWait)
 	if err != nil {
