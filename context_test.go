@@ -165,6 +165,8 @@ func TestALargeResultPassesTheHooksAndStaysInItsSession(t *testing.T) {
 		ok(t, s.Delete(t.Context(), runIDs(t, s)))
 		says(t, fork, find, "key=[removed]")
 		says(t, agent.Session("s"), find, "keeps no result")
+		ok(t, fork.Branch(t.Context(), ""))
+		says(t, fork, find, "keeps no result")
 	})
 }
 
@@ -191,14 +193,20 @@ func TestStubsComeInBatchesAndCanBeReadAgain(t *testing.T) {
 			}
 			return answer(ctx, req)
 		}
-		s := pawl.New(model, pawl.Store(backend), pawl.Tools(logTool(2000)), pawl.KeepResults(0),
-			pawl.Compaction(snapshot.Compaction{StubResults: true})).Session("s")
+		agent := pawl.New(model, pawl.Store(backend), pawl.Tools(logTool(2000)), pawl.KeepResults(0),
+			pawl.Compaction(snapshot.Compaction{StubResults: true}))
+		s := agent.Session("s")
 		for range 30 {
 			says(t, s, "log {}", "Read.")
 		}
 		equal(t, batches, 3)
 		equal(t, must(s.Snapshot(t.Context()))(t).Checkpoint().Summary, "")
-		says(t, s, `read_result {"call": "c1", "find": "key="}`, "opensesame")
+		const find = `read_result {"call": "c1", "find": "key="}`
+		says(t, s, find, "opensesame")
+
+		fork := agent.Session("fork")
+		ok(t, s.Fork(t.Context(), "", fork))
+		says(t, fork, find, "opensesame")
 	})
 }
 

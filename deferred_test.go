@@ -58,6 +58,22 @@ func TestADeferredToolRunsOnlyOnceItIsLoaded(t *testing.T) {
 	})
 }
 
+func TestAForkHasAllThatSearchesLoadedAtOneInstant(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		var tools []tool.Tool
+		var searches script.Reply
+		for _, name := range strings.Fields("one two three four five six seven eight") {
+			tools = append(tools, newProbe(name))
+			searches.Calls = append(searches.Calls, script.Use("search_tools", `{"query": "`+name+`"}`).Calls...)
+		}
+		agent := pawl.New(script.New(searches, script.Say("Found.")), pawl.Store(backend), pawl.DeferTools(tools...))
+		s, fork := agent.Session("s"), agent.Session("fork")
+		ask(t, s, "Search")
+		ok(t, s.Fork(t.Context(), "", fork))
+		equal(t, must(fork.Snapshot(t.Context()))(t).Checkpoint().Loaded.Tools.Len(), len(tools))
+	})
+}
+
 func TestADeployThatChangesALoadedTool(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		deploy := func(tools ...tool.Tool) *pawl.Agent {

@@ -38,8 +38,12 @@ func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
 // BranchCheckpoint takes the checkpoints whose Head is on a branch, and returns
 // the one that the branch goes on under: the last that was made on it.
 func BranchCheckpoint(onBranch []snapshot.Checkpoint) (last snapshot.Checkpoint) {
+	replaced := map[string]bool{} // several may have the same head and time
+	for i := range onBranch {
+		replaced[onBranch[i].Previous] = true
+	}
 	for _, c := range onBranch {
-		if order := cmp.Or(cmp.Compare(c.HeadDepth, last.HeadDepth), cmp.Compare(c.At, last.At)); order > 0 || order == 0 && c.Previous == last.ID {
+		if !replaced[c.ID] && cmp.Or(cmp.Compare(c.HeadDepth, last.HeadDepth), cmp.Compare(c.At, last.At)) >= 0 {
 			last = c
 		}
 	}

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pawl/pawl/snapshot"
@@ -40,32 +41,23 @@ func (j Journal) WholeIn(ctx context.Context, turns snapshot.List[snapshot.Turn]
 	return found, nil
 }
 
-// ResultText reads all that is kept of the result of a call on the live branch.
+// ResultText reads all that is kept of the result of a call on the live branch. It goes
+// by the turns, since a fork or a seed has no record of the calls that it began with.
 func (j Journal) ResultText(ctx context.Context, id string) (text string, found bool, err error) {
-	call, made, err := j.Call(ctx, id)
+	head, err := j.Head(ctx)
 	if err != nil {
 		return "", false, err
 	}
-	if made { // a fork has no record of the calls in the turns that it began with
-		if live, err := j.isLive(ctx, call.Turn); !live || call.Stage != snapshot.StageDone {
+	for turn, err := range j.Backward(ctx, head, head.Session.Depth+1) {
+		if err != nil {
 			return "", false, err
 		}
+		for block := range turn.Blocks.All() {
+			if block.Type == snapshot.BlockToolResult && block.ID == id {
+				whole, _, err := j.Whole(ctx, id)
+				return cmp.Or(whole.Text, block.Text), true, err
+			}
+		}
 	}
-	whole, kept, err := j.Whole(ctx, id)
-	if kept || err != nil {
-		return whole.Text, kept, err
-	}
-	return call.Result.Text, made, nil
-}
-
-func (j Journal) isLive(ctx context.Context, id string) (bool, error) {
-	turn, _, err := j.Turn(ctx, id)
-	if err != nil {
-		return false, err
-	}
-	head, err := j.Head(ctx)
-	if err != nil {
-		return false, err
-	}
-	return j.OnPath(ctx, head, turn.Depth, id)
+	return "", false, nil
 }
