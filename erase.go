@@ -8,6 +8,7 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/store"
 )
 
 // An Erasure says whom [Agent.ErasePrincipal] erases.
@@ -53,6 +54,9 @@ func (a *Agent) ErasePrincipal(ctx context.Context, e Erasure) (Erased, error) {
 	}
 	// These come last, since the runs could still write to them.
 	errs = append(errs, unreadable.Err(), journal.Forget(ctx, a.backend(), a.namespace, e.Principal))
+	if scrubber, ok := a.backend().(store.Scrubber); ok {
+		errs = append(errs, scrubber.Scrub(ctx))
+	}
 	return erased, errors.Join(errs...)
 }
 

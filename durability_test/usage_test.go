@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -197,5 +200,33 @@ func TestErasingStopsRunsAndLeavesOtherPeoplesSessions(t *testing.T) {
 		equal(t, "erased", must(eraser.ErasePrincipal(ctx, pawl.Erasure{Principal: "ann", Shared: true})), pawl.Erased{Sessions: []string{"b"}})
 		equal(t, "bob's calls", calls(t, agent, pawl.UsageQuery{Principal: "bob"})+calls(t, agent, pawl.UsageQuery{Principal: "ann"}), "total=1")
 		wantErr(t, errOf(eraser.ErasePrincipal(ctx, pawl.Erasure{})), effect.Invalid)
+	})
+}
+
+func TestErasingLeavesNoTraceInTheFilesOfAStoreInUse(t *testing.T) {
+	teststore.EachDurable(t, func(t *testing.T, s teststore.Store) {
+		if s.Kind == "postgres" {
+			return // its files are the server's
+		}
+		ctx, server := t.Context(), office(t, s.Open(t))
+		tell(server.Session("annes-1"), "annette", "I am annette")
+		tell(server.Session("annes-2"), "annette", "hi")
+		tell(server.Session("b"), "bob", "hi")
+		consume(server, "c")
+		check(server.Session("annes-2").Erase(ctx))
+		must(newAgent(t, s.Open(t), nil).ErasePrincipal(ctx, pawl.Erasure{Principal: "annette"}))
+
+		tell(server.Session("b"), "bob", "Still here.")
+		equal(t, "the changes", texts(consume(server, "c"), snapshot.RoleUser), []string{"Still here."})
+		equal(t, "sessions", ids(t, server, pawl.Query{}, 9), []string{"b"})
+		var bob bool
+		check(filepath.WalkDir(filepath.Dir(strings.TrimPrefix(s.Location, "sqlite:")), func(path string, _ fs.DirEntry, err error) error {
+			text, _ := os.ReadFile(path)
+			if bob = bob || bytes.Contains(text, []byte("Still here.")); bytes.Contains(text, []byte("annes-")) || bytes.Contains(text, []byte("annette")) {
+				t.Errorf("she is in %s", path)
+			}
+			return err
+		}))
+		equal(t, "whether bob is in the files", bob, true)
 	})
 }

@@ -119,10 +119,15 @@ func (b *backend) withIndex(ctx context.Context, s scope, use func(*update) erro
 	return describe("list", b.dir, err)
 }
 
-func (u *update) close() {
+func (u *update) closeTree() {
 	if u.tree != nil {
 		u.tree.Close()
+		u.tree = nil
 	}
+}
+
+func (u *update) close() {
+	u.closeTree()
 	if u.log != nil {
 		u.log.close()
 	}
@@ -223,9 +228,7 @@ func (u *update) save() error {
 		return nil
 	}
 	// Write may have closed the tree, and may have saved even if it then failed.
-	if u.tree != nil {
-		u.tree.Close()
-	}
+	u.closeTree()
 	saved := err == nil
 	if u.tree, err = btree.Open(path); err != nil {
 		return btree.ErrBroken

@@ -332,3 +332,33 @@ func TestEachListHasWhatWasAcknowledgedBeforeIt(t *testing.T) {
 		t.Errorf("%d are listed", len(all))
 	}
 }
+
+func TestScrubbingLeavesNoDeletedName(t *testing.T) {
+	dir := indexed(t)
+	running, b := openLarge(t, dir), openLarge(t, dir)
+	var want []string
+	for i := range 300 { // names that differ only at their end are whole in the tree's branches
+		put(t, b, store.Ref{Name: fmt.Sprintf("annette%03d", i)}, "due")
+		if i%100 == 0 {
+			put(t, b, named(i), "due")
+			want = append(want, "due /"+named(i).Name)
+		}
+	}
+	b.log(logBegin, "/annette-killed.jsonl")
+	check(running.withIndex(t.Context(), scope{all: true}, (*update).save))
+	for i := range 300 {
+		check(b.Delete(t.Context(), must(b.Acquire(t.Context(), store.AcquireRequest{Ref: store.Ref{Name: fmt.Sprintf("annette%03d", i)}}))))
+	}
+	for _, lost := range []string{"nothing", logFile, indexFile} {
+		_ = os.Remove(b.private(lost))
+		check(b.Scrub(t.Context()))
+		wantDue(t, running, want...)
+		wantDue(t, openLarge(t, dir), want...)
+		check(running.withIndex(t.Context(), scope{all: true}, (*update).save))
+		for path, text := range files(dir) {
+			if strings.Contains(text, "annette") {
+				t.Errorf("after losing %s, a deleted name is in %s", lost, path)
+			}
+		}
+	}
+}

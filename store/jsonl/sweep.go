@@ -191,9 +191,12 @@ func (u *update) compare(ctx context.Context, path string) error {
 	if _, err := u.b.refAt(path); errors.Is(err, errNoJournal) && known == (indexedFile{}) {
 		return nil
 	}
-	// The consumers of other processes learn of it from the log.
 	if _, writing := u.Writing[path]; u.log != nil && u.Complete {
-		u.b.log(logNoticed, path)
+		// The consumers of other processes learn of it from the log. A file that has
+		// gone does not concern them, and its name may have been scrubbed.
+		if u.b.fileStamp(path) != (stamp{}) {
+			u.b.log(logNoticed, path)
+		}
 		u.found = u.found || !writing
 	}
 	return u.reread(ctx, path, u.header.Base+u.Offset)

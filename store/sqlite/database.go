@@ -110,13 +110,15 @@ func (d *database) describe(verb string, err error) error {
 	return fmt.Errorf("sqlite: cannot %s %s: %w", verb, d.file, err)
 }
 
+const locked = "database is locked"
+
 // whileBusy repeats try while another connection holds the database. SQLite's
 // own waiting is a setting of the host's connection, and skips some cases.
 func whileBusy(ctx context.Context, try func() error) error {
 	deadline := time.Now().Add(patience)
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
 		err := try()
-		if err == nil || !strings.Contains(err.Error(), "database is locked") {
+		if err == nil || !strings.Contains(err.Error(), locked) {
 			return err
 		}
 		if time.Now().After(deadline) {

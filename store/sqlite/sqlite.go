@@ -122,17 +122,8 @@ func (b *backend) Close() error {
 	}
 	b.leader <- struct{}{}
 	defer func() { <-b.leader }()
-	b.scrub()
-	return b.db.describe("close", b.db.close())
-}
-
-// maxScrubBytes bounds the file that Close rewrites, since other writers wait for that.
-const maxScrubBytes = 64 << 20
-
-// scrub rewrites the file if anything was deleted from it. SQLite overwrites deleted
-// rows, but not the copies that it left behind when it moved them between pages.
-func (b *backend) scrub() {
-	if info, err := os.Stat(b.db.file); err == nil && b.db.owned && b.deleted.Load() && info.Size() <= maxScrubBytes {
-		_, _ = b.db.pool.Exec(`VACUUM`) // if another process is writing, the copies stay
+	if b.deleted.Load() {
+		_ = b.vacuum(context.Background()) // if another process is writing, the copies stay
 	}
+	return b.db.describe("close", b.db.close())
 }

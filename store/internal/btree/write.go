@@ -52,7 +52,20 @@ func Write(path string, base *Tree, changes []Change, note []byte) error {
 		return err
 	}
 	defer base.Close()
-	return replace(path, base, note, func(w *writer) (pointer, error) { return w.copy(base.Version.root) })
+	return Compact(path, base)
+}
+
+// Compact replaces the file of base, the current tree at path, by one with no trace
+// of deleted entries or earlier notes. It counts as a [Write].
+func Compact(path string, base *Tree) error {
+	note, err := base.Note()
+	if err != nil {
+		return err
+	}
+	return replace(path, base, note, func(w *writer) (pointer, error) {
+		root, _, err := w.copy(base.Version.root)
+		return root, err
+	})
 }
 
 // Remove deletes the tree at path, if there is one.
@@ -77,6 +90,7 @@ type writer struct {
 	out       *bufio.Writer
 	end, live uint64
 	scratch   []byte
+	copied    []byte // the last key that copy has written
 }
 
 // write adds nodes to file, points its header at them and closes it.
@@ -224,22 +238,29 @@ func merge(old []entry, changes []Change) []entry {
 	return append(merged, old...)
 }
 
-// copy writes the nodes that p reaches.
-func (w *writer) copy(p pointer) (pointer, error) {
+// copy writes the nodes that p reaches, and returns their lower bound. Bounds are made
+// anew, since an old one may spell a deleted key.
+func (w *writer) copy(p pointer) (_ pointer, bound []byte, err error) {
 	node, err := w.base.node(p)
 	if err != nil {
-		return pointer{}, err
+		return pointer{}, nil, err
+	}
+	all := entries(node)
+	if len(all) == 0 {
+		return pointer{}, nil, nil
 	}
 	if node[0] == leaf {
-		return w.block(node), nil
-	}
-	children := entries(node)
-	for i, child := range children {
-		copied, err := w.copy(readPointer(child.value))
-		if err != nil {
-			return pointer{}, err
+		if w.copied != nil {
+			bound = separator(w.copied, all[0].key)
 		}
-		children[i].value = copied.append(nil)
+		w.copied = bytes.Clone(all[len(all)-1].key)
+		return w.block(node), bound, nil
 	}
-	return w.node(branch, children), nil
+	for i, child := range all {
+		if p, bound, err = w.copy(readPointer(child.value)); err != nil {
+			return pointer{}, nil, err
+		}
+		all[i] = entry{bound, p.append(nil)}
+	}
+	return w.node(branch, all), all[0].key, nil
 }
