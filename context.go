@@ -2,6 +2,7 @@ package pawl
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/agent"
@@ -46,7 +47,12 @@ func Summarise(summarise func(context.Context, OldTurns) (string, error)) Option
 		if s.Summarise = nil; summarise == nil {
 			return
 		}
-		s.Summarise = func(ctx context.Context, ref store.Ref, e effect.Compact) (string, error) {
+		s.Summarise = func(ctx context.Context, ref store.Ref, e effect.Compact) (_ string, err error) {
+			defer func() {
+				if p := recover(); p != nil {
+					err = fmt.Errorf("the function given to Summarise panicked: %v", p)
+				}
+			}()
 			return summarise(ctx, OldTurns{Namespace: ref.Namespace, Caller: e.Caller, Turns: e.Turns, MaxTokens: e.MaxTokens})
 		}
 	})

@@ -242,6 +242,56 @@ func TestTheHostGivesTheSummarysPromptOrTheSummary(t *testing.T) {
 	})
 }
 
+func TestTheHostsFailedSummaryIsNoReasonForAFallback(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		fallback, tries := echo(), 0
+		fallback.Name = "fallback"
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Fallbacks(fallback), pawl.Summarise(func(context.Context, pawl.OldTurns) (string, error) {
+			if tries++; tries == 1 {
+				panic("no")
+			}
+			return "Greetings.", nil
+		})).Session("s")
+		for range 6 {
+			ask(t, s, "Hello")
+		}
+		_, err := must(s.Compact(t.Context()))(t).Wait(t.Context())
+		equal(t, fmt.Sprint(err), "compaction_failed: the function given to Summarise panicked: no")
+		must(must(s.Compact(t.Context()))(t).Wait(t.Context()))(t)
+		c := must(s.Snapshot(t.Context()))(t).Checkpoint()
+		equal(t, []string{c.Summary, c.Model}, []string{"Greetings.", ""})
+	})
+}
+
+func TestOnlyTheRequestFollowsASummaryWordForWord(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		turn := func(role snapshot.Role, text string) snapshot.Turn {
+			return snapshot.Turn{Role: role, Blocks: snapshot.ListOf(snapshot.Text(text))}
+		}
+		var turns []snapshot.Turn
+		for range 30 { // more than the window holds
+			turns = append(turns, turn(snapshot.RoleUser, strings.Repeat("word ", 80)), turn(snapshot.RoleAssistant, "Yes."))
+		}
+		model, prompt := script.New(script.Use("log", "{}")), ""
+		model.ContextWindow = 2000
+		s := pawl.New(model, pawl.Store(backend), pawl.Tools(logTool(900)), pawl.Limits(snapshot.Limits{Steps: 15}),
+			pawl.BeforeModel(func(_ context.Context, c *pawl.ModelCall) error {
+				prompt = c.Prompt
+				return nil
+			}),
+			pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+				if r.Snapshot.Run().Steps == 1 {
+					r.Feedback = "Be polite."
+				}
+				return nil
+			})).Session("s")
+		run := must(s.Submit(t.Context(), pawl.Input{Turns: append(turns, turn(snapshot.RoleUser, "A log.")), Text: "Read it."}))(t)
+		equal(t, must(run.Wait(t.Context()))(t).Run.Detail, "max_steps")
+		equal(t, must(s.Snapshot(t.Context()))(t).Checkpoint().Prompt.Slice(), []snapshot.Block{snapshot.Text("A log."), snapshot.Text("Read it.")})
+		equal(t, prompt, "A log.\n\nRead it.")
+	})
+}
+
 func TestRerunFollowsLoadedToolsAndLargeResults(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "golden.jsonl")
 	options := func(description string) []pawl.Option {

@@ -97,6 +97,9 @@ func (d *draft) useSummary(summary, notes string) {
 	c, boundary := d.s.Checkpoint(), d.s.Context().Prefix(work.Cut).Last()
 	c.Summary = clip.Middle(summary, int(2*bytesPerToken*d.summaryTokens()))
 	c.SummaryFormat, c.Model, c.Notes = summaryFormat, d.summariser().Name, notes
+	if d.input.Config.Compaction.ByHost {
+		c.Model = ""
+	}
 	if d.rules.keepsRunningPrompt() {
 		c.Prompt = d.prompt(d.s.Context().Prefix(work.Cut))
 	}

@@ -87,7 +87,7 @@ func (d *draft) summaryFailed(f snapshot.Failure) {
 		// These turns would be refused for ever, and the session with them.
 		const note = "[Later turns were left out: the provider's content filter refused to summarise them.]"
 		d.useSummary(strings.TrimSpace(d.s.Checkpoint().Summary+"\n"+note), d.notes())
-	case d.input.Config.Compaction.Model.Name == "" && d.fallBack():
+	case !d.input.Config.Compaction.ByHost && d.input.Config.Compaction.Model.Name == "" && d.fallBack():
 		d.summarise()
 	default:
 		d.fail(errorOf(snapshot.CompactionFailed, f))

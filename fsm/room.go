@@ -17,21 +17,39 @@ const (
 )
 
 // prompt returns the blocks of this run's inputs among the oldest turns of the
-// context, those that the summary carries included.
+// context, those that the summary carries included. What the runtime has said
+// since the run began is not the user's request.
 func (d *draft) prompt(turns snapshot.History) snapshot.List[snapshot.Block] {
 	var parts [][]snapshot.Block
+	after, through := d.opening()
 	for turn := range turns.Backward() {
-		if turn.Depth <= d.run.Base {
+		if turn.Depth <= after {
 			break
 		}
 		if turn.Status == snapshot.TurnSummary {
 			parts = append(parts, d.s.Checkpoint().Prompt.Slice())
-		} else if turn.Role == snapshot.RoleUser {
+		} else if turn.Role == snapshot.RoleUser && (turn.Status != snapshot.TurnRuntime || turn.Depth <= through) {
 			parts = append(parts, turn.Blocks.Slice())
 		}
 	}
 	slices.Reverse(parts)
 	return own(slices.Concat(parts...))
+}
+
+// opening returns the depths between which the run's first input has its request.
+// Exchanges that the input brought along are history, like those of earlier runs.
+func (d *draft) opening() (after, through int) {
+	for turn := range d.s.Context().Backward() {
+		switch {
+		case turn.Depth <= d.run.Base:
+			return d.run.Base, through
+		case turn.ID == d.input.Turn:
+			through = turn.Depth
+		case through > 0 && turn.Role == snapshot.RoleAssistant:
+			return turn.Depth, through
+		}
+	}
+	return d.run.Base, through
 }
 
 func (d *draft) promptTokens() int64 { return d.gauge().blocks(d.prompt(d.s.Context())) }

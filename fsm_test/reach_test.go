@@ -83,7 +83,7 @@ func reachFacts(f snapshot.Facts, reach func(kind, value string)) {
 		if reach("checkpoint", string(c.Reason)); c.Stubs.Len() > 0 {
 			reach("checkpoint", "stubs")
 		}
-		if c.Stubs.Len() > 0 && strings.Contains(c.Stubs.At(0).Blocks.At(0).Text, "This old result") {
+		if c.Stubs.Len() > 0 && c.Stubs.At(0).Blocks.Len() > 0 && strings.Contains(c.Stubs.At(0).Blocks.At(0).Text, "This old result") {
 			reach("context", "stubbed")
 		}
 		if c.Loaded.Tools.Len() > 1 {

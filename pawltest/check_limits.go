@@ -183,6 +183,21 @@ func (s *step) spare(turns snapshot.History) (n int64) {
 	return n
 }
 
+// isPrompt reports whether a turn is part of the run's input with no reply in between,
+// or a person's word since.
 func (s *step) isPrompt(turn *snapshot.Turn) bool {
-	return turn.Role == snapshot.RoleUser && turn.Depth > s.run.Base && turn.Status != snapshot.TurnSummary
+	if turn.Role != snapshot.RoleUser || turn.Depth <= s.run.Base || turn.Status == snapshot.TurnSummary {
+		return false
+	}
+	own, answered := s.after.Input().Turn, false
+	context := s.after.Context()
+	if s.was.Phase == snapshot.Compacting && s.was.ID == s.run.ID && s.before.Checkpoint().BoundaryDepth != s.after.Checkpoint().BoundaryDepth {
+		context = s.before.Context() // the input may be in the summary now
+	}
+	for later := range context.All() {
+		if answered = answered || later.Depth > turn.Depth && later.Role == snapshot.RoleAssistant; later.ID == own && later.Depth >= turn.Depth {
+			return !answered
+		}
+	}
+	return turn.Status != snapshot.TurnRuntime
 }

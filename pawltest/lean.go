@@ -15,6 +15,7 @@ import (
 
 func (d dice) addContext(c *snapshot.Config) {
 	c.Compaction.StubResults, c.Compaction.Prompt = d.chance(30), sometimes(d, 10, "Keep the numbers.")
+	c.Compaction.ByHost = d.chance(10)
 	c.LargeResults = sometimes(d, 25, snapshot.LargeResults{Bytes: 1000, Reader: "read"}, snapshot.LargeResults{Bytes: 1 << 20, Reader: "read"})
 	c.Deferred = sometimes(d, 30, snapshot.Deferred{Search: "search", Version: "1"}, snapshot.Deferred{Search: "search", Version: "2"})
 }

@@ -262,7 +262,7 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 }
 
 func withRecordedModels(c snapshot.Config, recorded *snapshot.Config) snapshot.Config {
-	c.Agent = recorded.Agent
+	c.Agent, c.Compaction.ByHost = recorded.Agent, recorded.Compaction.ByHost
 	c.Model, c.Fallbacks, c.Compaction.Model, c.Output = recorded.Model, recorded.Fallbacks, recorded.Compaction.Model, recorded.Output
 	return c
 }

@@ -127,6 +127,10 @@ type Compaction struct {
 	// that makes enough room. It needs no model.
 	StubResults bool `json:"stub_results,omitzero"`
 
+	// ByHost says that the host's own code writes summaries, so a failure is no reason
+	// to try another model. The option pawl.Summarise sets it.
+	ByHost bool `json:"by_host,omitzero"`
+
 	Prompt string `json:"prompt,omitzero"` // tells the summariser what to keep, in place of the default
 }
 

@@ -42,7 +42,7 @@ func Define(spec Spec) *Definition {
 	for _, fallback := range d.Fallbacks {
 		config.Fallbacks = config.Fallbacks.Append(use(fallback))
 	}
-	config.Compaction.Model = use(d.Summariser)
+	config.Compaction.Model, config.Compaction.ByHost = use(d.Summariser), d.Summarise != nil
 	for _, model := range d.Alternatives {
 		use(model)
 	}

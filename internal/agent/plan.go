@@ -83,13 +83,16 @@ func tune(s, with *snapshot.Settings) bool {
 	return !snapshot.ListOf(*with).Equal(snapshot.ListOf(snapshot.Settings{}))
 }
 
-// promptOf returns the text of the latest input in the context.
-func promptOf(s snapshot.Snapshot) string {
+// promptOf returns the text of the latest input in the context, or of those that a summary carries.
+func promptOf(s snapshot.Snapshot) (text string) {
 	own := s.Input().Turn
 	for turn := range s.Context().Backward() {
 		switch {
 		case turn.Status == snapshot.TurnSummary:
-			return snapshot.Turn{Blocks: s.Checkpoint().Prompt}.Text()
+			for block := range s.Checkpoint().Prompt.All() {
+				text = paragraphs(text, block.Text)
+			}
+			return text
 		case turn.ID == own || turn.Role == snapshot.RoleUser && turn.Status == "":
 			return turn.Text()
 		}
