@@ -2,6 +2,7 @@ package pawl_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"runtime"
 	"strconv"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/driver/modelhttp"
 	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -292,5 +295,105 @@ func TestNoPlaceIsLostInACrush(t *testing.T) {
 		synctest.Wait()
 		equal(t, []any{must(agent.Load(t.Context()))(t), excess.Load()}, []any{pawl.Load{MaxRuns: 3}, int64(0)})
 		ok(t, agent.Close(t.Context()))
+	})
+}
+
+func TestWaitingForAPlaceIsNoCrash(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		once := pawl.Limits(snapshot.Limits{Recoveries: 1})
+		agent := pawl.New(new(crowd), pawl.Store(durable{backend}), pawl.MaxRuns(1), once)
+		runs := submitAll(t, agent, "first", "wait")
+		ok(t, agent.Session("wait").SetMetadata(t.Context(), map[string]string{"opened": "meanwhile"}))
+		elapse(time.Minute)
+		equal(t, must(agent.Session("wait").Snapshot(t.Context()))(t).Run().Work.Recoveries, 0)
+		is(t, closeWithin(t, agent, time.Second), context.DeadlineExceeded)
+
+		// A call that was cut short does count, though its run then has to wait too.
+		next := pawl.New(new(crowd), pawl.Store(durable{backend}), pawl.MaxRuns(1), once)
+		submitAll(t, next, "ahead")
+		ok(t, errOf(next.Session("wait").Resume(t.Context())))
+		elapse(time.Minute)
+		run := must(next.Session("wait").Snapshot(t.Context()))(t).Run()
+		equal(t, []any{run.ID, run.Phase, run.Work.Recoveries}, []any{runs[1].ID(), snapshot.Invoking, 1})
+		is(t, closeWithin(t, next, time.Second), context.DeadlineExceeded)
+	})
+}
+
+func TestAQuietTenantIsNotStarvedAtAModelsGate(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(modelhttp.Gated(new(crowd), rand.Text(), 2), pawl.Store(backend))
+		busy, began := submitAll(t, agent.In("busy"), numbers(100)...), time.Now()
+		synctest.Wait()
+		ok(t, errOf(agent.In("quiet").Text(t.Context(), "hi")))
+		equal(t, time.Since(began), 2*time.Second) // one at the gate, and one for its own call
+		settle(t, busy...)
+		ok(t, agent.Close(t.Context()))
+	})
+}
+
+func TestAFunctionForQuotasThatHangsIsGivenUp(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		var hangs atomic.Bool
+		agent := pawl.New(new(crowd), pawl.Store(backend), pawl.MaxRuns(1),
+			pawl.Quotas(func(ctx context.Context, namespace, _ string) (ofNamespace, ofPrincipal pawl.Quota, err error) {
+				if namespace == "lost" && hangs.Load() {
+					<-ctx.Done()
+				}
+				return ofNamespace, ofPrincipal, ctx.Err()
+			}))
+		submitAll(t, agent, "first")
+		lost, last := submitAll(t, agent.In("lost"), "a"), submitAll(t, agent, "last")
+		hangs.Store(true)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		ok(t, errOf(last[0].Wait(ctx)))
+		is(t, errOf(lost[0].Wait(ctx)), pawl.ErrStranded)
+		ok(t, agent.Close(t.Context()))
+	})
+}
+
+func TestAFullQueueRefusesNoRunThatHasAPlace(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(new(crowd), pawl.Store(backend), pawl.MaxRuns(2), pawl.MaxQueued(1),
+			pawl.Quotas(func(context.Context, string, string) (ofNamespace, ofPrincipal pawl.Quota, err error) {
+				return pawl.Quota{Runs: 1}, pawl.Quota{}, nil
+			}))
+		busy := submitAll(t, agent.In("busy"), "runs", "waits")
+		ok(t, errOf(agent.In("quiet").Text(t.Context(), "hi")))
+		settle(t, busy...)
+		ok(t, agent.Close(t.Context()))
+	})
+}
+
+func TestARunThatWaitsOutlastsAnotherUseOfItsLease(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(new(crowd), pawl.Store(durable{backend}), pawl.MaxRuns(1))
+		runs := submitAll(t, agent, "a", "b", "c")
+		synctest.Wait()
+		lease := must(backend.Acquire(t.Context(), store.AcquireRequest{Ref: store.Ref{Name: "b"}}))(t)
+		settle(t, runs[2])
+		ok(t, backend.Release(t.Context(), store.ReleaseRequest{Lease: lease}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		ok(t, errOf(runs[1].Wait(ctx)))
+		ok(t, agent.Close(t.Context()))
+	})
+}
+
+func TestARunThatWaitsCanBeDeletedByAnotherProcess(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		var model crowd
+		agent := pawl.New(&model, pawl.Store(durable{backend}), pawl.MaxRuns(1))
+		other := pawl.New(nil, pawl.Store(durable{backend}))
+		runs := submitAll(t, agent, "a", "b", "c")
+		is(t, other.Session("b").Erase(t.Context()), effect.Busy)
+		ok(t, other.Session("b").Run(runs[1].ID()).Abort(t.Context()))
+		ok(t, other.Session("b").Erase(t.Context()))
+		settle(t, runs[2])
+		is(t, errOf(runs[1].Wait(t.Context())), pawl.ErrNotFound)
+		is(t, errOf(other.Session("b").Snapshot(t.Context())), pawl.ErrNotFound)
+		synctest.Wait()
+		equal(t, []any{model.asked, must(agent.Load(t.Context()))(t).Running}, []any{[]string{"a", "c"}, 0})
+		ok(t, errors.Join(agent.Close(t.Context()), other.Close(t.Context())))
 	})
 }

@@ -231,7 +231,7 @@ func (s *Session) watchForStranding() {
 		return
 	}
 	// The owner of another agent's run leaves the input behind it to its own agent.
-	awaited := next.Config.Agent != "" && !snap.Phase().Active() && len(s.outbox.waiters) > 0
+	awaited := (s.missedTurn || next.Config.Agent != "" && !snap.Phase().Active()) && len(s.outbox.waiters) > 0
 	if !s.asking.CompareAndSwap(false, true) {
 		return
 	}

@@ -74,6 +74,7 @@ func (s *Session) acquire(ctx context.Context, cmd *command) (next job, err erro
 			if l.closing.Load() {
 				m.Close()
 			}
+			m.Unbegun, s.missedTurn = l.places.unbegun(s.journal.Ref), false
 			m.Acquire(mail)
 			cmd.acquired = true
 			s.step(ctx, cmd)
@@ -115,7 +116,7 @@ func (s *Session) endLease(end *owner.Ending) {
 		}
 		held.err = s.announceStop(end.Stopped)
 	case end.Queued:
-		held.turn = l.places.park(s.journal.Ref, held)
+		held.turn = l.places.park(s.journal.Ref, held, s.machine.Unbegun)
 	case l.opts.Handoff != nil:
 		// A sub-agent's session is driven by its parent's call.
 		if held.wake = session.WakeAt; unfinished && session.Parent.Nesting == 0 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/driver/internal/fair"
+	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
@@ -41,8 +42,9 @@ type places struct {
 // A turn is what a session that waits will need when it is taken over.
 type turn struct {
 	origins []origin
-	named   bool          // somebody asked for the run; see Claim.Swept
-	over    chan struct{} // closed when the wait is
+	unbegun snapshot.Ticket // see owner.Machine
+	named   bool            // somebody asked for the run; see Claim.Swept
+	over    chan struct{}   // closed when the wait is
 }
 
 func (p *places) init(l *Loop) {
@@ -142,14 +144,25 @@ func (p *places) leave(ref store.Ref) {
 
 // park keeps what a session will need when its turn comes, now that its lease has
 // ended. It returns a channel that is closed when the wait is over.
-func (p *places) park(ref store.Ref, held *lease) <-chan struct{} {
+func (p *places) park(ref store.Ref, held *lease, unbegun snapshot.Ticket) <-chan struct{} {
 	p.mu.Lock()
 	defer p.unlock()
 	t := p.turns[ref]
-	if t.origins = append(t.origins, held.origins...); p.queue.Placed(ref) {
+	t.origins, t.unbegun = append(t.origins, held.origins...), unbegun
+	if p.queue.Placed(ref) {
 		p.start(ref) // its turn came while the lease was being given up
 	}
 	return t.over
+}
+
+// unbegun returns the ticket that a session was parked with, or zero.
+func (p *places) unbegun(ref store.Ref) snapshot.Ticket {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if t := p.turns[ref]; t != nil {
+		return t.unbegun
+	}
+	return 0
 }
 
 // putOff queues a session that nobody has asked for, without opening it, if every

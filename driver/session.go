@@ -38,6 +38,10 @@ type Session struct {
 	stopped  error         // why this process has stopped driving the run
 	lenders  int           // see lend
 
+	// missedTurn says that the lease was another's when the run's turn came. That
+	// may have been only to read or prune the session, so a waiter tries again.
+	missedTurn bool
+
 	outbox outbox
 	quiet  quiet
 

@@ -100,6 +100,7 @@ func (s *Session) takeTurn(ctx context.Context, named bool) {
 		return // its end sees to the place
 	}
 	if l.places.leave(s.journal.Ref); errors.Is(err, store.ErrLeased) {
+		s.missedTurn = true
 		return
 	}
 	if !errors.Is(err, ErrClosed) && ctx.Err() == nil {

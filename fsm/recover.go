@@ -43,14 +43,14 @@ func (d *draft) recover(sig signal.Recover) {
 	// its progress counts its own recoveries.
 	work := &d.run.Work
 	suspect := func(c snapshot.Call) bool { return c.Stage == snapshot.StageRunning && c.Child.Reported == 0 }
-	if work.Ticket != 0 || slices.ContainsFunc(d.round(), suspect) {
+	if work.Ticket != 0 && !sig.Unbegun || slices.ContainsFunc(d.round(), suspect) {
 		work.Recoveries++
 	}
 	switch deadline := d.deadline(); {
 	case work.Recoveries > or(d.input.Config.Limits.Recoveries, defaultRecoveries):
 		d.fail(snapshot.Error{Kind: snapshot.Abandoned, Message: "the run was cut short " + strconv.Itoa(work.Recoveries) + " times with no progress"})
 	case deadline != 0 && deadline <= d.session.Now:
-		d.tick(signal.Tick(sig))
+		d.tick(signal.Tick{At: sig.At})
 	case work.Check != "":
 		d.check(d.run.Phase, work.Check)
 	case d.run.Phase == snapshot.Compacting:

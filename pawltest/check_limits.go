@@ -83,8 +83,8 @@ func (s *step) checkLimits() {
 	if is[signal.Tick](s.sig) {
 		s.require(limits.Timeout <= 0 || now < s.run.Started.Add(limits.Timeout), "limits", "a run stops at its deadline")
 	}
-	if is[signal.Recover](s.sig) {
-		risky := s.was.Work.Ticket != 0 || slices.ContainsFunc(slices.Collect(s.before.Calls()), func(c snapshot.Call) bool {
+	if sig, ok := s.sig.(signal.Recover); ok {
+		risky := s.was.Work.Ticket != 0 && !sig.Unbegun || slices.ContainsFunc(slices.Collect(s.before.Calls()), func(c snapshot.Call) bool {
 			return c.Stage == snapshot.StageRunning && c.Child.Reported == 0
 		})
 		s.require(s.run.Work.Recoveries == s.was.Work.Recoveries+count(risky) && s.run.Work.Recoveries <= positive(limits.Recoveries, 5),

@@ -180,4 +180,8 @@ type Tick struct {
 // will answer none of its tickets. Step asks again for what is safe to repeat.
 type Recover struct {
 	At snapshot.Time `json:"at,omitzero"`
+
+	// Unbegun says that the host knows that nobody began the model call or check,
+	// as when its run has waited for a place. So it does not count as a crash.
+	Unbegun bool `json:"unbegun,omitzero"`
 }

@@ -82,6 +82,8 @@ func (h *Host) quotas(ctx context.Context, namespace, principal string) (ofNames
 			err = fmt.Errorf("%w: the function for quotas failed: %w", ErrUnresolved, err)
 		}
 	}()
+	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
+	defer cancel()
 	if ofNamespace, ofPrincipal, err = h.spec.Quotas(ctx, namespace, principal); principal == "" {
 		ofPrincipal = Quota{}
 	}

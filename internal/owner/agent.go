@@ -59,7 +59,7 @@ func (m *Machine) findAgent() {
 		// The tick is for the time of the takeover. A decision that was mailed since
 		// has not been read, and must not be overtaken by an expiry.
 		for _, sig := range fsm.Takeover(tn.stored, m.Latest, tn.agent.Checks, tn.storedAt) {
-			m.step(sig)
+			m.step(m.withUnbegun(sig))
 		}
 		tn.checked = true
 		m.findAgent() // the recovery may have ended the run

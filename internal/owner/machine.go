@@ -43,6 +43,10 @@ type Machine struct {
 	Durable bool // the store outlives the process, so closing can leave runs for later
 	Passive bool // commands are only recorded, and other processes do the work
 
+	// Unbegun is the ticket of work that was left, without being begun, when its run
+	// found no place. A host that forgets the machine meanwhile sets it before Acquire.
+	Unbegun snapshot.Ticket
+
 	// Observe, if set, sees each step. It is how the simulator checks invariants.
 	Observe func(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snapshot, effects []effect.Effect)
 
@@ -73,6 +77,7 @@ type tenure struct {
 	stored     snapshot.Snapshot // as the tenure found it, until it has taken over
 	storedAt   snapshot.Time
 	takingOver bool
+	inherited  snapshot.Ticket // of the work that it found
 
 	// The barrier: what waits for a commit, in order. The first covered of them
 	// wait for the append under way, and the rest for the next.
@@ -153,6 +158,7 @@ func (m *Machine) Acquire(mail []Letter) {
 	m.Latest = m.Committed // without the deltas that the last owner never stored
 	m.clock.reset(m.Latest.Session().Now)
 	m.state, m.tenure = Owning, &tenure{deletions: m.deletions, stored: m.Latest, storedAt: m.clock.now(), takingOver: true}
+	m.tenure.inherited = m.Latest.Run().Work.Ticket
 	m.stepMail(mail)
 }
 

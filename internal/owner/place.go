@@ -1,5 +1,7 @@
 package owner
 
+import "github.com/pawl/pawl/signal"
+
 // A process drives only so many runs at once. Before the host resolves a run's agent,
 // it looks for a place for the run. Without one the machine records commands and gives
 // the lease up, as it does for another agent's run. Its ending then tells the host to
@@ -25,4 +27,20 @@ func (m *Machine) queued() bool {
 	}
 	wake := s.Session().WakeAt
 	return !s.Held() || wake != 0 && wake <= m.clock.now()
+}
+
+// noteUnbegun remembers the work that a tenure asked for and had no place to begin.
+func (m *Machine) noteUnbegun() {
+	if ticket := m.Committed.Run().Work.Ticket; m.queued() && ticket != m.tenure.inherited {
+		m.Unbegun = ticket
+	}
+}
+
+// withUnbegun has a recovery say if the work that it found had only waited for a place.
+func (m *Machine) withUnbegun(sig signal.Signal) signal.Signal {
+	if recovery, ok := sig.(signal.Recover); ok && m.Unbegun != 0 && m.Unbegun == m.tenure.inherited {
+		recovery.Unbegun = true
+		return recovery
+	}
+	return sig
 }

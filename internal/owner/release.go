@@ -74,6 +74,7 @@ func (m *Machine) Released(t *Task, err error) {
 	default:
 		// If even that failed, the lease lapses.
 		m.state, m.ready.Ended = Free, &Ending{Stopped: tn.stopped, Stranded: tn.stranded, Queued: m.queued()}
+		m.noteUnbegun()
 		m.slots.Cancel(func(t *Task) bool { return t.stage == asked })
 	}
 }

@@ -199,14 +199,14 @@ func first[T any](l *line) T {
 
 // Refuses reports whether a party should bring no new key. That is so when the queue
 // has reached its length and the party's namespace has an equal share of that, unless
-// those who wait there are only held back by other principals' limits.
+// those who wait are only held back by others' limits.
 func (q *Queue[K]) Refuses(p Party) bool {
 	if len(q.waiting) < q.length {
 		return false
 	}
 	namespace := q.lines[p.namespace()]
 	if namespace == nil {
-		return q.namespaces.Len() >= q.length
+		return q.Full() && q.namespaces.Len() >= q.length
 	}
 	p.NamespacePlaces = first[*spot[K]](first[*line](namespace)).party.NamespacePlaces
 	if q.hasRoom(p) && q.lines[p.principal()] == nil {

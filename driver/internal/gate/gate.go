@@ -21,6 +21,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/pawl/pawl/driver/internal/fair"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -49,12 +50,17 @@ type Shortage struct{ snapshot.Failure }
 // Unwrap returns the failure.
 func (s Shortage) Unwrap() error { return s.Failure }
 
-// A Gate lets calls through in the order in which they came. It is safe for
-// concurrent use.
+// A Gate has namespaces take turns, and lets the calls of each through in the order in
+// which they came. It is safe for concurrent use.
 type Gate struct {
 	mu      sync.Mutex
 	inside  int
-	waiting list.List // of *call
+	waiting list.List // of *call, by turn
+
+	// A call's turn is as far off as its namespace has calls, inside or waiting. It keeps
+	// that turn if it is refused.
+	turn  int
+	calls map[string]int
 
 	bound, width int // zero is no limit; the host sets the first, and refusals the second
 	floor        int // of the width in this round, which at most halves it
@@ -72,6 +78,7 @@ type Gate struct {
 // A call is one use of a gate. The gate's mu guards it.
 type call struct {
 	session string
+	turn    int
 	round   int
 	entered time.Time // zero unless it is inside
 	refused bool      // by the provider, the last time that it was inside
@@ -119,9 +126,11 @@ func forget(key [sha256.Size]byte) {
 // Do calls attempt once the gate lets it, and again if it was refused through no fault
 // of its own. An attempt reports whether its reply had begun, and is then the last.
 func (g *Gate) Do(ctx context.Context, session string, attempt func() (begun bool, err error)) (err error) {
-	c := &call{session: session}
+	namespace := fair.NamespaceOf(ctx)
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	c := &call{session: session, turn: g.turn + g.count(namespace, 1)}
+	defer g.count(namespace, -1)
 	for again := true; again; c.tries++ {
 		if !g.enter(ctx, c) {
 			return cmp.Or(ctx.Err(), err)
@@ -157,7 +166,6 @@ func (g *Gate) try(attempt func() (bool, error)) (bool, error) {
 }
 
 // enter waits for a call's turn, with mu unlocked, and reports whether it is inside.
-// One that has been inside before goes first.
 func (g *Gate) enter(ctx context.Context, c *call) bool {
 	if c.exempt = g.told != nil && *g.told == c.session; c.exempt {
 		g.told = nil
@@ -167,10 +175,7 @@ func (g *Gate) enter(ctx context.Context, c *call) bool {
 		return true
 	}
 	c.entered, c.woken = time.Time{}, make(chan struct{})
-	spot := g.waiting.PushBack(c)
-	if c.tries > 0 {
-		g.waiting.MoveToFront(spot)
-	}
+	spot := g.join(c)
 	g.admit()
 	g.mu.Unlock()
 	select {
@@ -180,6 +185,32 @@ func (g *Gate) enter(ctx context.Context, c *call) bool {
 	g.mu.Lock()
 	g.waiting.Remove(spot)
 	return !c.entered.IsZero()
+}
+
+// count changes the number of a namespace's calls, and returns it.
+func (g *Gate) count(namespace string, change int) int {
+	if g.calls == nil {
+		g.calls = map[string]int{}
+	}
+	if g.calls[namespace] += change; g.calls[namespace] == 0 {
+		delete(g.calls, namespace)
+	}
+	return g.calls[namespace]
+}
+
+// join has a call wait behind those whose turn is no later.
+func (g *Gate) join(c *call) *list.Element {
+	for ahead := g.waiting.Back(); ahead != nil; ahead = ahead.Prev() {
+		if callAt(ahead).turn <= c.turn {
+			return g.waiting.InsertAfter(c, ahead)
+		}
+	}
+	return g.waiting.PushFront(c)
+}
+
+func callAt(spot *list.Element) *call {
+	c, _ := spot.Value.(*call)
+	return c
 }
 
 func (g *Gate) paused() bool { return time.Now().Before(g.pausedUntil) }
@@ -205,6 +236,9 @@ func (g *Gate) admit() {
 	for g.waiting.Len() > 0 && g.hasRoom() && !g.paused() {
 		c, _ := g.waiting.Remove(g.waiting.Front()).(*call)
 		g.letIn(c)
+		if c.turn > g.turn {
+			g.turn++
+		}
 		close(c.woken)
 	}
 	next := g.widenAt
@@ -247,8 +281,7 @@ func (g *Gate) failed(c *call, err error) (again bool) {
 	// who were refused are told, or each would find that out in turn, a pause apart.
 	g.width, g.told = 0, &c.session
 	for spot := g.waiting.Front(); spot != nil; {
-		other, _ := spot.Value.(*call)
-		next := spot.Next()
+		other, next := callAt(spot), spot.Next()
 		if other.refused {
 			g.waiting.Remove(spot)
 			close(other.woken)
