@@ -50,15 +50,14 @@ type Shortage struct{ snapshot.Failure }
 // Unwrap returns the failure.
 func (s Shortage) Unwrap() error { return s.Failure }
 
-// A Gate has namespaces take turns, and lets the calls of each through in the order in
-// which they came. It is safe for concurrent use.
+// A Gate lets calls through, and has namespaces take turns. It is safe for concurrent use.
 type Gate struct {
 	mu      sync.Mutex
 	inside  int
 	waiting list.List // of *call, by turn
 
 	// A call's turn is as far off as its namespace has calls, inside or waiting. It keeps
-	// that turn if it is refused.
+	// that turn if it is refused, and only a call that is over moves the gate's on.
 	turn  int
 	calls map[string]int
 
@@ -145,6 +144,9 @@ func (g *Gate) Do(ctx context.Context, session string, attempt func() (begun boo
 		if c.exempt && c.round == g.round {
 			g.pausedUntil = time.Time{}
 		}
+	}
+	if c.turn > g.turn {
+		g.turn++
 	}
 	g.admit()
 	return err
@@ -236,9 +238,6 @@ func (g *Gate) admit() {
 	for g.waiting.Len() > 0 && g.hasRoom() && !g.paused() {
 		c, _ := g.waiting.Remove(g.waiting.Front()).(*call)
 		g.letIn(c)
-		if c.turn > g.turn {
-			g.turn++
-		}
 		close(c.woken)
 	}
 	next := g.widenAt

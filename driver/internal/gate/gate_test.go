@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/pawl/pawl/driver/internal/fair"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -149,6 +150,22 @@ func TestWhatIsNotTriedAgain(t *testing.T) {
 			err := g.Do(t.Context(), "", func() (bool, error) { tries++; return begun, refusal(0) })
 			if tries != want || !errors.Is(err, refusal(0)) {
 				t.Errorf("with begun %t there were %d tries, and then %v", begun, tries, err)
+			}
+		}
+	})
+}
+
+func TestNamespacesTakeTurnsAfterABurstIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, p := new(Gate), &provider{accepts: func(p *provider) bool { return p.inside < 20 }, refusal: refusal(time.Second)}
+		var busy sync.WaitGroup
+		defer busy.Wait()
+		busy.Go(func() { burst(t, g, p, 1000) })
+		elapse(10 * time.Second)
+		for range 10 {
+			began := time.Now()
+			if err := g.Do(fair.WithNamespace(t.Context(), "quiet"), "", p.call); err != nil || time.Since(began) > 5*time.Second {
+				t.Errorf("a quiet namespace's call gave %v, after %v", err, time.Since(began))
 			}
 		}
 	})
