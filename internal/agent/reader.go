@@ -55,7 +55,9 @@ func readResult(ctx context.Context, in readArguments) (string, error) {
 			return "", err
 		}
 	}
-	limit := min(cmp.Or(tool.Request(ctx).ResultBytes, maxPageBytes), maxPageBytes)
+	// An AfterTool hook may add to the answer, which must not then lose its middle.
+	shown := cmp.Or(tool.Request(ctx).ResultBytes, maxPageBytes)
+	limit := min(shown-shown/8, maxPageBytes)
 	if pattern == nil {
 		return pager.Page(text, in.Offset, limit), nil
 	}
