@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -16,8 +17,21 @@ import (
 
 // This file serves the routes that are about many sessions.
 
-func (x *exchange) sessions() (err error) {
-	given := x.r.URL.Query()
+// filters refuses a query that cannot be read whole: to leave a filter out would
+// answer for everyone.
+func (x *exchange) filters() (url.Values, error) {
+	given, err := url.ParseQuery(x.r.URL.RawQuery)
+	if err != nil {
+		return nil, invalid(`the query cannot be read; write ";" as %%3B and "%%" as %%25`)
+	}
+	return given, nil
+}
+
+func (x *exchange) sessions() error {
+	given, err := x.filters()
+	if err != nil {
+		return err
+	}
 	q := pawl.Query{
 		Principal: given.Get("principal"), Agent: given.Get("agent"), Phase: snapshot.Phase(given.Get("phase")),
 		Prefix: given.Get("prefix"), After: given.Get("after"),
@@ -66,13 +80,15 @@ func withoutResolver(reason string) string {
 }
 
 func (x *exchange) usage() error {
-	given := x.r.URL.Query()
+	given, err := x.filters()
+	if err != nil {
+		return err
+	}
 	q := pawl.UsageQuery{
 		By: pawl.Grouping(given.Get("by")), Principal: given.Get("principal"),
 		Sessions: func(id string) bool { return x.may(Read, id) },
 	}
 	for name, day := range map[string]*time.Time{"since": &q.Since, "until": &q.Until} {
-		var err error
 		if *day, err = time.Parse(time.DateOnly, given.Get(name)); err != nil && given.Get(name) != "" {
 			return invalid("%s must be a day, such as 2026-12-01", name)
 		}

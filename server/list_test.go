@@ -24,7 +24,10 @@ func TestFiltersUsageAndDeleting(t *testing.T) {
 	s.want(s.get("/v1/sessions?order=newest&after="+first.at("next")), "sessions.*.session", "a1")
 	s.want(s.get("/v1/sessions/a1/turns?role=user&order=newest&limit=1"), "turns.*.blocks.0.text", "again", "next", "3")
 	s.want(s.get("/v1/sessions/a1/turns?role=user&order=newest&after=3"), "turns.*.blocks.0.text", "hi")
-	for _, bad := range []string{"sessions?phase=done", "sessions?order=up", "sessions?order=newest&after=a1", "sessions/a1/turns?role=x", "usage?by=week", "usage?since=May"} {
+	for _, bad := range []string{
+		"sessions?phase=done", "sessions?order=up", "sessions?order=newest&after=a1", "sessions?prefix=5%", "sessions/a1/turns?role=x",
+		"usage?by=week", "usage?since=May", "usage?principal=ann;bob",
+	} {
 		s.do(400, "GET /v1/"+bad, "")
 	}
 
