@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
@@ -36,28 +37,48 @@ func (a *Agent) ErasePrincipal(ctx context.Context, e Erasure) (Erased, error) {
 	var erased Erased
 	var errs []error
 	var unreadable journal.Skipped
+	var owned []journal.Row
+	erase := func(row journal.Row) {
+		if err := a.session(row.Session.ID).abortAndErase(ctx, row); err != nil {
+			errs = append(errs, fmt.Errorf("erasing session %q: %w", row.Session.ID, err))
+		} else {
+			erased.Sessions = append(erased.Sessions, row.Session.ID)
+		}
+	}
 	for row, err := range journal.Find(ctx, a.backend(), journal.Query{Namespace: a.namespace, Principal: e.Principal}) {
-		switch id := row.Session.ID; {
+		switch {
 		case unreadable.Add(err):
 		case err != nil:
 			errs = append(errs, err)
 		case row.Session.Parent.Session != "": // it goes with its parent
 		case row.Principal != e.Principal && !e.Shared:
-			erased.Shared = append(erased.Shared, id)
+			erased.Shared = append(erased.Shared, row.Session.ID)
+		case isOwned(ctx, row):
+			owned = append(owned, row)
 		default:
-			if err := a.session(id).abortAndErase(ctx, row); err != nil {
-				errs = append(errs, fmt.Errorf("erasing session %q: %w", id, err))
-			} else {
-				erased.Sessions = append(erased.Sessions, id)
-			}
+			erase(row)
 		}
 	}
+	// Ending one of these any sooner would give its place to a queued run of the principal's.
+	for _, row := range owned {
+		erase(row)
+	}
+	slices.Sort(erased.Sessions)
 	// These come last, since the runs could still write to them.
 	errs = append(errs, unreadable.Err(), journal.Forget(ctx, a.backend(), a.namespace, e.Principal))
 	if scrubber, ok := a.backend().(store.Scrubber); ok {
 		errs = append(errs, scrubber.Scrub(ctx))
 	}
 	return erased, errors.Join(errs...)
+}
+
+// isOwned reports whether a live process is known to be driving the session.
+func isOwned(ctx context.Context, row journal.Row) bool {
+	if !row.Run.Phase.Active() {
+		return false
+	}
+	leased, _, _ := journal.Leased(ctx, row.Journal.Backend, []store.Ref{row.Journal.Ref}) // erasing it meets a failure again
+	return leased[0]
 }
 
 // abortAndErase makes a live owner let go of the session. It need not wait for the

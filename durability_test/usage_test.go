@@ -230,3 +230,24 @@ func TestErasingLeavesNoTraceInTheFilesOfAStoreInUse(t *testing.T) {
 		equal(t, "whether bob is in the files", bob, true)
 	})
 }
+
+func TestErasingStartsNoneOfThePrincipalsQueuedRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, agent := t.Context(), office(t, inmem.New(), pawl.MaxRuns(1))
+		for _, run := range [][2]string{{"a", "hang"}, {"b", "hi"}, {"c", "hi"}} {
+			must(agent.Session(run[0]).Submit(ctx, pawl.Input{Text: run[1], Principal: "ann"}))
+			synctest.Wait()
+		}
+		equal(t, "erased", must(agent.ErasePrincipal(ctx, pawl.Erasure{Principal: "ann"})).Sessions, []string{"a", "b", "c"})
+		equal(t, "the calls that ended", calls(t, agent, pawl.UsageQuery{}), "")
+	})
+}
+
+func TestErasingInAMistypedStoreCreatesNone(t *testing.T) {
+	for _, kind := range []string{"", "sqlite:"} {
+		dir := t.TempDir()
+		backend := teststore.Store{Location: kind + filepath.Join(dir, "typo")}.Open(t)
+		must(newAgent(t, backend, nil).ErasePrincipal(t.Context(), pawl.Erasure{Principal: "ann"}))
+		equal(t, "files", len(must(os.ReadDir(dir))), 0)
+	}
+}

@@ -40,6 +40,9 @@ If it is cut short, run it again.`,
 			if err != nil && len(erased.Sessions) == 0 {
 				return err
 			}
+			if len(erased.Sessions)+len(erased.Shared) == 0 {
+				a.notef("No session has an input from %q. If one should, check the name, --store and --namespace.", e.Principal)
+			}
 			result := map[string]any{"principal": e.Principal, "sessions": append([]string{}, erased.Sessions...), "shared": append([]string{}, erased.Shared...)}
 			return cmp.Or(a.print(result, "erased %s, with %s", e.Principal, report.Count(len(erased.Sessions), "session")), err)
 		}),

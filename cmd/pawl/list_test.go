@@ -25,6 +25,8 @@ func TestFiltersTotalsAndErasure(t *testing.T) {
 	u.pawl(0, "sessions", "--agent=other").said("No session matches")
 	u.pawl(2, "sessions", "--phase=done").said("settled")
 	u.pawl(2, "usage", "--since=May").said("2026-12-01")
+	u.pawl(0, "usage", "--until=2001-01-01").said("No spending matches")
+	u.pawl(0, "erase", "bob", "--namespace=other").said(`No session has an input from "bob"`)
 
 	u.pawl(0, "erase", "bob").said("pawl erase --shared bob")
 	u.pawl(0, "delete", "c", "--keep-usage")

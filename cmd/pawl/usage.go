@@ -43,7 +43,11 @@ sub-agents and revised runs too. Days are in UTC, and ~ marks an estimate.`,
 				}
 			}
 			heading := []string{strings.ToUpper(string(q.By)), "INPUT", "CACHED", "OUTPUT", "COST"}
-			return printList(a, items, "Nothing has been spent.", heading, func(t pawl.Total) (any, []string) {
+			none := "Nothing has been spent."
+			if q.Principal+since+until != "" {
+				none = "No spending matches."
+			}
+			return printList(a, items, none, heading, func(t pawl.Total) (any, []string) {
 				u := t.Usage
 				return t, []string{cmp.Or(t.Key, "(none)"), u.Input.String(), u.CacheRead.String(), u.Output.String(), costsOf(t)}
 			})

@@ -36,10 +36,9 @@ func Archive(ctx context.Context, backend store.Backend, namespace string, charg
 	return nil
 }
 
-// anonymise makes a principal's archived charges those of no principal, and leaves
+// anonymise makes the charges in a principal's archive those of no principal, and leaves
 // nothing that names the principal. It can be repeated.
-func anonymise(ctx context.Context, backend store.Backend, namespace, principal string) error {
-	j := archive(backend, namespace, principal)
+func (j Journal) anonymise(ctx context.Context) error {
 	lease, err := j.Lock(ctx)
 	if err != nil {
 		return err
@@ -49,10 +48,10 @@ func anonymise(ctx context.Context, backend store.Backend, namespace, principal 
 		charges[i].Principal = ""
 	}
 	if err == nil {
-		err = Archive(ctx, backend, namespace, charges)
+		err = Archive(ctx, j.Backend, j.Ref.Namespace, charges)
 	}
 	if err == nil {
-		err = backend.Delete(ctx, lease)
+		err = j.Backend.Delete(ctx, lease)
 	}
 	if err != nil {
 		j.Release(ctx, lease)
@@ -66,10 +65,17 @@ func Memory(backend store.Backend, namespace, principal string) Journal {
 }
 
 // Forget removes all that is kept of a principal outside sessions. It can be repeated.
+// If there is nothing, it takes no lease, which would create or migrate the store.
 func Forget(ctx context.Context, backend store.Backend, namespace, principal string) error {
+	remove := func(j Journal, how func(Journal, context.Context) error) error {
+		if floor, err := j.Floor(ctx); floor.Seq == 0 && err == nil {
+			return nil
+		}
+		return how(j, ctx)
+	}
 	return errors.Join(
-		Memory(backend, namespace, principal).Delete(ctx),
-		settings(backend, namespace, principal).Delete(ctx),
-		anonymise(ctx, backend, namespace, principal),
+		remove(Memory(backend, namespace, principal), Journal.Delete),
+		remove(settings(backend, namespace, principal), Journal.Delete),
+		remove(archive(backend, namespace, principal), Journal.anonymise),
 	)
 }

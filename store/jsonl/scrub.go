@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 
+	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/internal/btree"
 	"github.com/pawl/pawl/store/internal/filelock"
 )
@@ -14,6 +15,10 @@ import (
 // Scrub implements [store.Scrubber]. It replaces the log and the index, which name
 // deleted journals. A store that has neither is left without them.
 func (b *backend) Scrub(ctx context.Context) error {
+	// Only a store of this format has those files, and any other is left as it is.
+	if identity, err := readLine(store.Ref{}, b.private(identityFile)); errors.Is(err, fs.ErrNotExist) || err == nil && identity.Format < store.Format {
+		return nil
+	}
 	if err := b.create(ctx); err != nil {
 		return describe("write to", b.dir, err)
 	}
