@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 )
@@ -123,9 +124,15 @@ func end(b []byte, closer byte) []byte {
 	return append(b, closer)
 }
 
+// longString is the length past which room is made for a string and its escapes at once.
+const longString = 4 << 10
+
 // AppendString appends s as a JSON string from which every byte can be had back.
 func AppendString(b []byte, s string) []byte {
 	const hex = "0123456789abcdef"
+	if len(s) > longString {
+		b = slices.Grow(b, len(s)+len(s)/8) // growing by steps would copy it five times over
+	}
 	b = append(b, '"')
 	start := 0
 	for i := 0; i < len(s); {

@@ -367,3 +367,23 @@ func TestAnyNameIsOneSafeFileName(t *testing.T) {
 		}
 	})
 }
+
+func TestALongLineIsHeldOnce(t *testing.T) {
+	dir := t.TempDir()
+	want := extend(t, open(t, dir), 2, 1<<20)
+	src := must(openSource(chat, (&backend{dir: dir}).journalPath(chat)))
+	defer src.close()
+	var before, after runtime.MemStats
+	var seq int64
+	runtime.ReadMemStats(&before)
+	for l, err := range src.lines(position{}) {
+		check(err)
+		if seq++; !bytes.Equal(l.Records[1].Value, want[seq-1].Records[1].Value) {
+			t.Errorf("commit %d came back changed", seq)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; seq != 2 || used > 3<<20 {
+		t.Errorf("reading %d lines of 1 MiB allocated %d bytes", seq, used)
+	}
+}

@@ -70,7 +70,7 @@ func (s *source) lines(from position) iter.Seq2[found, error] {
 		left := s.size - from.Offset
 		reader := bufio.NewReaderSize(io.NewSectionReader(s.file, from.Offset, left), int(min(left+1, 32<<10)))
 		for at := from; at.Offset < s.size; at.Newlines++ {
-			raw, err := readRaw(reader)
+			raw, err := s.readRaw(reader, at.Offset)
 			if err != nil {
 				yield(found{}, err)
 				return
@@ -88,14 +88,19 @@ func (s *source) lines(from position) iter.Seq2[found, error] {
 	}
 }
 
-// readRaw reads through the next newline, however far away, or to the end.
-func readRaw(reader *bufio.Reader) ([]byte, error) {
+// readRaw reads through the next newline, however far away, or to the end. A line
+// that the reader cannot hold is measured and then read again, so that it is held once.
+func (s *source) readRaw(reader *bufio.Reader, offset int64) ([]byte, error) {
 	raw, err := reader.ReadSlice('\n')
-	if errors.Is(err, bufio.ErrBufferFull) {
-		raw = bytes.Clone(raw)
-		var rest []byte
-		rest, err = reader.ReadBytes('\n')
-		raw = append(raw, rest...)
+	size := len(raw)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		raw, err = reader.ReadSlice('\n')
+		size += len(raw)
+	}
+	if size > len(raw) && (err == nil || errors.Is(err, io.EOF)) {
+		raw = make([]byte, size)
+		size, err = s.file.ReadAt(raw, offset)
+		raw = raw[:size]
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil

@@ -51,7 +51,7 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 		listed, sums = append(listed, r.Listed), append(sums, tables.Checksum(r, commit.Seq))
 	}
 	consumed := slices.DeleteFunc(slices.Clone(req.Consumes), func(id string) bool { return !contract.ValidMailID(id) })
-	args := tables.Args(req.Lease.Ref, req.Lease.Epoch, b.ttl.Seconds(), commit.Seq, commit.ID, text, keys, values, listed, sums, deleted, consumed)
+	args := tables.Args(req.Lease.Ref, req.Lease.Epoch, b.ttl.Seconds(), commit.Seq, commit.ID, string(text), keys, values, listed, sums, deleted, consumed)
 	done := false
 	err = b.db.allowing(timeToSend(2*len(text))).run(ctx, "append to", func(ctx context.Context, conn *pgx.Conn) error {
 		tag, err := conn.Exec(ctx, appendCommit, args...)

@@ -129,3 +129,19 @@ func TestAWriteThatGivesUpWaitingIsNeverMade(t *testing.T) {
 	check(<-patient)
 	check(b.Release(t.Context(), store.ReleaseRequest{Lease: lease}))
 }
+
+func TestLinesAndValuesAreStoredAsText(t *testing.T) {
+	db := must(sql.Open("sqlite", filepath.Join(t.TempDir(), "app.db")))
+	defer db.Close()
+	b := must(sqlite.New(t.Context(), db))
+	defer b.Close()
+	lease := must(b.Acquire(t.Context(), store.AcquireRequest{Ref: chat}))
+	for seq := range int64(2) { // the second replaces the record
+		check(add(t, b, lease, seq+1))
+		var line, value string
+		check(db.QueryRow(`SELECT typeof(line), typeof(value) FROM pawl_commits, pawl_records`).Scan(&line, &value))
+		if line != "text" || value != "text" {
+			t.Errorf("the line is %s and the value %s", line, value)
+		}
+	}
+}

@@ -24,10 +24,11 @@ const (
 		VALUES (1 + max((SELECT coalesce(max(id), 0) FROM pawl_journals), (SELECT CAST(coalesce(max(journal), 0) AS INTEGER) FROM pawl_commits)), $1, $2)
 		RETURNING id`
 
-	insertCommit = `INSERT INTO pawl_commits (journal, seq, id, line) VALUES ($1, $2, $3, $4)`
+	// The casts save making a string of what may be many megabytes.
+	insertCommit = `INSERT INTO pawl_commits (journal, seq, id, line) VALUES ($1, $2, $3, CAST($4 AS TEXT))`
 	insertMail   = `INSERT INTO pawl_mail (namespace, name, id, line) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
-	putRecord    = `INSERT INTO pawl_records (journal, key, seq, crc, namespace, name, value) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = $7`
+	putRecord    = `INSERT INTO pawl_records (journal, key, seq, crc, namespace, name, value) VALUES ($1, $2, $3, $4, $5, $6, CAST($7 AS TEXT))
+		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = excluded.value`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
 	// numbered leaves out a row that damage has given text, which is greater than any number.
@@ -95,7 +96,7 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 			if r.Listed {
 				namespace, name = []byte(h.ref.Namespace), []byte(h.ref.Name)
 			}
-			t.exec(putRecord, last.journal, r.Key, commit.Seq, tables.Checksum(r, commit.Seq), namespace, name, string(r.Value))
+			t.exec(putRecord, last.journal, r.Key, commit.Seq, tables.Checksum(r, commit.Seq), namespace, name, r.Value)
 		}
 		for _, id := range req.Consumes {
 			t.exec(deleteMail, tables.Args(h.ref, id)...)

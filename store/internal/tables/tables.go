@@ -117,10 +117,10 @@ func Args(ref store.Ref, rest ...any) []any {
 }
 
 // EncodeCommit returns the commit that req appends, and the text of its row.
-func EncodeCommit(req store.AppendRequest) (store.Commit, string, error) {
+func EncodeCommit(req store.AppendRequest) (store.Commit, []byte, error) {
 	c, err := contract.Encode(req)
 	if err != nil {
-		return c, "", err
+		return c, nil, err
 	}
 	text, err := encode(line.Line{Seq: c.Seq, ID: c.ID, Body: c.Body, Records: c.Records})
 	return c, text, err
@@ -131,15 +131,16 @@ func EncodeMail(ref store.Ref, mail store.Mail) (string, error) {
 	if err := contract.CheckMail(ref, mail); err != nil {
 		return "", err
 	}
-	return encode(line.Line{ID: mail.ID, Body: mail.Body})
+	text, err := encode(line.Line{ID: mail.ID, Body: mail.Body})
+	return string(text), err
 }
 
-func encode(l line.Line) (string, error) {
+func encode(l line.Line) ([]byte, error) {
 	text, err := l.Encode()
 	if err != nil {
-		return "", fmt.Errorf("store: %w", err)
+		return nil, fmt.Errorf("store: %w", err)
 	}
-	return string(text[:len(text)-1]), nil
+	return text[:len(text)-1], nil
 }
 
 // Checksum covers all that a read returns of a record, if seq wrote it.
