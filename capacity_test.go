@@ -397,3 +397,17 @@ func TestARunThatWaitsCanBeDeletedByAnotherProcess(t *testing.T) {
 		ok(t, errors.Join(agent.Close(t.Context()), other.Close(t.Context())))
 	})
 }
+
+func TestAPlaceIsLentThroughAnotherAgent(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		var front, back *pawl.Agent
+		out := tool.New("out", "", func(ctx context.Context, _ struct{}) (string, error) { return back.Text(ctx, "use in") })
+		in := tool.New("in", "", func(ctx context.Context, _ struct{}) (string, error) { return front.Text(ctx, "hi") })
+		front = pawl.New(echo(), pawl.Store(backend), pawl.MaxRuns(1), pawl.Tools(out))
+		back = pawl.New(echo(), pawl.Tools(in))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		equal(t, must(front.Text(ctx, "use out"))(t), "re re re hi")
+		ok(t, errors.Join(front.Close(t.Context()), back.Close(t.Context())))
+	})
+}

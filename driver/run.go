@@ -48,7 +48,7 @@ func (s *Session) runContext() context.Context {
 	origin := held.run.origin
 	switch {
 	case held.run.id != id:
-		origin = fair.WithNamespace(context.WithValue(held.takeOrigin(id), inRun{}, s.loop), s.journal.Ref.Namespace)
+		origin = fair.WithNamespace(context.WithValue(held.takeOrigin(id), inRun{s.loop}, true), s.journal.Ref.Namespace)
 		held.run.end(s.machine.Committed.Run())
 	case held.run.agent != held.agent && s.machine.Latest.Run().Work.Next == "":
 		// A transfer ends a stretch only once the next agent's model is known.

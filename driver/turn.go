@@ -111,14 +111,15 @@ func (s *Session) takeTurn(ctx context.Context, named bool) {
 	}
 }
 
-// inRun marks the context of a run's work. Its value is the loop.
-type inRun struct{}
+// inRun marks the context of the work of a loop's run. A run of another loop that is
+// given the context keeps the mark.
+type inRun struct{ loop *Loop }
 
 // lend lets the session use the place of a run that waits for it, if ctx is such a
 // run's. Otherwise runs whose tools wait for other runs could hold every place for
 // ever. It reports whether it did, and the caller then calls [Session.endLoan].
 func (s *Session) lend(ctx context.Context) bool {
-	if ctx.Value(inRun{}) != s.loop {
+	if ctx.Value(inRun{s.loop}) == nil {
 		return false
 	}
 	s.mu.Lock()
