@@ -85,7 +85,7 @@ func TestAFullQueueIs429(t *testing.T) {
 		d.want(202, "", "POST /v1/sessions/s/runs", textOf(7_000_000))
 	}
 	d.want(429, "the limit is 67108864", "POST /v1/sessions/s/runs", textOf(7_000_000))
-	d.want(429, `"code":"busy"`, "POST /v1/sessions/s/runs", textOf(7_000_000))
+	d.want(429, `"kind":"busy"`, "POST /v1/sessions/s/runs", textOf(7_000_000))
 	d.want(202, "", "POST /v1/sessions/s/runs", textOf(10))
 	d.want(409, "busy", "POST /v1/sessions/s/runs", `{"text":"Hi.","busy":"reject"}`)
 	d.want(202, "", "POST /v1/sessions/s/runs/"+run+"/abort", `{"withdraw":true,"reason":"too slow"}`)
