@@ -26,12 +26,18 @@ type Decision struct {
 	Text   string // the answer, or the reason
 	By     string // the principal who decides
 
+	// Input, on an approval, is the JSON arguments to run instead. They are validated
+	// and shown to the [BeforeTool] hooks, and the model is told of the change.
+	Input string
+
 	// Mode, on an approval, loosens the mode for the rest of the run. It lets
 	// only those calls run that By may decide; see [MayDecide].
 	Mode snapshot.Mode
 }
 
-// Decide settles a held call, and returns its run once the decision is durable.
+// Decide settles a held call, and returns its run once the decision is durable. For a
+// detached call that is the run of its [Session.Outcome].
+//
 // One that does not apply changes nothing, and fails as effect.Unknown,
 // effect.Decided, effect.Expired or effect.Forbidden. An agent with a model cannot
 // decide the calls of another agent's run, and fails with [ErrStranded].
@@ -46,7 +52,7 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 	}
 
 	// A dry run keeps a decision that cannot apply from waking the session.
-	sig := signal.Decide{At: now(), Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Mode: d.Mode}
+	sig := signal.Decide{At: now(), Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Input: d.Input, Mode: d.Mode}
 	_, effects := fsm.Step(snap, sig)
 	for _, e := range effects {
 		if r, ok := e.(effect.Reject); ok {
@@ -58,6 +64,9 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 	}
 	if err := s.send(ctx, sig); err != nil {
 		return nil, s.explain(ctx, d.Call, err)
+	}
+	if x, detached := snap.DetachedCall(d.Call); detached {
+		return s.Run(x.Outcome), nil
 	}
 	return s.Run(snap.Session().Run), nil
 }
@@ -80,7 +89,7 @@ func (s *Session) explain(ctx context.Context, id string, err error) error {
 		}
 	}
 	switch hold := call.Hold; {
-	case hold.Kind == "" || hold.Kind == snapshot.HoldChild || hold.State == snapshot.HoldPending:
+	case !hold.Kind.ForPerson() || hold.State == snapshot.HoldPending:
 		return err
 	case hold.State == snapshot.HoldExpired:
 		return reject(effect.Expired, "the wait for a decision on call %s has expired", id)

@@ -2,7 +2,9 @@ package pawl
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/agent"
@@ -32,6 +34,10 @@ type Input struct {
 	// Busy says what to do if a run is under way. By default the input queues.
 	Busy snapshot.BusyPolicy
 
+	// NotBefore, if set, has the input join the queue only then; see [Agent.Serve]. It
+	// can be withdrawn until it starts.
+	NotBefore time.Time
+
 	// Principal says who is asking. Tools and hooks see it and the Attributes;
 	// the model sees neither. Metadata is kept on the input's turn.
 	Principal  string
@@ -53,6 +59,26 @@ func (s *Session) Submit(ctx context.Context, input Input) (*Run, error) {
 	return s.submit(ctx, input, nil)
 }
 
+// Invoke is Submit for a run that calls one of the agent's tools and no model, with the
+// arguments as JSON. The call meets the same hooks and approvals as a model's would. Its
+// result is the run's reply, and if it does not succeed, the run faults as
+// [snapshot.ToolFailed]. The input says who asks and how, and has no content.
+func (s *Session) Invoke(ctx context.Context, tool string, arguments any, input Input) (*Run, error) {
+	text, err := json.Marshal(arguments)
+	switch {
+	case err != nil:
+		return nil, reject(effect.Invalid, "the arguments are not JSON: %v", err)
+	case tool == "" || input.Text != "" || len(input.Files)+len(input.Turns) > 0:
+		return nil, reject(effect.Invalid, "Invoke takes the name of a tool, and an input without text, files or turns")
+	case string(text) == "null":
+		text = []byte("{}")
+	}
+	input.Text = string(text)
+	sig := s.submission(input)
+	sig.Invoke = tool
+	return s.prepare(ctx, input.Agent, &sig, nil)
+}
+
 // Compact starts a run that only summarises the session's old turns. It queues
 // like any input, and has the agent, principal and attributes of the latest run.
 func (s *Session) Compact(ctx context.Context) (*Run, error) {
@@ -66,23 +92,28 @@ func (s *Session) Compact(ctx context.Context) (*Run, error) {
 
 // submit is Submit that lets adjust change the signal, once it has its config.
 func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.Submit)) (*Run, error) {
+	sig := s.submission(input)
+	return s.prepare(ctx, input.Agent, &sig, adjust)
+}
+
+// prepare gives a submit the config of an agent, screens it and starts it.
+func (s *Session) prepare(ctx context.Context, agent string, sig *signal.Submit, adjust func(*signal.Submit)) (*Run, error) {
 	if s.invalid != nil {
 		return nil, s.invalid
 	}
-	sig := s.submission(input)
-	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, &sig, nil)
+	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, agent, sig, nil)
 	if err == nil {
-		err = definition.ScreenSubmit(ctx, s.agent.namespace, &sig)
+		err = definition.ScreenSubmit(ctx, s.agent.namespace, sig)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if adjust != nil {
-		adjusted := sig // only this one escapes
+		adjusted := *sig // only this one escapes
 		adjust(&adjusted)
-		sig = adjusted
+		*sig = adjusted
 	}
-	return s.start(ctx, definition, sig.Run, sig)
+	return s.start(ctx, definition, sig.Run, *sig)
 }
 
 // submission returns the signal for an input, without a config.
@@ -94,6 +125,9 @@ func (s *Session) submission(input Input) signal.Submit {
 	}
 	if input.Text != "" {
 		sig.Blocks = sig.Blocks.Append(snapshot.Text(input.Text))
+	}
+	if !input.NotBefore.IsZero() {
+		sig.NotBefore = snapshot.TimeOf(input.NotBefore)
 	}
 	if input.Expect != nil {
 		sig.Expect = signal.Expect{Set: true, Version: *input.Expect}

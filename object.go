@@ -3,18 +3,14 @@ package pawl
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"strings"
 
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/schema"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
-
-const outputRepairs = 2
 
 // Object runs an input whose final reply must be a T, and returns that. The
 // schema is inferred as for a tool's arguments, and goes to the provider's own
@@ -24,11 +20,12 @@ const outputRepairs = 2
 // Its errors are those of [Run.Wait], and [ErrIncomplete]. If ctx ends, it aborts
 // the run. For a run that should outlive its caller, use [SubmitObject].
 func Object[T any](ctx context.Context, s *Session, input Input) (value T, err error) {
-	out, err := outputOf[T]()
+	out, err := schema.OutputOf[T]()
 	if err != nil {
 		return value, err
 	}
-	return out.read(s.complete(ctx, input, out.ask))
+	result, err := s.complete(ctx, input, asking(out))
+	return objectIn(out, result, err)
 }
 
 // StreamObject is [Object] that yields the T again each time that it has grown. Strings
@@ -39,14 +36,14 @@ func Object[T any](ctx context.Context, s *Session, input Input) (value T, err e
 // last thing yielded is an error. Leaving the loop early aborts the run.
 func StreamObject[T any](ctx context.Context, s *Session, input Input) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		out, err := outputOf[T]()
+		out, err := schema.OutputOf[T]()
 		if err != nil {
 			yield(*new(T), err)
 			return
 		}
 		var run *Run
 		submit := func() (_ *Run, err error) {
-			run, err = s.submitOrAbort(ctx, input, out.ask)
+			run, err = s.submitOrAbort(ctx, input, asking(out))
 			return run, err
 		}
 		var reply growingReply
@@ -56,12 +53,13 @@ func StreamObject[T any](ctx context.Context, s *Session, input Input) iter.Seq2
 				return
 			}
 			if reply.add(event) {
-				if value, err := out.decode(reply.closed, schema.DecodePartial); err == nil && !yield(value, nil) {
+				if value, err := out.ReadPartial(reply.closed); err == nil && !yield(value, nil) {
 					return
 				}
 			}
 		}
-		yield(out.read(run.Result(context.WithoutCancel(ctx))))
+		result, err := run.Result(context.WithoutCancel(ctx))
+		yield(objectIn(out, result, err))
 	}
 }
 
@@ -98,21 +96,22 @@ func (r *growingReply) add(event effect.Event) bool {
 // in [Object]. The run goes on if ctx ends, and is resumed after a shutdown. With
 // an [Input.Key], a caller that comes back gets the same run again.
 func SubmitObject[T any](ctx context.Context, s *Session, input Input) (*Run, error) {
-	out, err := outputOf[T]()
+	out, err := schema.OutputOf[T]()
 	if err != nil {
 		return nil, err
 	}
-	return s.submit(ctx, input, out.ask)
+	return s.submit(ctx, input, asking(out))
 }
 
 // WaitObject waits for a run of [SubmitObject], in any process, and returns its T.
 // Its errors are those of [Object], but ending ctx ends only the wait.
 func WaitObject[T any](ctx context.Context, run *Run) (value T, err error) {
-	out, err := outputOf[T]()
+	out, err := schema.OutputOf[T]()
 	if err != nil {
 		return value, err
 	}
-	return out.read(run.Wait(ctx))
+	result, err := run.Wait(ctx)
+	return objectIn(out, result, err)
 }
 
 // SubmitSchema is [SubmitObject] for a JSON Schema that is known only at run time, and
@@ -130,7 +129,7 @@ func (s *Session) SubmitSchema(ctx context.Context, input Input, jsonSchema stri
 	case input.Busy == snapshot.BusyInject:
 		return nil, effect.Reject{Code: effect.Invalid, Message: "an input with a schema needs a run of its own, so it cannot be injected"}
 	}
-	run, err := s.submit(ctx, input, output[json.RawMessage]{shape: shape}.ask)
+	run, err := s.submit(ctx, input, asking(schema.Output[json.RawMessage]{Shape: shape}))
 	if err != nil || input.Key == "" {
 		return run, err
 	}
@@ -149,7 +148,7 @@ func (s *Session) SubmitSchema(ctx context.Context, input Input, jsonSchema stri
 // model has finished. Otherwise it returns nil. It does not wait.
 func (r *Run) Value(ctx context.Context) (json.RawMessage, error) {
 	result, err := r.Result(ctx)
-	value := json.RawMessage(strings.TrimSpace(agent.Unfenced(result.Text())))
+	value := json.RawMessage(strings.TrimSpace(schema.Unfenced(result.Text())))
 	if err != nil || result.Run.Reason != snapshot.ReasonStop || !json.Valid(value) {
 		return nil, err
 	}
@@ -160,47 +159,18 @@ func (r *Run) Value(ctx context.Context) (json.RawMessage, error) {
 	return value, nil
 }
 
-// An output is the shape of a reply that holds a T.
-type output[T any] struct {
-	shape   *schema.Schema
-	wrapped bool // providers want an object at the top, and a T is none
+// asking returns what makes a submit ask for a reply of a shape.
+func asking[T any](out schema.Output[T]) func(*signal.Submit) {
+	return func(sig *signal.Submit) { sig.Config.Output = out.Asked() }
 }
 
-type wrapper[T any] struct {
-	Value T `json:"value"`
-}
-
-func outputOf[T any]() (out output[T], err error) {
-	if out.shape, err = schema.For[T](); err != nil {
-		return out, fmt.Errorf("%T has no JSON Schema: %w", *new(T), err)
-	}
-	if out.wrapped = !out.shape.IsObject(); out.wrapped {
-		out.shape, err = schema.For[wrapper[T]]()
-	}
-	return out, err
-}
-
-func (o output[T]) ask(sig *signal.Submit) {
-	sig.Config.Output = snapshot.Output{Name: "output", Schema: o.shape.String(), Repairs: outputRepairs}
-}
-
-// read returns the T in the result of a wait.
-func (o output[T]) read(result Result, err error) (T, error) {
+// objectIn returns the T in the result of a wait.
+func objectIn[T any](out schema.Output[T], result Result, err error) (T, error) {
 	if err == nil {
 		err = result.incomplete()
 	}
 	if err != nil {
 		return *new(T), err
 	}
-	return o.decode(agent.Unfenced(result.Text()), o.shape.Decode)
-}
-
-func (o output[T]) decode(text string, decode func(string, any) error) (T, error) {
-	var w wrapper[T]
-	var into any = &w.Value
-	if o.wrapped {
-		into = &w
-	}
-	err := decode(text, into)
-	return w.Value, err
+	return out.Read(result.Text())
 }

@@ -129,7 +129,7 @@ func MayDecide(allow func(context.Context, Pending, Decision) error) Option {
 		}
 		s.MayDecide = func(ctx context.Context, ref store.Ref, call snapshot.Call, d signal.Decide) error {
 			return allow(ctx, Pending{Namespace: ref.Namespace, Session: ref.Name, Call: call},
-				Decision{Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Mode: d.Mode})
+				Decision{Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Input: d.Input, Mode: d.Mode})
 		}
 	})
 }

@@ -57,7 +57,8 @@ type Agent struct {
 
 // New returns an agent. Without a [Store] its sessions last as long as the
 // process. With a nil model, and no [NamedAgent] or [Resolve], it can read sessions
-// and record decisions, and leaves the work to an agent that has one.
+// and record decisions, and leaves the work to an agent that has one, but for a tool
+// of its own that a session invokes.
 func New(model driver.Model, opts ...Option) *Agent {
 	return &Agent{host: agent.NewHost(agent.NewSpec(model, agent.Options(opts)))}
 }
@@ -80,7 +81,8 @@ func (a *Agent) Options() Option { return Option(a.host.Options()) }
 func (a *Agent) backend() store.Backend { return a.host.Backend }
 
 // Serve picks up, in every namespace, the runs that a crash or a shutdown left,
-// unread mail, and timers that are due, such as an approval's expiry. A service
+// unread mail, and timers that are due, such as an approval's expiry, a step's sleep
+// or an input's start time. A service
 // with a durable store calls it once, in a goroutine. It returns when ctx ends
 // or the agent is closed.
 //

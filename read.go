@@ -118,10 +118,13 @@ func (s *Session) Checkpoints(ctx context.Context, before string) iter.Seq2[snap
 type CallRecord struct {
 	Call snapshot.Call
 	Late *snapshot.LateResult // what the tool returned after its run had ended, if anything
+
+	Steps []snapshot.CallStep // that its tool has taken
 }
 
 // Call reads the record of any of the session's calls: who approved it and
-// when, its times, and its result.
+// when, its times, and its result. For a detached call that is how it really stands,
+// and not its receipt.
 func (s *Session) Call(ctx context.Context, id string) (record CallRecord, err error) {
 	if s.invalid != nil {
 		return record, s.invalid
@@ -133,6 +136,12 @@ func (s *Session) Call(ctx context.Context, id string) (record CallRecord, err e
 	}
 	if err != nil {
 		return record, err
+	}
+	for step, err := range s.journal.Steps(ctx, id) {
+		if err != nil {
+			return record, err
+		}
+		record.Steps = append(record.Steps, step)
 	}
 	late, found, err := s.journal.Late(ctx, id)
 	if found {

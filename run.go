@@ -3,10 +3,11 @@ package pawl
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -52,7 +53,8 @@ func (r Result) reason() string { return strings.TrimSpace(string(r.Run.Reason) 
 // nobody is driving a run that this agent cannot. Ending ctx ends the wait and not
 // the run.
 //
-// By the time that Wait returns, subscribers have had the run's events.
+// Wait goes on through a step's sleep or its wait for the outside, and until an input's
+// start time. It serves those timers itself. By the time that it returns, subscribers have had the run's events.
 func (r *Run) Wait(ctx context.Context) (Result, error) {
 	s := r.session
 	if s.invalid != nil {
@@ -69,11 +71,11 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 				return result, err
 			}
 		}
-		switch phase := result.Run.Phase; {
+		switch phase, pending := result.Run.Phase, owner.Blocking(snap, result.Run.ID); {
 		case phase == snapshot.Settled || phase == snapshot.Faulted:
 			return result, result.Run.Err()
-		case snap.Held():
-			result.Pending = slices.Collect(snap.Pending())
+		case len(pending) > 0 || snap.Held() && snap.Session().Parent.Session != "":
+			result.Pending = pending
 			return result, fmt.Errorf("%w, in session %s", ErrHeld, s.ID())
 		case result.Run.ID == id:
 			// The store is ahead of the snapshot, or about to be.
@@ -127,6 +129,8 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 	switch {
 	case err != nil:
 		return Result{}, err
+	case !known && strings.HasPrefix(r.id, fsm.OutcomePrefix):
+		return result, r.awaited(ctx)
 	case !known || input.State == snapshot.InputStarted && !r.exists(ctx):
 		return Result{}, fmt.Errorf("run %.140q of session %q: %w", r.id, s.ID(), ErrNotFound)
 	case input.State == snapshot.InputStarted: // between the two reads
@@ -137,6 +141,18 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 		return result, ErrWithdrawn
 	default:
 		return result, nil
+	}
+}
+
+// awaited returns nil for the outcome of a detached call that is still to come.
+func (r *Run) awaited(ctx context.Context) error {
+	switch x, found, err := r.session.journal.Detached(ctx, strings.TrimPrefix(r.id, fsm.OutcomePrefix)); {
+	case err == nil && !found:
+		return fmt.Errorf("run %.140q of session %q: %w", r.id, r.session.ID(), ErrNotFound)
+	case x.Delivery == snapshot.Dropped:
+		return ErrWithdrawn
+	default:
+		return err
 	}
 }
 

@@ -11,6 +11,7 @@ package dispatch
 import (
 	"context"
 
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -36,6 +37,10 @@ type Request struct {
 	// Progress tells subscribers how the call is going. It may be called from
 	// any goroutine until Run returns.
 	Progress func(text string)
+
+	// Record is set for a tool that has steps, if its host can record them. It steps a
+	// signal.BeginStep or a signal.EndStep, and returns the step's record once that is durable.
+	Record func(ctx context.Context, sig signal.Signal) (snapshot.CallStep, error)
 }
 
 // Key returns an idempotency key: the same each time that this call is run,
@@ -55,6 +60,10 @@ type Response struct {
 	// When the wait ends, the call is run again with Resume and the answer in
 	// the request's Call.Hold. It is stored, so keep it small and free of keys.
 	Resume string
+
+	// Waiting says that the tool can go no further until one of its steps has ended.
+	// The call is then run again.
+	Waiting bool
 
 	// Child describes the session that the call ran as a sub-agent. If it has
 	// held calls, this call is suspended, and run again once one is decided.

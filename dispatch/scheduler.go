@@ -133,7 +133,7 @@ func (j *job) Tool(ctx context.Context) (signal.ToolSettled, error) {
 	res, err := j.scheduler.runner.Run(ctx, Request{
 		Caller: j.call.Caller, Tool: j.call.Tool, Call: j.call.Call, ResultBytes: j.call.ResultBytes, WholeBytes: j.call.WholeBytes, Progress: j.progress,
 	})
-	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child, Load: res.Load}, err
+	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child, Load: res.Load, Waiting: res.Waiting}, err
 }
 
 // Cut implements calls.Job.

@@ -51,6 +51,9 @@ type Claim struct {
 	Snapshot snapshot.Snapshot
 	Input    snapshot.Input // of the run under way, or else of the one that is next
 
+	// Call, if set, says that the claim is for that detached call instead. Input is then its origin.
+	Call string
+
 	Resumed bool // the run was not just submitted to this loop
 	Swept   bool // nobody asked for it by name: [Loop.Serve] found it
 }
@@ -68,7 +71,7 @@ func (l *Loop) resolve(ctx context.Context, claim *Claim) (agent *Agent, err err
 			err = fmt.Errorf("%w: %w", ErrStranded, err)
 		}
 	}()
-	claim.Input, _ = owner.NextInput(claim.Snapshot)
+	claim.Input = owner.InputOf(claim.Snapshot, claim.Call)
 	if l.opts.Resolve != nil {
 		return l.opts.Resolve(ctx, *claim)
 	}
@@ -85,7 +88,14 @@ func (l *Loop) ownAgent(claim *Claim) (*Agent, error) {
 		return nil, fmt.Errorf("it belongs to the agent %q", name)
 	}
 	agent := &Agent{Models: o.Models, Tools: o.Tools, Concurrency: o.Concurrency, Check: o.Check, Notes: o.Notes, Observer: o.Observer}
-	_, err := agent.model(owner.NextModel(claim.Snapshot).Name, 0)
+	model := claim.Input.Config.Model
+	switch {
+	case claim.Input.Invoke != "" && o.Tools != nil:
+		return agent, nil
+	case claim.Call == "":
+		model = owner.NextModel(claim.Snapshot)
+	}
+	_, err := agent.model(model.Name, 0)
 	return agent, err
 }
 

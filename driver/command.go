@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/signal"
@@ -154,8 +155,13 @@ func (s *Session) steal(ctx context.Context) (*command, error) {
 	if err != nil {
 		return cmd, err
 	}
-	if _, unfinished := owner.NextInput(snap); unfinished {
-		if _, err := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); err != nil {
+	claim := Claim{Ref: s.journal.Ref, Snapshot: snap}
+	_, unfinished := owner.NextInput(snap)
+	if working := fsm.Working(snap); len(working) > 0 && (!unfinished || snap.Held()) {
+		claim.Call = working[0]
+	}
+	if unfinished || claim.Call != "" {
+		if _, err := s.loop.resolve(ctx, &claim); err != nil {
 			return cmd, owner.StoppedBy(err)
 		}
 	}

@@ -238,7 +238,9 @@ func (s *Session) watchForStranding() {
 	go func() {
 		defer s.asking.Store(false)
 		ctx := s.loop.ctx
-		if _, why := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); why != nil {
+		if _, why := s.loop.resolve(ctx, &Claim{Ref: s.journal.Ref, Snapshot: snap}); errors.Is(why, owner.ErrRecordsOnly) {
+			return
+		} else if why != nil {
 			granted, err := s.journal.Backend.Acquire(ctx, store.AcquireRequest{Ref: s.journal.Ref})
 			if err == nil && s.release(granted, true) == nil {
 				s.announceIfStill(granted.Seq, why)

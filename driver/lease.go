@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -108,7 +109,8 @@ func (s *Session) release(granted store.Lease, force bool) error {
 func (s *Session) endLease(end *owner.Ending) {
 	l, held, snap := s.loop, s.lease, s.machine.Committed
 	_, unfinished := owner.NextInput(snap)
-	session := snap.Session()
+	session, working := snap.Session(), len(fsm.Working(snap)) > 0
+	working = working || unfinished && !snap.Held()
 	switch {
 	case end.Stopped != nil:
 		if !errors.Is(end.Stopped, ErrClosed) && !errors.Is(end.Stopped, context.Canceled) {
@@ -119,15 +121,15 @@ func (s *Session) endLease(end *owner.Ending) {
 		held.turn = l.places.park(s.journal.Ref, held, s.machine.Unbegun)
 	case l.opts.Handoff != nil:
 		// A sub-agent's session is driven by its parent's call.
-		if held.wake = session.WakeAt; unfinished && session.Parent.Nesting == 0 {
+		if held.wake = session.WakeAt; (unfinished || working || held.wake != 0) && session.Parent.Nesting == 0 {
 			l.background(func(ctx context.Context) { l.handOff(ctx, s.journal.Ref) })
 		}
 	case end.Stranded != nil:
 		// A loop with no agent leaves all work to others, and its callers wait for them.
-		if held.err = owner.StoppedBy(end.Stranded); !snap.Held() && l.drives() {
+		if held.err = owner.StoppedBy(end.Stranded); working && l.drives() && !errors.Is(end.Stranded, owner.ErrRecordsOnly) {
 			_ = s.announceStop(end.Stranded)
 		}
-	case unfinished && !snap.Held():
+	case working:
 		held.err = s.announceStop(ErrClosed)
 	default:
 		held.wake = session.WakeAt

@@ -84,7 +84,7 @@ func (s *Session) wakeWaiters() {
 	o, snap := &s.outbox, s.machine.Committed
 	o.recheck = false
 	o.waiters = slices.DeleteFunc(o.waiters, func(w *waiter) bool {
-		if left := unfinished(snap, w.run); !w.decided && (!left || s.stopped != nil) {
+		if left := owner.Unfinished(snap, w.run); !w.decided && (!left || s.stopped != nil) {
 			if w.decided, w.snap, w.events = true, snap, o.taken+len(o.events); left {
 				w.err = s.stopped
 			}
@@ -100,7 +100,7 @@ func (s *Session) wakeWaiters() {
 
 // Wait waits until a run is neither under way nor waiting to start, or the
 // session can only wait for a person, and handlers have been told so. It
-// returns the snapshot that shows it. If the run was left unfinished in this
+// returns the snapshot that shows it. It serves the session's timers meanwhile. If the run was left unfinished in this
 // process, or nobody is driving it and this loop cannot, the error wraps
 // [ErrStopped].
 func (s *Session) Wait(ctx context.Context, run string) (snapshot.Snapshot, error) {
@@ -143,16 +143,4 @@ func (s *Session) Wait(ctx context.Context, run string) (snapshot.Snapshot, erro
 	default:
 		return s.machine.Committed, owner.StoppedBy(ErrClosed)
 	}
-}
-
-// unfinished reports whether a run can still get anywhere without a person.
-func unfinished(s snapshot.Snapshot, run string) bool {
-	if owner.Held(s) {
-		return false
-	}
-	for range s.WaitingAs(run, "") {
-		return true
-	}
-	id, _ := s.Receiving()
-	return s.Phase().Active() && id == run
 }

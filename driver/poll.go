@@ -103,6 +103,7 @@ func (l *Loop) pollChanges() bool {
 		if !skip {
 			s.pollStore()
 		}
+		s.serveTimer()
 		s.watchForStranding()
 	}
 	return len(watched) > 0

@@ -26,6 +26,7 @@ type Session struct {
 	gate chan struct{}
 
 	asking   atomic.Bool // the loop is finding out whether the run is stranded
+	waking   atomic.Bool // see serveTimer
 	reserved atomic.Bool // see reserve
 
 	// mu guards the rest. It is never held across a call to the store, a model, a

@@ -42,6 +42,14 @@ func (j job) brief() bool {
 	return j.task != nil && (j.task.Kind == owner.Append && j.task.Delay == 0 || j.task.Kind == owner.Resolve && !j.resumed)
 }
 
+// call returns the id of the detached call whose agent a job is to find, if it is.
+func (j job) call() string {
+	if _, detached := j.task.Detached(); detached {
+		return j.task.ID
+	}
+	return ""
+}
+
 // input tells the machine something, and does what the machine then has ready. It
 // returns one job for the caller to perform, and starts a goroutine for each other.
 // The caller must have the outbox delivered.
@@ -148,12 +156,17 @@ func (s *Session) prepare(task *owner.Task) job {
 	j := job{task: task, ctx: s.loop.ctx, lease: held, agent: held.agent, snap: s.machine.Latest}
 	switch task.Kind {
 	case owner.Work, owner.Tool:
-		j.ctx, task.Cancel = context.WithCancel(s.runContext())
+		if agent, detached := task.Detached(); detached {
+			j.agent, _ = agent.Value.(*Agent)
+			j.ctx, task.Cancel = context.WithCancel(context.WithValue(context.Background(), inRun{}, s.loop))
+		} else {
+			j.ctx, task.Cancel = context.WithCancel(s.runContext())
+		}
 	case owner.AbortChild:
 		j.snap = s.machine.Committed
 	case owner.Resolve:
 		held.cancelResolve() // nobody waits for the last one any more
-		if j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.Run }); j.resumed {
+		if j.resumed = !slices.ContainsFunc(held.origins, func(o origin) bool { return o.run == task.ID }); j.resumed {
 			j.ctx, held.stopResolve = context.WithCancel(j.ctx)
 		}
 	default:
@@ -181,7 +194,7 @@ func (s *Session) perform(j job) job {
 	case owner.Resolve:
 		return s.findAgent(j)
 	default: // owner.AbortChild
-		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.Child}).abort(j.ctx, j.snap)
+		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.ID}).abort(j.ctx, j.snap)
 		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })
 	}
 }
@@ -192,12 +205,12 @@ func (s *Session) findAgent(j job) job {
 	} else if !placed {
 		return s.input(func(m *owner.Machine) { m.NoPlace(j.task) })
 	}
-	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Resumed: j.resumed, Swept: j.resumed && j.lease.swept})
+	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Call: j.call(), Resumed: j.resumed, Swept: j.resumed && j.lease.swept})
 	var known owner.Agent
 	if err == nil {
-		known = owner.Agent{Checks: agent.Checks, Concurrency: agent.Concurrency}
+		known = owner.Agent{Checks: agent.Checks, Concurrency: agent.Concurrency, Value: agent}
 	}
-	if err == nil && j.resumed && len(j.snap.Tickets()) > 0 {
+	if err == nil && j.resumed && j.call() == "" && len(j.snap.Tickets()) > 0 {
 		s.loop.log.Info("pawl: taking up a run", "session", s.journal.Ref.Name, "run", j.snap.Session().Run)
 	}
 	return s.input(func(m *owner.Machine) {

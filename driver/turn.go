@@ -63,7 +63,7 @@ func (s *Session) findPlace(j job) (placed bool, err error) {
 		s.unreserve()
 		return true, nil
 	}
-	input, _ := owner.NextInput(j.snap)
+	input := owner.InputOf(j.snap, j.call())
 	party := fair.Party{Namespace: ref.Namespace, Principal: input.Principal}
 	if limits := l.opts.RunsAtOnce; limits != nil {
 		if party.NamespacePlaces, party.PrincipalPlaces, err = limits(j.ctx, party.Namespace, party.Principal); err != nil {
@@ -75,7 +75,8 @@ func (s *Session) findPlace(j job) (placed bool, err error) {
 	if !s.machine.Awaits(j.task) {
 		return false, nil
 	}
-	if placed = j.lease.placed == j.task.Run || l.places.take(ref, j.lease, j.task.Run, party, s.lenders > 0); placed {
+	keeps := j.lease.placed == j.task.ID || j.lease.placed != "" && (j.call() != "" || s.machine.RunsDetached())
+	if placed = keeps || l.places.take(ref, j.lease, j.task.ID, party, s.lenders > 0); placed {
 		s.unreserve()
 	}
 	return placed, nil

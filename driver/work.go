@@ -27,7 +27,7 @@ func (s *Session) answer(j job) signal.Signal {
 	case effect.InvokeModel:
 		return s.invoke(j)
 	case effect.RunTool:
-		return calls.Run(j.ctx, j.task.Effect, &toolCall{s, j})
+		return calls.Run(j.ctx, j.task.Effect, &toolCall{s, j.task, j.agent})
 	case effect.Compact:
 		return s.compact(j)
 	default:
@@ -164,7 +164,8 @@ func (s *Session) check(j job) signal.Signal {
 // A toolCall is a job that runs a tool. It is a calls.Job.
 type toolCall struct {
 	session *Session
-	job
+	task    *owner.Task
+	agent   *Agent
 }
 
 func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
@@ -175,6 +176,9 @@ func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
 	}
 	req := dispatch.Request{Namespace: s.journal.Ref.Namespace, Caller: e.Caller, Tool: e.Tool, Call: e.Call, Progress: c.progress}
 	req.ResultBytes, req.WholeBytes = e.ResultBytes, e.WholeBytes
+	if e.Tool.Steps {
+		req.Record = c.record
+	}
 	var res dispatch.Response
 	if agent.Observer != nil {
 		var observed func(dispatch.Response, error)
@@ -186,7 +190,7 @@ func (c *toolCall) Tool(ctx context.Context) (_ signal.ToolSettled, err error) {
 	if why := err; why != nil && e.Tool.Idempotent && errors.Is(why, ErrStopped) && ctx.Err() == nil {
 		s.tell(func(m *owner.Machine) { m.Unfinished(c.task, why) })
 	}
-	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child, Load: res.Load}, err
+	return signal.ToolSettled{Result: res.Result, Question: res.Question, Resume: res.Resume, Child: res.Child, Load: res.Load, Waiting: res.Waiting}, err
 }
 
 func (c *toolCall) Cut(answer signal.Signal, exited bool) {
@@ -203,6 +207,24 @@ func (c *toolCall) progress(text string) {
 		go s.work(next)
 	}
 	s.deliver()
+}
+
+// record is the Record of a call's request.
+func (c *toolCall) record(ctx context.Context, sig signal.Signal) (snapshot.CallStep, error) {
+	s, done := c.session, make(chan struct{})
+	req := &owner.Request{Signal: sig, Done: func() { close(done) }}
+	s.tell(func(m *owner.Machine) { m.Record(c.task, req) })
+	select {
+	case <-done:
+	case <-ctx.Done():
+		return snapshot.CallStep{}, ctx.Err()
+	}
+	if req.Err != nil {
+		return snapshot.CallStep{}, req.Err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Recorded(c.task, sig)
 }
 
 // sendLate puts on record a result that came after its run had ended, unless the

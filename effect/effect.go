@@ -26,7 +26,8 @@ type InvokeModel struct {
 
 // RunTool asks for a call to be run. Answer with a signal.ToolSettled. A host
 // that can crash first sends signal.ToolStarted, and runs the tool only once
-// that is accepted and persisted.
+// that is accepted and persisted. A detached call, or a step that asks a sub-agent,
+// may still be running when the session's run is over.
 type RunTool struct {
 	Ticket      snapshot.Ticket `json:"ticket,omitzero"`
 	Caller      snapshot.Caller `json:"caller,omitzero"`
@@ -92,7 +93,7 @@ var name = codec.Union(map[string]Effect{
 	"argument_delta": ArgumentDelta{}, "reply_discarded": ReplyDiscarded{},
 	"tool_started": ToolStarted{}, "tool_progress": ToolProgress{}, "tool_finished": ToolFinished{},
 	"held": Held{}, "compacted": Compacted{}, "settled": Settled{}, "faulted": Faulted{},
-	"input_ended": InputEnded{}, "lagged": Lagged{}, "stopped": Stopped{},
+	"input_ended": InputEnded{}, "lagged": Lagged{}, "stopped": Stopped{}, "call_changed": CallChanged{},
 })
 
 // Name returns the effect's "type" in JSON, such as "run_tool".

@@ -55,7 +55,13 @@ type ToolFinished struct {
 	Call snapshot.Call `json:"call,omitzero"`
 }
 
-// Held says that a call waits for a person.
+// CallChanged says that a detached call or a step has come into being or moved on.
+// Neither has a [ToolStarted] or a [ToolFinished] of its own.
+type CallChanged struct {
+	Call snapshot.Call `json:"call,omitzero"`
+}
+
+// Held says that a call waits for a person. If the call is detached, its run does not.
 type Held struct {
 	Call snapshot.Call `json:"call,omitzero"`
 }
@@ -103,6 +109,7 @@ func (ReplyDiscarded) effect() {}
 func (ToolStarted) effect()    {}
 func (ToolProgress) effect()   {}
 func (ToolFinished) effect()   {}
+func (CallChanged) effect()    {}
 func (Held) effect()           {}
 func (Compacted) effect()      {}
 func (Settled) effect()        {}
@@ -119,6 +126,7 @@ func (ReplyDiscarded) event() {}
 func (ToolStarted) event()    {}
 func (ToolProgress) event()   {}
 func (ToolFinished) event()   {}
+func (CallChanged) event()    {}
 func (Held) event()           {}
 func (Compacted) event()      {}
 func (Settled) event()        {}

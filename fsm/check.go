@@ -89,10 +89,10 @@ func (d *draft) judge(call *snapshot.Call, v signal.Verdict, withheld bool) {
 		d.finishCall(call, result(snapshot.OutcomeError, "The arguments were rewritten to something invalid or too large."))
 	case v.Action == signal.ActionHold:
 		call.Input = input
-		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval, Prompt: v.Reason, ByHook: true})
+		d.dispatch(call, snapshot.Hold{Kind: snapshot.HoldApproval, Prompt: v.Reason, ByHook: true}, v.Detach)
 	default:
 		call.Input = input
-		d.release(call, withheld)
+		d.dispatch(call, d.approvalFor(call, withheld), v.Detach)
 	}
 }
 

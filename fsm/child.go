@@ -34,20 +34,21 @@ func (d *draft) childProgress(sig *signal.ChildProgress) {
 	if same && call.Child.Reported == sig.Ticket {
 		return
 	}
-	if d.advanceRun(sig.At); !same {
-		d.run.Work.Recoveries = 0
+	if d.accept(sig.At); !same {
+		d.noteProgress(&call)
 	}
-	if call.Child.Reported == 0 {
+	if d.runChanged = d.runChanged || !call.Detached; call.Child.Reported == 0 {
 		call.Child.Usage = snapshot.List[snapshot.Usage]{} // none of it has been counted
 	}
 	call.Child.Reported = sig.Ticket
-	d.noteChild(&call.Child, sig.Session, usage)
+	d.noteChild(&call, sig.Session, usage)
 	d.putCall(&call)
 }
 
-// noteChild records a child's total. If the total is counted as it grows, the run
-// is charged what it has gained.
-func (d *draft) noteChild(child *snapshot.Child, session string, total snapshot.List[snapshot.Usage]) {
+// noteChild records the total of a call's child. If the total is counted as it grows,
+// what it has gained is charged.
+func (d *draft) noteChild(call *snapshot.Call, session string, total snapshot.List[snapshot.Usage]) {
+	child := &call.Child
 	child.Session = session
 	switch {
 	case child.Reported == 0:
@@ -59,9 +60,18 @@ func (d *draft) noteChild(child *snapshot.Child, session string, total snapshot.
 		}
 		gain, now := growth(before, sane(total.At(0)))
 		if now != before {
-			d.charge(gain, snapshot.Prices{})
+			d.chargeChild(call, gain)
 		}
 		child.Usage = snapshot.ListOf(now)
+	}
+}
+
+// chargeChild adds a child's usage to that of its call's run, or of a detached call.
+func (d *draft) chargeChild(call *snapshot.Call, usage snapshot.Usage) {
+	if call.Detached {
+		d.changeDetached(call.ID, func(x *snapshot.Detached) { x.Usage = x.Usage.Add(sane(usage)) })
+	} else {
+		d.charge(usage, snapshot.Prices{})
 	}
 }
 
@@ -109,14 +119,18 @@ func (d *draft) suspend(call *snapshot.Call, held snapshot.List[snapshot.Call]) 
 	for i := range now {
 		nested := &now[i]
 		nested.ID, nested.Run, nested.Hold.State = call.ID+"."+nested.ID, call.Run, snapshot.HoldPending
+		nested.Detached = call.Detached
 		at := slices.IndexFunc(before, func(c snapshot.Call) bool {
 			return c.ID == nested.ID && c.Hold.Kind == nested.Hold.Kind && c.Hold.AskedAt == nested.Hold.AskedAt
 		})
 		switch {
-		case at < 0:
+		case at < 0 && nested.Hold.Kind != snapshot.HoldSleep:
 			d.do(effect.Held{Call: *nested})
-		case before[at].Hold.State != snapshot.HoldPending:
+		case at >= 0 && before[at].Hold.State != snapshot.HoldPending:
 			nested.Hold, undelivered = before[at].Hold, true // decided while the call ran
+			if before[at].Proposed != "" {
+				nested.Input, nested.Proposed = before[at].Input, before[at].Proposed
+			}
 		}
 		hold.ExpiresAt = earliest(hold.ExpiresAt, max(nested.Hold.ExpiresAt, 0))
 	}
@@ -135,7 +149,7 @@ func (d *draft) decideNested(call *snapshot.Call, sig signal.Decide) {
 		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
 		return
 	}
-	if !d.record(&held[i].Hold, sig) {
+	if !d.record(call, &held[i], sig) {
 		return
 	}
 	call.Child.Held = snapshot.ListOf(held...)

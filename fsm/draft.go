@@ -34,6 +34,8 @@ type draft struct {
 	calls       []snapshot.Call
 	checkpoints []snapshot.Checkpoint
 	whole       []snapshot.WholeResult
+	detached    []snapshot.Detached
+	steps       []snapshot.CallStep
 
 	effects   []effect.Effect
 	checking  bool // this step asks for a check
@@ -129,6 +131,10 @@ func (d *draft) link(turn snapshot.Turn) string {
 
 // putCall records a call's new state.
 func (d *draft) putCall(call *snapshot.Call) {
+	if call.Index == outer {
+		d.putOuter(call)
+		return
+	}
 	if i := call.Index; i >= 0 && i < len(d.calls) && call == &d.calls[i] {
 		return // it was changed in place
 	}
@@ -159,6 +165,8 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	if !d.changed {
 		return d.s, d.effects
 	}
+	d.wakeCalls()
+	d.publishOuter()
 	wakeAt := d.nextWake()
 	wake := wakeAt != 0 && (wakeAt != d.session.WakeAt || wakeAt <= d.session.Now)
 	d.session.WakeAt = wakeAt
@@ -167,6 +175,7 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 		d.runs = append(d.runs, d.run)
 	}
 	facts := snapshot.Facts{Session: d.session, Runs: own(d.runs), Inputs: own(d.inputs), Calls: own(d.calls)}
+	facts.Detached, facts.Steps = own(d.detached), own(d.steps)
 	next := d.s.Apply(facts)
 	facts.Turns, facts.Checkpoints, facts.Whole = own(d.turns), own(d.checkpoints), own(d.whole)
 

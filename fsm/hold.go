@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/pawl/pawl/effect"
@@ -13,27 +12,33 @@ import (
 
 func (d *draft) hold(call *snapshot.Call, h snapshot.Hold) {
 	h.State, h.Prompt = snapshot.HoldPending, clip.Middle(h.Prompt, maxNoteBytes)
-	h.AskedBy, h.AskedAt = d.input.Principal, d.session.Now
-	h.ExpiresAt = cmp.Or(h.ExpiresAt, h.AskedAt.Add(or(d.input.Config.Approval.Expiry, defaultExpiry)))
+	origin := d.origin(call)
+	h.AskedBy, h.AskedAt = origin.Principal, d.session.Now
+	h.ExpiresAt = cmp.Or(h.ExpiresAt, h.AskedAt.Add(or(origin.Config.Approval.Expiry, defaultExpiry)))
 	call.Stage, call.Ticket, call.Hold = snapshot.StageHeld, 0, h
+	if id, ok := callOfStep(call.ID); ok && h.Kind.ForPerson() && call.Input == "" {
+		in, _ := d.find(id)
+		call.Input = in.Input // for the person to decide by
+	}
 	d.putCall(call)
-	if h.Kind != snapshot.HoldChild {
+	if h.Kind.ForPerson() {
 		d.do(effect.Held{Call: *call})
 	}
 }
 
 func (d *draft) decide(sig signal.Decide) {
 	id, _, nested := strings.Cut(sig.Call, ".")
-	calls := d.round()
-	i := slices.IndexFunc(calls, func(c snapshot.Call) bool { return c.ID == id })
-	if i < 0 {
+	call, ok := d.find(id)
+	switch {
+	case !ok:
 		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
 		return
-	}
-	if nested {
-		d.decideNested(&calls[i], sig)
-	} else if call := &calls[i]; d.record(&call.Hold, sig) {
-		d.resolve(call)
+	case call.Detached && sig.Mode != "":
+		d.reject(effect.Invalid, "call %s is detached, so its approval cannot set the mode of a run", sig.Call)
+	case nested:
+		d.decideNested(&call, sig)
+	case d.record(&call, &call, sig):
+		d.resolve(&call)
 	}
 	if d.rejection.Code == "" {
 		d.loosen(sig)
@@ -41,8 +46,10 @@ func (d *draft) decide(sig signal.Decide) {
 	d.endRoundIfDone()
 }
 
-// record writes a decision on a hold, or rejects it.
-func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
+// record writes a decision on a held call, or rejects it. Own is that call, or the one
+// whose sub-agent has it.
+func (d *draft) record(own, held *snapshot.Call, sig signal.Decide) bool {
+	h := &held.Hold
 	state := snapshot.HoldDenied
 	switch {
 	case sig.Choice == signal.Approve && h.Kind == snapshot.HoldApproval, sig.Choice == signal.Rerun && h.Kind == snapshot.HoldIndeterminate:
@@ -57,7 +64,7 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 		state = ""
 	}
 	switch {
-	case h.Kind == "" || h.Kind == snapshot.HoldChild:
+	case !h.Kind.ForPerson():
 		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
 	case h.State == snapshot.HoldExpired || h.State == snapshot.HoldPending && Expired(*h, cmp.Or(sig.At, d.session.Now)):
 		d.reject(effect.Expired, "the wait for a decision on call %s has expired", sig.Call)
@@ -71,13 +78,30 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 		d.reject(effect.Invalid, "call %s needs approval: approve or deny it", sig.Call)
 	case !validMode(sig.Mode):
 		d.reject(effect.Invalid, "unknown mode %q; use manual, accept-edits or auto", sig.Mode)
-	default:
+	case d.edit(own, held, sig):
 		d.accept(sig.At)
 		h.State, h.DecidedBy, h.DecidedAt = state, sig.By, max(cmp.Or(sig.At, d.session.Now), h.AskedAt)
-		h.Text, h.Trace = clip.Middle(sig.Text, d.resultBytes()), keptTrace(sig.Trace)
-		if d.run.Work.Trace != h.Trace {
+		h.Text, h.Trace = clip.Middle(sig.Text, d.resultBytes(own)), keptTrace(sig.Trace)
+		if d.run.Work.Trace != h.Trace && !own.Detached {
 			d.runChanged, d.run.Work.Trace = true, h.Trace
 		}
+	}
+	return d.rejection.Code == ""
+}
+
+// edit gives a held call the arguments of its approval, if that has any, or rejects them.
+func (d *draft) edit(own, held *snapshot.Call, sig signal.Decide) bool {
+	input, valid := arguments(sig.Input)
+	switch limit := or(d.origin(own).Config.Limits.ArgumentBytes, defaultArgumentBytes); {
+	case sig.Input == "":
+	case sig.Choice != signal.Approve || isStep(held):
+		d.reject(effect.Invalid, "only the approval of a tool's call can change its arguments")
+	case !valid || blank(sig.Input):
+		d.reject(effect.Invalid, "the arguments for call %s are not a JSON object", sig.Call)
+	case len(input) > limit:
+		d.reject(effect.Invalid, "the arguments for call %s have %d bytes; the limit is %d", sig.Call, len(input), limit)
+	case !sameJSON(input, held.Input):
+		held.Proposed, held.Input = held.Input, input
 	}
 	return d.rejection.Code == ""
 }
@@ -85,17 +109,21 @@ func (d *draft) record(h *snapshot.Hold, sig signal.Decide) bool {
 // resolve acts on a hold that has just left the pending state.
 func (d *draft) resolve(call *snapshot.Call) {
 	switch h := &call.Hold; {
+	case h.State == snapshot.HoldApproved && isStep(call):
+		d.resumeStep(call)
 	case h.State == snapshot.HoldApproved || h.Kind == snapshot.HoldChild:
 		d.queue(call)
 	case h.Resume != "":
 		h.Kind = snapshot.HoldResumed
 		d.queue(call)
-	case h.State == snapshot.HoldAnswered:
+	case h.State == snapshot.HoldAnswered || h.Kind == snapshot.HoldSleep:
 		d.finishCall(call, result(snapshot.OutcomeSuccess, h.Text))
 	case h.Kind == snapshot.HoldIndeterminate && h.State == snapshot.HoldExpired:
 		d.finishCall(call, unknown("Nobody settled it in time."))
 	case h.Kind == snapshot.HoldIndeterminate:
 		d.finishCall(call, result(snapshot.OutcomeError, strings.TrimSpace("A person found that the call failed. "+h.Text)))
+	case h.Kind == snapshot.HoldOutside:
+		d.finishCall(call, result(snapshot.OutcomeError, "Expired: it was not completed in time."))
 	case h.State == snapshot.HoldExpired:
 		d.finishCall(call, denied("Expired: nobody decided in time.", ""))
 	default:
@@ -114,13 +142,18 @@ func denied(text, reason string) snapshot.Result {
 // applies to it, although it stays pending until the session's next tick.
 func Expired(h snapshot.Hold, at snapshot.Time) bool { return at >= h.ExpiresAt }
 
-// expire ends the holds that have run out.
-func (d *draft) expire() {
-	for _, call := range d.round() {
-		if call.Stage == snapshot.StageHeld && Expired(call.Hold, d.session.Now) {
-			call.Hold.State, call.Hold.DecidedAt = snapshot.HoldExpired, d.session.Now
-			d.resolve(&call)
-		}
+// expire ends a call's hold if that has run out.
+func (d *draft) expire(call *snapshot.Call) {
+	if at := expiryOf(call); at != 0 && at <= d.session.Now {
+		call.Hold.State, call.Hold.DecidedAt = snapshot.HoldExpired, d.session.Now
+		d.resolve(call)
 	}
-	d.endRoundIfDone()
+}
+
+// expiryOf returns when a call's hold runs out, or zero if it has none that is pending.
+func expiryOf(call *snapshot.Call) snapshot.Time {
+	if call.Stage != snapshot.StageHeld || isParked(call) {
+		return 0
+	}
+	return call.Hold.ExpiresAt
 }

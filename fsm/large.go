@@ -15,40 +15,46 @@ const (
 )
 
 // wholeBytes returns how much of a result is kept, or zero if only what is shown is.
-func (d *draft) wholeBytes() int {
-	return min(max(d.input.Config.LargeResults.Bytes, 0), maxWholeBytes)
+func wholeBytes(config *snapshot.Config) int {
+	return min(max(config.LargeResults.Bytes, 0), maxWholeBytes)
 }
 
-// shownBytes returns the size of the largest result that the model reads as it is.
-// If it can read the rest later, a result gets no more than an eighth of the window,
-// and those of one round no more than a quarter.
-func (d *draft) shownBytes() int {
-	limit, window := d.resultBytes(), d.model().ContextWindow
-	if d.wholeBytes() == 0 || window <= 0 {
-		return limit
+// resultLimits returns the size of the largest result of a call that the model reads as
+// it is, and its wholeBytes. If the model can read the rest later, a result gets no more
+// than an eighth of the window, and those of one round no more than a quarter.
+func (d *draft) resultLimits(call *snapshot.Call) (shown, whole int) {
+	config := &d.origin(call).Config
+	if shown, whole = d.resultBytes(call), wholeBytes(config); whole == 0 || isStep(call) {
+		return shown, 0
 	}
-	share := min(window, absurd) / 4 / int64(max(d.s.Count(), 2, len(d.calls))) * bytesPerToken
-	return int(min(int64(limit), max(share, minShownBytes)))
+	window := d.model().ContextWindow
+	if call.Detached {
+		window = config.Model.ContextWindow
+	}
+	if window <= 0 {
+		return shown, whole
+	}
+	share := min(window, absurd) / 4 / int64(max(d.roundSize(call), 2)) * bytesPerToken
+	return int(min(int64(shown), max(share, minShownBytes))), whole
 }
 
 // keepWhole returns what the model reads of a tool's result, and keeps the whole
 // text if that is only a part. Whole is as in signal.ToolSettled.
-func (d *draft) keepWhole(call string, r snapshot.Result, whole string) snapshot.Result {
-	if d.wholeBytes() == 0 {
+func (d *draft) keepWhole(call *snapshot.Call, r snapshot.Result, whole string) snapshot.Result {
+	shown, kept := d.resultLimits(call)
+	if kept == 0 {
 		return r
 	}
-	r.Text = cmp.Or(whole, r.Text)
-	shown := d.shownBytes()
-	if len(r.Text) <= shown {
+	if r.Text = cmp.Or(whole, r.Text); len(r.Text) <= shown {
 		return r
 	}
-	whole = clip.Middle(r.Text, max(d.wholeBytes(), shown))
-	d.whole = append(d.whole, snapshot.WholeResult{Call: call, Text: whole})
-	note := fmt.Sprintf("\n[This is only the head and the tail of %d bytes. %s]", len(whole), d.howToRead(call))
+	whole = clip.Middle(r.Text, max(kept, shown))
+	d.whole = append(d.whole, snapshot.WholeResult{Call: call.ID, Text: whole})
+	note := fmt.Sprintf("\n[This is only the head and the tail of %d bytes. %s]", len(whole), howToRead(&d.origin(call).Config, call.ID))
 	r.Text = clip.Middle(whole, max(min(shown, previewBytes)-len(note), 0)) + note
 	return r
 }
 
-func (d *draft) howToRead(call string) string {
-	return "To search or page through it, use " + d.input.Config.LargeResults.Reader + " with the call " + call + "."
+func howToRead(config *snapshot.Config, call string) string {
+	return "To search or page through it, use " + config.LargeResults.Reader + " with the call " + call + "."
 }

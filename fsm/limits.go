@@ -15,6 +15,8 @@ const (
 	defaultRoundBytes    = 512 << 10
 	defaultRecoveries    = 5
 	defaultTransfers     = 8
+	defaultDetached      = 32
+	defaultChain         = 32
 	defaultSendBacks     = 2
 	defaultDelay         = 500 * time.Millisecond
 	defaultMaxDelay      = 30 * time.Second
@@ -32,6 +34,9 @@ const (
 	maxInputTurns   = 1024     // that come before its own
 	maxIDBytes      = 128      // of a session id, run id or tool name
 	maxNoteBytes    = 16 << 10 // of a question, reason or error message
+	maxSteps        = 1024     // of one call
+	maxStepBytes    = 1 << 20  // of one step's result
+	maxStepsBytes   = 16 << 20 // of the results of one call's steps
 	maxOrphans      = 64
 	maxRetryAfter   = 10 * time.Minute // a provider that wants more has failed for good
 )
@@ -52,11 +57,17 @@ func (d *draft) spent() string {
 	return overBudget(&d.input.Config.Limits, &d.run.Usage)
 }
 
-// Spent returns "max_tokens" or "max_cost" if a run has reached that limit, and
-// otherwise "". Its sub-agents share those limits, so their host gives this as
-// the answer to their stop checks.
-func Spent(s snapshot.Snapshot) string {
-	return overBudget(new(s.Input().Config.Limits), new(s.Run().Usage))
+// Spent returns "max_tokens" or "max_cost" if the run of the call with a ticket has
+// reached that limit, and otherwise "". Its sub-agents share those limits, so their host
+// gives this as the answer to their stop checks. A detached call has the limits to itself.
+// Spent also returns the usage that counts.
+func Spent(s snapshot.Snapshot, ticket snapshot.Ticket) (string, snapshot.Usage) {
+	limits, usage := s.Input().Config.Limits, s.Run().Usage
+	if call, _ := s.Call(ticket); call.Detached {
+		x, _ := s.DetachedCall(call.ID)
+		limits, usage = x.Origin.Config.Limits, x.Usage
+	}
+	return overBudget(&limits, &usage), usage
 }
 
 func overBudget(limits *snapshot.Limits, usage *snapshot.Usage) string {

@@ -16,8 +16,10 @@ import (
 // are, and names the others as withheld.
 
 // baseMode returns the mode that the host chose: the session's, or else the config's.
-func (d *draft) baseMode() snapshot.Mode {
-	return cmp.Or(d.session.Mode, d.input.Config.Approval.Mode, snapshot.ModeManual)
+func (d *draft) baseMode() snapshot.Mode { return d.baseModeOf(&d.input.Config) }
+
+func (d *draft) baseModeOf(config *snapshot.Config) snapshot.Mode {
+	return cmp.Or(d.session.Mode, config.Approval.Mode, snapshot.ModeManual)
 }
 
 // loosened returns the mode that an approval asked for, here or on a parent, and
@@ -66,13 +68,12 @@ func Waiver(s snapshot.Snapshot, call snapshot.Call) (by string, mode snapshot.M
 	return by, mode, d.holds(d.baseMode(), call.Name) && !d.holds(d.mode(), call.Name)
 }
 
-// release queues a call that has passed its checks, or holds it for approval.
-func (d *draft) release(call *snapshot.Call, withheld bool) {
+// approvalFor returns the hold that the mode has for a call, or the zero Hold.
+func (d *draft) approvalFor(call *snapshot.Call, withheld bool) snapshot.Hold {
 	if d.holds(d.mode(), call.Name) || withheld && d.holds(d.baseMode(), call.Name) {
-		d.hold(call, snapshot.Hold{Kind: snapshot.HoldApproval})
-		return
+		return snapshot.Hold{Kind: snapshot.HoldApproval}
 	}
-	d.queue(call)
+	return snapshot.Hold{}
 }
 
 // loosen gives the run the mode of an approval, if that is looser, and approves

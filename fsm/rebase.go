@@ -24,6 +24,7 @@ func (d *draft) rebase(sig *signal.Rebase) {
 			d.reject(effect.Busy, "the session is busy; wait for its runs to end, or abort them")
 		} else if d.named(sig.Session) && d.expected(sig.Expect) {
 			d.accept(sig.At)
+			d.dropLeft(sig)
 			d.branch(sig)
 		}
 		return
@@ -33,6 +34,10 @@ func (d *draft) rebase(sig *signal.Rebase) {
 	if !ok || !d.named(sig.Session) || !d.expected(sig.Expect) {
 		return
 	}
+	if input.NotBefore != 0 || input.Invoke != "" {
+		d.reject(effect.Invalid, "a revision starts at once, and invokes no tool")
+		return
+	}
 	if revision.Effects != "" && revision.Confirm != revision.Effects {
 		d.reject(effect.Unconfirmed, "the runs to be replaced called tools, whose effects will stay; confirm with the digest %s", revision.Effects)
 		d.rejection.Digest = revision.Effects
@@ -40,11 +45,12 @@ func (d *draft) rebase(sig *signal.Rebase) {
 	}
 	d.accept(sig.At)
 	d.invalidate(revision)
+	d.dropLeft(sig)
 	if d.branch(sig) {
 		if revision.Replacement.NotesRead {
 			d.takeNotes(&revision.Replacement)
 		}
-		d.enqueue(&input, false)
+		d.enqueue(&input, d.anyWaiting()) // ahead of the outcomes that are left
 	}
 }
 

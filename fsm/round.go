@@ -38,30 +38,71 @@ func (d *draft) beginRound(calls []snapshot.Call, finish snapshot.Finish) {
 	default:
 		for i := range calls {
 			if calls[i].Stage == snapshot.StageQueued {
-				d.release(&calls[i], false)
+				d.dispatch(&calls[i], d.approvalFor(&calls[i], false), false)
 			}
 		}
+		d.endRoundIfDone() // they may all have been detached
 	}
 }
 
-// resultBytes returns each result's share of the round's bytes. Equal shares
-// keep a result from depending on which call finishes first.
-func (d *draft) resultBytes() int {
-	limits, calls := &d.input.Config.Limits, max(d.s.Count(), len(d.calls), 1)
-	return min(or(limits.ResultBytes, defaultResultBytes), max(or(limits.RoundBytes, defaultRoundBytes)/calls, 1))
+// dispatch sets about a call that has passed its checks. Approval is the hold that it
+// needs first, if any.
+func (d *draft) dispatch(call *snapshot.Call, approval snapshot.Hold, detach bool) {
+	if d.detaches(call, detach) {
+		d.detach(call, approval)
+	} else {
+		d.holdOrQueue(call, approval)
+	}
+}
+
+func (d *draft) holdOrQueue(call *snapshot.Call, approval snapshot.Hold) {
+	if approval.Kind != "" {
+		d.hold(call, approval)
+	} else {
+		d.queue(call)
+	}
+}
+
+// resultBytes returns how much of a call's result is kept. In a round that is its share
+// of the round's bytes. Equal shares keep a result from depending on which call finishes first.
+func (d *draft) resultBytes(call *snapshot.Call) int {
+	if isStep(call) {
+		return maxStepBytes
+	}
+	limits := &d.input.Config.Limits
+	if call.Index == outer {
+		limits = &d.origin(call).Config.Limits
+	}
+	return min(or(limits.ResultBytes, defaultResultBytes), max(or(limits.RoundBytes, defaultRoundBytes)/d.roundSize(call), 1))
+}
+
+// roundSize returns among how many calls a call shares its room.
+func (d *draft) roundSize(call *snapshot.Call) int {
+	if call.Index == outer {
+		return 1
+	}
+	return max(d.s.Count(), len(d.calls), 1)
 }
 
 // finishCall gives a call its one result.
 func (d *draft) finishCall(call *snapshot.Call, r snapshot.Result) {
 	call.Stage, call.Ticket, call.Ended = snapshot.StageDone, 0, d.session.Now
-	call.Result, call.Child.Held = r.Cap(d.resultBytes()), snapshot.List[snapshot.Call]{}
-	if call.Result.Files.Len() > 0 && d.fileBytes()+filesSize(call.Result.Files) > maxRoundFileBytes {
-		call.Result = result(r.Outcome, r.Text+"\n[The files were left out: this round has too many already.]").Cap(d.resultBytes())
-	}
+	call.Result, call.Child.Held = r.Cap(d.resultBytes(call)), snapshot.List[snapshot.Call]{}
 	if call.Child.Reported == 0 {
 		for usage := range call.Child.Usage.All() {
-			d.charge(usage, snapshot.Prices{})
+			d.chargeChild(call, usage)
 		}
+	}
+	d.closeSteps(call)
+	switch {
+	case isStep(call):
+		d.putCall(call)
+		return
+	case call.Index == outer:
+		d.endDetached(call)
+		return
+	case call.Result.Files.Len() > 0 && d.fileBytes()+filesSize(call.Result.Files) > maxRoundFileBytes:
+		call.Result = result(r.Outcome, r.Text+"\n[The files were left out: this round has too many already.]").Cap(d.resultBytes(call))
 	}
 	if to := d.transferBy(call.Name); to != "" && call.Result.Outcome == snapshot.OutcomeSuccess {
 		d.runChanged, d.run.Work.Next = true, to // it moves once the round is over
@@ -93,12 +134,17 @@ func (d *draft) endRoundIfDone() {
 		return
 	}
 	var calls []snapshot.Call
-	if d.input.Config.Limits.StopOnTools.Len() > 0 {
+	if d.input.Config.Limits.StopOnTools.Len() > 0 || d.input.Invoke != "" {
 		calls = d.round()
 	}
-	d.recordResults()
+	if d.recordResults(); d.input.Invoke != "" && len(calls) > 0 {
+		d.endInvoked(&calls[0])
+		return
+	}
 	for name := range d.input.Config.Limits.StopOnTools.All() {
-		if slices.ContainsFunc(calls, func(c snapshot.Call) bool { return c.Name == name && c.Result.Outcome == snapshot.OutcomeSuccess }) {
+		if slices.ContainsFunc(calls, func(c snapshot.Call) bool {
+			return c.Name == name && c.Result.Outcome == snapshot.OutcomeSuccess && !c.Detached
+		}) {
 			d.settle(snapshot.ReasonPolicy, "tool:"+name)
 			return
 		}
@@ -120,7 +166,7 @@ func (d *draft) recordResults() {
 	}
 	answer := func(call *snapshot.Call) {
 		if i := call.Index; i >= 0 && i < len(blocks) {
-			blocks[i].Outcome, blocks[i].Text, blocks[i].Files = call.Result.Outcome, call.Result.Text, call.Result.Files
+			blocks[i].Outcome, blocks[i].Text, blocks[i].Files = call.Result.Outcome, editNote(call)+call.Result.Text, call.Result.Files
 		}
 	}
 	if begunEarlier {

@@ -74,6 +74,14 @@ func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot,
 		d.childProgress(&sig)
 	case signal.ChildEnded:
 		d.childEnded(sig)
+	case signal.Cancel:
+		d.cancel(sig)
+	case signal.BeginStep:
+		d.beginStep(&sig)
+	case signal.EndStep:
+		d.endStep(&sig)
+	case signal.Complete:
+		d.complete(sig)
 	default:
 		d.reject(effect.Invalid, "not a signal")
 	}
@@ -122,6 +130,14 @@ func value(sig signal.Signal) signal.Signal {
 	case *signal.ChildProgress:
 		return deref(p)
 	case *signal.ChildEnded:
+		return deref(p)
+	case *signal.Cancel:
+		return deref(p)
+	case *signal.BeginStep:
+		return deref(p)
+	case *signal.EndStep:
+		return deref(p)
+	case *signal.Complete:
 		return deref(p)
 	default:
 		return sig

@@ -27,8 +27,8 @@ func (d *draft) stubOldResults() bool {
 		blocks := turn.Blocks.Slice()
 		for i := range blocks {
 			b, stub := &blocks[i], "[This old result was left out to make room.]"
-			if d.wholeBytes() > 0 {
-				stub = "[This old result was left out. " + d.howToRead(b.ID) + "]"
+			if wholeBytes(&d.input.Config) > 0 {
+				stub = "[This old result was left out. " + howToRead(&d.input.Config, b.ID) + "]"
 			}
 			if b.Type == snapshot.BlockToolResult && (g.size(b.Text) > len(stub) || b.Files.Len() > 0) {
 				b.Text, b.Files = stub, snapshot.List[snapshot.Block]{}

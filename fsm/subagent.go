@@ -49,23 +49,44 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 		return nil, fmt.Errorf("sub-agents may be nested %d deep at most", maxNesting)
 	}
 	inherited := snapshot.Inherited{PassesExpiry: true}
-	inherited.Mode, inherited.ModeBy = d.loosened()
+	if !call.Detached {
+		inherited.Mode, inherited.ModeBy = d.loosened()
+	}
+	origin := d.origin(&call)
+	mode := d.baseModeOf(&origin.Config)
 
 	var commands []signal.Signal
 	id, session := ChildID(d.session.ID, call), child.Session()
-	if session.Parent != link || session.Inherited != inherited || session.Mode != d.baseMode() {
-		commands = append(commands, signal.Configure{At: task.At, Session: id, Mode: d.baseMode(), Parent: link, Inherited: inherited})
+	if session.Parent != link || session.Inherited != inherited || session.Mode != mode {
+		commands = append(commands, signal.Configure{At: task.At, Session: id, Mode: mode, Parent: link, Inherited: inherited})
 	}
-	for held := range child.Pending() {
+	for _, held := range holdsOf(child) {
 		if decision := decisionOn(&call, &held); decision.Choice != "" {
 			commands = append(commands, decision)
 		}
 	}
 	if session.Run == "" {
-		task.Session, task.Run, task.Key, task.Principal, task.Attributes = id, childRun, childRun, d.input.Principal, d.input.Attributes
+		task.Session, task.Run, task.Key, task.Principal, task.Attributes = id, childRun, childRun, origin.Principal, origin.Attributes
+		if step, ok := parent.Step(call.ID); ok {
+			task.Config.Output = step.Output
+		}
 		commands = append(commands, task)
 	}
 	return commands, nil
+}
+
+// holdsOf returns the calls of a child that its parent has to keep: those that wait
+// for a person, and the steps that sleep.
+func holdsOf(child snapshot.Snapshot) []snapshot.Call {
+	held := slices.Collect(child.Pending())
+	for call := range child.Unfinished() {
+		for _, c := range append(call.Child.Held.Slice(), call) {
+			if c.Hold.Kind == snapshot.HoldSleep && c.Hold.State == snapshot.HoldPending {
+				held = append(held, c)
+			}
+		}
+	}
+	return held
 }
 
 // decisionOn returns what the parent's call has on record about the very hold that
@@ -73,9 +94,12 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 // carries a mode, which would approve calls that the parent shows as pending.
 func decisionOn(call, held *snapshot.Call) signal.Decide {
 	var h snapshot.Hold
+	var edited string
 	for known := range call.Child.Held.All() {
 		if known.ID == call.ID+"."+held.ID && known.Hold.Kind == held.Hold.Kind && known.Hold.AskedAt == held.Hold.AskedAt {
-			h = known.Hold
+			if h = known.Hold; known.Proposed != "" {
+				edited = known.Input
+			}
 		}
 	}
 	decision := signal.Decide{At: h.DecidedAt, Call: held.ID, Text: h.Text, By: h.DecidedBy, Trace: h.Trace}
@@ -83,7 +107,7 @@ func decisionOn(call, held *snapshot.Call) signal.Decide {
 	case h.State == snapshot.HoldApproved && h.Kind == snapshot.HoldIndeterminate:
 		decision.Choice = signal.Rerun
 	case h.State == snapshot.HoldApproved:
-		decision.Choice = signal.Approve
+		decision.Choice, decision.Input = signal.Approve, edited
 	case h.State == snapshot.HoldDenied:
 		decision.Choice = signal.Deny
 	case h.State == snapshot.HoldAnswered:
@@ -96,7 +120,7 @@ func decisionOn(call, held *snapshot.Call) signal.Decide {
 }
 
 // ChildResult returns what a call reports of a sub-agent that is over, or that
-// waits for a person.
+// waits for a person or a time.
 func ChildResult(child snapshot.Snapshot) (snapshot.Result, snapshot.Child) {
 	run := child.Run()
 	var r snapshot.Result
@@ -114,7 +138,7 @@ func ChildResult(child snapshot.Snapshot) (snapshot.Result, snapshot.Child) {
 	case run.Phase == snapshot.Settled && run.Reason != snapshot.ReasonStop:
 		r.Text += "\n[The agent stopped short: " + strings.TrimSpace(string(run.Reason)+" "+run.Detail) + "]"
 	}
-	return r, snapshot.Child{Session: child.Session().ID, Held: own(slices.Collect(child.Pending())), Usage: snapshot.ListOf(run.Usage)}
+	return r, snapshot.Child{Session: child.Session().ID, Held: own(holdsOf(child)), Usage: snapshot.ListOf(run.Usage)}
 }
 
 // ChildAbort returns the next command for one of a parent's ChildrenToAbort, or nil

@@ -16,11 +16,12 @@ func (d *draft) submit(sig *signal.Submit) {
 	}
 	active, waiting := d.run.Phase.Active(), d.anyWaiting()
 	first := sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede
-	switch {
+	scheduled := sig.NotBefore > max(sig.At, d.session.Now)
+	switch queued, _ := d.s.Queue(); {
 	case sig.Busy == snapshot.BusyReject && (active || waiting):
 		d.reject(effect.Busy, "the session is busy; wait for its run to end, or submit with another policy")
 		return
-	case waiting && !d.hasRoom(&input, first):
+	case queued > 0 && (active || waiting || scheduled) && !d.hasRoom(&input, first):
 		return
 	case sig.Compact && !active && !waiting && d.cutPoint(&sig.Config, sig.Config.Model.ContextWindow, snapshot.TriggerRequest) == 0:
 		d.reject(effect.Invalid, "there is nothing to compact yet")
@@ -30,15 +31,23 @@ func (d *draft) submit(sig *signal.Submit) {
 	d.accept(sig.At)
 	d.takeNotes(sig)
 	switch {
+	case scheduled:
+		input.State = snapshot.InputScheduled
 	case !active:
 	case sig.Busy == snapshot.BusyInterrupt:
 		d.fail(snapshot.Error{Kind: snapshot.Interrupted, Message: "interrupted by run " + sig.Run})
 	case sig.Busy == snapshot.BusySupersede:
 		d.fail(snapshot.Error{Kind: snapshot.Superseded, Message: "superseded by run " + sig.Run})
-	case sig.Busy == snapshot.BusyInject && sig.Principal == d.input.Principal && (sig.Follow || sig.Config.Agent == d.input.Config.Agent) && !sig.Compact:
+	case sig.Busy == snapshot.BusyInject && d.mayJoin(&input):
 		input.Into = d.run.ID
 	}
 	d.enqueue(&input, first)
+}
+
+// mayJoin reports whether an input may be absorbed by the run under way.
+func (d *draft) mayJoin(input *snapshot.Input) bool {
+	return d.run.Phase.Active() && input.Principal == d.input.Principal && (input.Follow || input.Config.Agent == d.input.Config.Agent) &&
+		!input.Compact && input.Invoke == ""
 }
 
 // admit checks a submit on its own terms, and returns its input. A revision
@@ -47,7 +56,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	input := snapshot.Input{
 		Run: sig.Run, State: snapshot.InputWaiting, Blocks: userBlocks(sig.Blocks), Compact: sig.Compact, Config: sig.Config,
 		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key, Trace: keptTrace(sig.Trace),
-		Turns: earlierTurns(sig.Turns), Runtime: sig.Runtime, Follow: sig.Follow,
+		Turns: earlierTurns(sig.Turns), Runtime: sig.Runtime, Follow: sig.Follow, NotBefore: sig.NotBefore, Invoke: sig.Invoke,
 	}
 	if problem := checkSubmit(sig, input.Blocks); problem != "" {
 		d.reject(effect.Invalid, "%s", problem)
@@ -59,6 +68,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	if sig.Key != "" {
 		input.Digest = codec.Hash("input", &snapshot.Input{
 			Blocks: input.Blocks, Turns: input.Turns, Runtime: sig.Runtime, Compact: sig.Compact, Principal: sig.Principal, Turn: revises,
+			Invoke: sig.Invoke,
 		})
 	}
 
@@ -113,7 +123,7 @@ func (d *draft) enqueue(input *snapshot.Input, first bool) {
 	if first {
 		input.Order = -input.Order
 	}
-	if d.ended || d.run.Phase.Active() || !first && d.anyWaiting() {
+	if input.State == snapshot.InputScheduled || d.ended || d.run.Phase.Active() || !first && d.anyWaiting() {
 		d.inputs = append(d.inputs, *input)
 		return
 	}
@@ -135,13 +145,18 @@ func (d *draft) start(input *snapshot.Input) {
 		d.session.Counters.Rebound = d.session.Depth
 	}
 	input.State, input.Into = snapshot.InputStarted, ""
-	d.take(input)
-	d.input = *input
-	if input.Compact && !moves {
-		d.compact(snapshot.TriggerRequest)
+	if input.Invoke != "" {
+		d.startInvoked(input)
 		return
 	}
-	d.advance()
+	d.take(input)
+	switch d.input = *input; {
+	case d.failsFor(input):
+	case input.Compact && !moves:
+		d.compact(snapshot.TriggerRequest)
+	default:
+		d.advance()
+	}
 }
 
 // take moves what an input says into turns, and records the input.
@@ -156,9 +171,12 @@ func (d *draft) take(input *snapshot.Input) {
 		turn := snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata}
 		if input.Runtime {
 			turn.Status = snapshot.TurnRuntime
+		} else {
+			d.forgetDenials()
 		}
 		input.Turn = d.addTurn(turn)
 	}
+	d.noteDelivery(input, snapshot.Delivered)
 	input.Blocks, input.Turns = snapshot.List[snapshot.Block]{}, snapshot.List[snapshot.Turn]{}
 	d.inputs = append(d.inputs, *input)
 }
@@ -186,14 +204,18 @@ func (d *draft) withdrawOne(at snapshot.Time, run string) {
 	d.reject(effect.Unknown, "run %q is not waiting", run)
 }
 
+// withdrawAll withdraws the waiting inputs. The model still has to hear of outcomes.
 func (d *draft) withdrawAll() {
 	for input := range d.waiting {
-		d.withdraw(input)
+		if input.Call == "" {
+			d.withdraw(input)
+		}
 	}
 }
 
 func (d *draft) withdraw(input snapshot.Input) {
 	input.State, input.Into = snapshot.InputWithdrawn, ""
+	d.noteDelivery(&input, snapshot.Dropped)
 	d.session.Version++
 	d.inputs = append(d.inputs, input)
 	d.do(effect.InputEnded{Run: input.Run, State: input.State})

@@ -13,8 +13,8 @@ import (
 func (d *draft) queue(call *snapshot.Call) {
 	call.Stage, call.Ticket = snapshot.StageQueued, d.ticket()
 	d.putCall(call)
-	tool, _ := d.tool(call.Name)
-	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.caller(), Tool: tool, Call: *call, ResultBytes: d.shownBytes(), WholeBytes: d.wholeBytes()})
+	shown, whole := d.resultLimits(call)
+	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.callerOf(call), Tool: d.toolOf(call), Call: *call, ResultBytes: shown, WholeBytes: whole})
 }
 
 func (d *draft) toolStarted(sig signal.ToolStarted) {
@@ -24,8 +24,9 @@ func (d *draft) toolStarted(sig signal.ToolStarted) {
 	}
 	d.accept(sig.At)
 	call.Stage, call.Started = snapshot.StageRunning, cmp.Or(call.Started, d.session.Now)
-	d.putCall(&call)
-	d.do(effect.ToolStarted{Call: call})
+	if d.putCall(&call); call.Index != outer {
+		d.do(effect.ToolStarted{Call: call})
+	}
 }
 
 func (d *draft) toolProgress(sig signal.ToolProgress) {
@@ -41,31 +42,35 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 		return
 	}
 	d.accept(sig.At)
-	if d.run.Work.Recoveries > 0 {
-		d.runChanged, d.run.Work.Recoveries = true, 0
-	}
+	d.noteProgress(&call)
 	call.Started = cmp.Or(call.Started, d.session.Now)
 	if sig.Child.Session != "" {
-		d.noteChild(&call.Child, sig.Child.Session, sig.Child.Usage)
+		d.noteChild(&call, sig.Child.Session, sig.Child.Usage)
 	}
 
-	tool, _ := d.tool(call.Name)
+	tool := d.toolOf(&call)
 	r := outcomeOf(sig.Result)
 	if sig.Cut && r.Outcome == snapshot.OutcomeSuccess {
 		r.Outcome = snapshot.OutcomeError
 	}
+	inDoubt, err := d.cutSteps(&call, cmp.Or(clip.Middle(r.Text, maxNoteBytes), "Its tool ended first."))
 	switch {
+	case err.Kind != "":
+		d.failCall(&call, err)
+	case inDoubt && d.origin(&call).Config.Indeterminate == snapshot.IndeterminateTell:
+		d.finishCall(&call, unknown(r.Text))
+	case inDoubt || sig.Waiting:
+		d.park(&call)
 	case sig.Child.Session != "" && sig.Child.Held.Len() > 0:
 		d.suspend(&call, sig.Child.Held)
 	case sig.Question != "":
 		d.hold(&call, snapshot.Hold{Kind: snapshot.HoldQuestion, Prompt: sig.Question, Resume: sig.Resume})
 	case r.Outcome == snapshot.OutcomeUnknown || sig.Cut && tool.Class == snapshot.ClassAct && !tool.Idempotent:
-		if err := d.indeterminate(&call, r.Text); err.Kind != "" {
-			d.fail(err)
-		}
+		d.failCall(&call, d.indeterminate(&call, r.Text))
 	default:
-		d.finishCall(&call, d.keepWhole(call.ID, r, sig.Whole))
-		d.load(&call, sig.Load)
+		if d.finishCall(&call, d.keepWhole(&call, r, sig.Whole)); call.Index != outer {
+			d.load(&call, sig.Load)
+		}
 	}
 	if call.Stage == snapshot.StageDone && call.Child.Reported != 0 && sig.Child.Session == "" {
 		d.abandonChild(&call) // the call ended without hearing from it
@@ -98,19 +103,35 @@ func outcomeOf(r snapshot.Result) snapshot.Result {
 
 // indeterminate follows the config's policy for a call that may or may not
 // have done its work. It returns an error if the run has to fault.
-func (d *draft) indeterminate(call *snapshot.Call, why string) snapshot.Error {
-	policy := d.input.Config.Indeterminate
+func (d *draft) indeterminate(call *snapshot.Call, why string) (err snapshot.Error) {
+	policy := d.origin(call).Config.Indeterminate
 	if policy == snapshot.IndeterminateHold {
 		d.hold(call, snapshot.Hold{Kind: snapshot.HoldIndeterminate, Prompt: why})
-		return snapshot.Error{}
+		return err
+	}
+	if policy != snapshot.IndeterminateTell {
+		err.Kind = snapshot.ToolIndeterminate
+		err.Message = clip.Middle("call "+call.ID+" to "+call.Name+" may or may not have done its work; check before running it again: "+why, maxNoteBytes)
+	}
+	if call.Detached {
+		d.changeDetached(call.ID, func(x *snapshot.Detached) { x.Error = cmp.Or(x.Error, err) })
 	}
 	d.finishCall(call, unknown(why))
-	if policy == snapshot.IndeterminateTell {
-		return snapshot.Error{}
-	}
-	return snapshot.Error{
-		Kind:    snapshot.ToolIndeterminate,
-		Message: clip.Middle("call "+call.ID+" to "+call.Name+" may or may not have done its work; check before running it again: "+why, maxNoteBytes),
+	return err
+}
+
+// failCall faults the run of a call or a step, unless the error is zero. A detached call
+// ends instead, and it is the run of its outcome that faults.
+func (d *draft) failCall(call *snapshot.Call, err snapshot.Error) {
+	switch x, _ := d.detachedOf(call.ID); {
+	case err.Kind == "":
+	case !call.Detached:
+		d.fail(err)
+	case x.Call.Stage != snapshot.StageDone:
+		x.Error = err
+		d.putDetached(&x)
+		d.stop(&x.Call, "")
+		d.finishCall(&x.Call, unknown(err.Message))
 	}
 }
 

@@ -34,6 +34,10 @@ func checkSubmit(sig *signal.Submit, blocks snapshot.List[snapshot.Block]) strin
 		return fmt.Sprintf("the input has %d bytes; the limit is %d", size, maxInputBytes)
 	case !oneOf(sig.Busy, snapshot.BusyQueue, snapshot.BusyInject, snapshot.BusyInterrupt, snapshot.BusySupersede, snapshot.BusyReject):
 		return fmt.Sprintf("unknown busy policy %q; use queue, inject, interrupt, supersede or reject", sig.Busy)
+	case sig.NotBefore != 0 && (sig.Compact || !oneOf(sig.Busy, snapshot.BusyQueue)):
+		return "an input with a start time can only queue, and cannot be a request to compact"
+	case sig.Invoke != "":
+		return cmp.Or(checkInvoke(sig), checkConfig(&sig.Config))
 	default:
 		return checkConfig(&sig.Config)
 	}

@@ -300,8 +300,8 @@ func (t *activity) abortChild() {
 	n, c := t.node, t.node.cluster
 	t.quick = false
 	var err error
-	child := c.session(t.Child)
-	switch sig := fsm.ChildAbort(t.parent, t.Child, child.state, c.now); {
+	child := c.session(t.ID)
+	switch sig := fsm.ChildAbort(t.parent, t.ID, child.state, c.now); {
 	case sig == nil:
 	case t.pending != nil && t.pending.Err != nil:
 		err = t.pending.Err

@@ -55,8 +55,9 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 	if was.Stage != snapshot.StageHeld || hold.Kind == snapshot.HoldChild {
 		return
 	}
-	s.require(call.Input == was.Input, "holds", "a decision is bound to the arguments")
 	decide, decided := s.sig.(signal.Decide)
+	edited := decide.Call == call.ID && decide.Choice == signal.Approve && call.Proposed == was.Input && strings.TrimSpace(decide.Input) == call.Input
+	s.require(call.Input == was.Input || edited, "holds", "a decision is bound to the arguments, or brings its own")
 	decided = decided && cmp.Or(decide.At, s.after.Session().Now) < hold.ExpiresAt && hold.DecidedBy == decide.By
 	own := decide.Call == call.ID
 	switch hold.State {

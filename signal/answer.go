@@ -57,6 +57,7 @@ type ToolSettled struct {
 	Result snapshot.Result `json:"result,omitzero"`
 
 	Cut      bool           `json:"cut,omitzero"`      // the tool timed out or panicked
+	Waiting  bool           `json:"waiting,omitzero"`  // it is to be run again once one of its steps has ended
 	Question string         `json:"question,omitzero"` // the tool asks the user this
 	Resume   string         `json:"resume,omitzero"`   // with a question: see snapshot.Hold
 	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
@@ -135,4 +136,5 @@ type Verdict struct {
 	Action Action `json:"action,omitzero"`
 	Reason string `json:"reason,omitzero"` // for the model, or for the person who decides
 	Input  string `json:"input,omitzero"`  // if set, the JSON arguments to run instead
+	Detach bool   `json:"detach,omitzero"` // whether it is held or runs, it does so detached
 }

@@ -21,6 +21,13 @@ type Submit struct {
 	// Runtime marks the turn that Blocks make as one that no person said.
 	Runtime bool `json:"runtime,omitzero"`
 
+	// NotBefore keeps the input out of the queue until then. Its Busy policy must be to queue.
+	NotBefore snapshot.Time `json:"not_before,omitzero"`
+
+	// Invoke names one of Config's tools. The run then calls that tool and no model, and
+	// Blocks is one text: the JSON arguments.
+	Invoke string `json:"invoke,omitzero"`
+
 	// Follow says that the input is for whichever agent has the session when it
 	// starts, which a transfer may have made another than Config's.
 	Follow bool `json:"follow,omitzero"`
@@ -66,7 +73,7 @@ type Abort struct {
 	At       snapshot.Time      `json:"at,omitzero"`
 	Run      string             `json:"run,omitzero"`
 	Kind     snapshot.ErrorKind `json:"kind,omitzero"`     // Aborted (the default), Timeout or Shutdown
-	Withdraw bool               `json:"withdraw,omitzero"` // the waiting inputs too
+	Withdraw bool               `json:"withdraw,omitzero"` // the waiting inputs too, but for the outcomes of detached calls
 	Reason   string             `json:"reason,omitzero"`   // ends the message of the run's error, cut to 16 KiB
 }
 
@@ -74,6 +81,18 @@ type Abort struct {
 type Withdraw struct {
 	At  snapshot.Time `json:"at,omitzero"`
 	Run string        `json:"run,omitzero"`
+}
+
+// Cancel ends a detached call, whose outcome then says so, or a call of the round that is held.
+type Cancel struct {
+	At     snapshot.Time `json:"at,omitzero"`
+	Call   string        `json:"call,omitzero"`
+	By     string        `json:"by,omitzero"`     // the principal who cancels it
+	Reason string        `json:"reason,omitzero"` // for the model
+
+	// All, in place of Call, leaves nothing that could start a run later: it ends every
+	// detached call, drops their outcomes and withdraws the scheduled inputs.
+	All bool `json:"all,omitzero"`
 }
 
 // Choice is what a person decides about a held call.
@@ -96,6 +115,8 @@ type Decide struct {
 	Choice Choice        `json:"choice,omitzero"`
 	Text   string        `json:"text,omitzero"` // the answer, or the reason
 	By     string        `json:"by,omitzero"`   // the principal who decides
+
+	Input string `json:"input,omitzero"` // on an approval, the JSON arguments to run instead
 
 	// Mode, on an approval, loosens the mode for the rest of the run, and
 	// approves the other calls that the new mode would not have held.
@@ -184,4 +205,11 @@ type Recover struct {
 	// Unbegun says that the host knows that nobody began the model call or check,
 	// as when its run has waited for a place. So it does not count as a crash.
 	Unbegun bool `json:"unbegun,omitzero"`
+
+	// Only, if set, limits the recovery to the detached call with this id, or with
+	// [OnlyRun] to the run. It is for a host that cannot be the agent of them all.
+	Only string `json:"only,omitzero"`
 }
+
+// OnlyRun is the Only of a [Recover] that leaves detached calls as they are.
+const OnlyRun = "run"

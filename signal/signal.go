@@ -1,7 +1,8 @@
 // Package signal lists everything that can happen to a run.
 //
 // There are two kinds of signal. A command comes from the host: [Submit],
-// [Abort], [Withdraw], [Decide], [Configure], [AddChecks] and [Rebase]. One that
+// [Abort], [Withdraw], [Decide], [Cancel], [Complete], [Configure], [AddChecks],
+// [Rebase] and a tool's [BeginStep]. One that
 // does not apply is answered with an effect.Reject. An answer reports on an effect
 // and echoes its ticket; a late or repeated one changes nothing. [Tick], [Recover]
 // and [ChildEnded] are always safe to send.
@@ -38,6 +39,10 @@ func (Checked) signal()       {}
 func (AddChecks) signal()     {}
 func (ChildProgress) signal() {}
 func (ChildEnded) signal()    {}
+func (Cancel) signal()        {}
+func (BeginStep) signal()     {}
+func (EndStep) signal()       {}
+func (Complete) signal()      {}
 
 var name = codec.Union(map[string]Signal{
 	"submit": Submit{}, "abort": Abort{}, "withdraw": Withdraw{}, "decide": Decide{},
@@ -46,6 +51,7 @@ var name = codec.Union(map[string]Signal{
 	"tool_started": ToolStarted{}, "tool_progress": ToolProgress{}, "tool_settled": ToolSettled{},
 	"compacted": Compacted{}, "checked": Checked{}, "add_checks": AddChecks{},
 	"child_progress": ChildProgress{}, "child_ended": ChildEnded{},
+	"cancel": Cancel{}, "begin_step": BeginStep{}, "end_step": EndStep{}, "complete": Complete{},
 })
 
 // Name returns the signal's "type" in JSON, such as "stream_end".

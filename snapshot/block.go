@@ -13,7 +13,7 @@ type BlockType string
 // The block types, each with the fields that it uses. Any block may also
 // carry Provider data.
 const (
-	BlockText       BlockType = "text"        // Text
+	BlockText       BlockType = "text"        // Text; in the outcome of a detached call, also its ID, Name and Outcome
 	BlockReasoning  BlockType = "reasoning"   // Text, which may be empty if the provider hides it
 	BlockFile       BlockType = "file"        // MediaType, Data or URL, and optionally Name; images are files
 	BlockSource     BlockType = "source"      // URL, and the title in Name

@@ -52,7 +52,7 @@ type Stage string
 
 // The stages.
 const (
-	StageHeld    Stage = "held"   // waiting for a person
+	StageHeld    Stage = "held"   // waiting for its hold to end, or else for one of its steps
 	StageQueued  Stage = "queued" // waiting for the host's check, or for a slot
 	StageRunning Stage = "running"
 	StageDone    Stage = "done"
@@ -63,10 +63,17 @@ type Call struct {
 	ID    string `json:"id,omitzero"` // such as "c1"; unique in the session
 	Run   string `json:"run,omitzero"`
 	Turn  string `json:"turn,omitzero"`  // the reply that asked for it
-	Index int    `json:"index,omitzero"` // among that reply's calls
+	Index int    `json:"index,omitzero"` // among that reply's calls; -1 outside the round
+
+	// Detached is set on a call of a round whose result is only a receipt, and on all
+	// that goes on apart from the round: see [Detached].
+	Detached bool `json:"detached,omitzero"`
 
 	Name  string `json:"name,omitzero"`
 	Input string `json:"input,omitzero"` // the JSON arguments that will run, after any rewrite
+
+	// Proposed is the arguments that the approver was shown, if they were edited.
+	Proposed string `json:"proposed,omitzero"`
 
 	Stage   Stage  `json:"stage,omitzero"`
 	Ticket  Ticket `json:"ticket,omitzero"` // while it is with the scheduler
@@ -81,7 +88,7 @@ type Call struct {
 type Child struct {
 	Session string `json:"session,omitzero"`
 
-	// Held is the child's calls that wait for a person. Each has the ID by
+	// Held is the child's calls that wait for a person or a time. Each has the ID by
 	// which it is decided on the parent, such as "c1.c3".
 	Held List[Call] `json:"held,omitzero"`
 
@@ -104,7 +111,14 @@ const (
 	HoldIndeterminate HoldKind = "indeterminate" // answer with its result, deny if it failed, or rerun it
 	HoldChild         HoldKind = "child"         // decide the calls in Child.Held
 	HoldResumed       HoldKind = "resumed"       // a question with Resume whose wait is over; its call runs again
+	HoldSleep         HoldKind = "sleep"         // a step that ends when the hold expires
+	HoldOutside       HoldKind = "outside"       // a step that is completed by a token
 )
+
+// ForPerson reports whether a hold of this kind is ended by a decision.
+func (k HoldKind) ForPerson() bool {
+	return k != "" && k != HoldChild && k != HoldSleep && k != HoldOutside
+}
 
 // HoldState says what became of a hold. It leaves HoldPending once.
 type HoldState string
@@ -116,11 +130,11 @@ const (
 	HoldAnswered   HoldState = "answered"
 	HoldDenied     HoldState = "denied"
 	HoldExpired    HoldState = "expired"
-	HoldCancelled  HoldState = "cancelled"  // its run ended
+	HoldCancelled  HoldState = "cancelled"  // its run ended, or it was cancelled
 	HoldSuperseded HoldState = "superseded" // another input took its run's place
 )
 
-// A Hold is a call's wait for a person.
+// A Hold is a call's wait for a person, a time or the outside.
 type Hold struct {
 	Kind   HoldKind  `json:"kind,omitzero"`
 	State  HoldState `json:"state,omitzero"`

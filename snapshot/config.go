@@ -21,6 +21,9 @@ type Config struct {
 	Transfers List[Transfer] `json:"transfers,omitzero"`
 	Then      string         `json:"then,omitzero"`
 
+	// Detach names the tools whose calls are detached; see [Detached].
+	Detach List[string] `json:"detach,omitzero"`
+
 	Limits     Limits     `json:"limits,omitzero"`
 	Retry      Retry      `json:"retry,omitzero"`
 	Compaction Compaction `json:"compaction,omitzero"`
@@ -72,6 +75,7 @@ type Tool struct {
 	Idempotent bool          `json:"idempotent,omitzero"` // may be run again after a crash
 	Exclusive  bool          `json:"exclusive,omitzero"`  // runs alone
 	Timeout    time.Duration `json:"timeout,omitzero"`    // zero for none
+	Steps      bool          `json:"steps,omitzero"`      // its calls may record steps; see [CallStep]
 
 	// KeepsApprovals lets a call that was made under an earlier Schema run, if
 	// its arguments fit this one.
@@ -106,6 +110,9 @@ type Limits struct {
 	Recoveries    int `json:"recoveries,omitzero"`     // in a row, with no progress between: 5
 	Transfers     int `json:"transfers,omitzero"`      // to other agents: 8
 	SendBacks     int `json:"send_backs,omitzero"`     // replies in a row that the host may send back: 2
+
+	Detached int `json:"detached,omitzero"` // calls of the session whose outcome is still to come: 32
+	Chain    int `json:"chain,omitzero"`    // runs in a row that each began with an outcome of the one before: 32
 }
 
 // Retry says how to try a model again after a transient failure.

@@ -12,6 +12,8 @@ type Facts struct {
 	Checkpoints List[Checkpoint]  `json:"checkpoints,omitzero"`
 	Late        List[LateResult]  `json:"late,omitzero"`
 	Whole       List[WholeResult] `json:"whole,omitzero"`
+	Detached    List[Detached]    `json:"detached,omitzero"`
+	Steps       List[CallStep]    `json:"steps,omitzero"`
 }
 
 // Apply returns the snapshot with the facts taken in. It decides nothing and
@@ -25,14 +27,16 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 			s.context = s.context.Append(f.Turns.values()[i : i+1]...)
 		}
 	}
-	if f.Session.Version == 0 && f.Runs.Len()+f.Inputs.Len()+f.Calls.Len()+f.Checkpoints.Len() == 0 {
+	if f.Session.Version == 0 && f.Runs.Len()+f.Inputs.Len()+f.Calls.Len()+f.Checkpoints.Len()+f.Detached.Len()+f.Steps.Len() == 0 {
 		return s
 	}
 
 	was := s.read()
 	r := *was
 	if f.Session.Version != 0 {
-		r.session = f.Session
+		if r.now = f.Session.Now; !r.session.sameButForNow(&f.Session) {
+			r.session = new(f.Session)
+		}
 		s.context = s.context.through(r.session.Depth)
 		if r.session.Checkpoint == "" {
 			r.checkpoint = none.checkpoint
@@ -60,6 +64,7 @@ func (s Snapshot) Apply(f Facts) Snapshot {
 		}
 	}
 	r.applyInputs(f.Inputs.values())
+	r.applyLater(&f)
 	s.records = &r
 	return s
 }
@@ -68,7 +73,10 @@ func (r *records) applyInputs(inputs []Input) {
 	if len(inputs) == 0 {
 		return
 	}
-	r.waiting = r.waiting.with(inputs)
+	waiting, scheduled := r.later.waiting.with(inputs, InputWaiting), r.later.scheduled.with(inputs, InputScheduled)
+	if waiting != r.later.waiting || scheduled != r.later.scheduled {
+		r.later = &later{waiting, scheduled, r.later.detached, r.later.steps}
+	}
 	for i := range inputs {
 		if input := &inputs[i]; input.State == InputStarted && input.Run == r.session.Run {
 			r.input = input

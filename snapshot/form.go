@@ -16,6 +16,9 @@ type form struct {
 	Checkpoint Checkpoint `json:"checkpoint,omitzero"`
 	Calls      []Call     `json:"calls,omitzero"`
 	Waiting    []Input    `json:"waiting,omitzero"`
+	Scheduled  []Input    `json:"scheduled,omitzero"`
+	Detached   []Detached `json:"detached,omitzero"`
+	Steps      []CallStep `json:"steps,omitzero"`
 	Context    History    `json:"context,omitzero"`
 	Reply      []Delta    `json:"reply,omitzero"`
 }
@@ -23,8 +26,10 @@ type form struct {
 // form returns all but the context and the reply.
 func (r *records) form() form {
 	return form{
-		Session: r.session, Run: *r.run, Input: *r.input, Checkpoint: *r.checkpoint,
-		Calls: slices.Collect(Snapshot{records: r}.Calls()), Waiting: slices.Collect(values(r.waiting.inputs)),
+		Session: Snapshot{records: r}.Session(), Run: *r.run, Input: *r.input, Checkpoint: *r.checkpoint,
+		Calls: slices.Collect(Snapshot{records: r}.Calls()), Waiting: slices.Collect(values(r.later.waiting.inputs)),
+		Scheduled: slices.Collect(values(r.later.scheduled.inputs)),
+		Detached:  slices.Collect(values(r.later.detached)), Steps: slices.Collect(values(r.later.steps)),
 	}
 }
 
@@ -57,8 +62,9 @@ func (s *Snapshot) UnmarshalJSON(data []byte) error {
 		}
 		calls.put(call, &round{})
 	}
+	rest := &later{queueOf(f.Waiting), queueOf(f.Scheduled), pointers(f.Detached), pointers(f.Steps)}
 	*s = Snapshot{
-		records: &records{f.Session, &f.Run, &f.Input, &f.Checkpoint, calls, queueOf(f.Waiting)},
+		records: &records{&f.Session, f.Session.Now, &f.Run, &f.Input, &f.Checkpoint, calls, rest},
 		context: f.Context,
 	}
 	for _, delta := range f.Reply {
@@ -90,8 +96,17 @@ func (s Snapshot) String() string {
 	for call := range r.calls.each {
 		fmt.Fprintf(&b, " %s:%s=%s", call.ID, call.Name, call.Stage)
 	}
-	if len(r.waiting.inputs) > 0 {
-		fmt.Fprintf(&b, " waiting=%d", len(r.waiting.inputs))
+	for _, detached := range r.later.detached {
+		fmt.Fprintf(&b, " detached:%s:%s=%s", detached.Call.ID, detached.Call.Name, detached.Call.Stage)
+	}
+	for _, step := range r.later.steps {
+		fmt.Fprintf(&b, " %s=%s", step.Call.ID, step.Call.Stage)
+	}
+	if n := len(r.later.scheduled.inputs); n > 0 {
+		fmt.Fprintf(&b, " scheduled=%d", n)
+	}
+	if len(r.later.waiting.inputs) > 0 {
+		fmt.Fprintf(&b, " waiting=%d", len(r.later.waiting.inputs))
 	}
 	return b.String()
 }

@@ -17,6 +17,7 @@ type InputState string
 
 // The states of an input.
 const (
+	InputScheduled InputState = "scheduled" // it begins to wait at its NotBefore
 	InputWaiting   InputState = "waiting"
 	InputStarted   InputState = "started"  // it became a run
 	InputAbsorbed  InputState = "absorbed" // it joined another run
@@ -39,6 +40,14 @@ type Input struct {
 	Compact bool        `json:"compact,omitzero"`
 	Bound   bool        `json:"bound,omitzero"` // by a transfer, to a stricter mode than its agent's own
 	Config  Config      `json:"config,omitzero" codec:"blob"`
+
+	NotBefore Time   `json:"not_before,omitzero"`
+	Invoke    string `json:"invoke,omitzero"` // the tool that its run calls, in place of a model
+
+	// Call is the detached call whose outcome the input tells, if any. Chain then counts
+	// the outcomes that have led to it, this one included.
+	Call  string `json:"call,omitzero"`
+	Chain int    `json:"chain,omitzero"`
 
 	// From names the agents that have transferred the run, in order. Config is
 	// that of the agent which has it now.

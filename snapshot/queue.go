@@ -20,9 +20,9 @@ func queueOf(inputs []Input) *queue {
 	return q
 }
 
-// with returns the queue once some inputs have joined or left it.
-func (q *queue) with(changed []Input) *queue {
-	if len(q.inputs) == 0 && !slices.ContainsFunc(changed, func(in Input) bool { return in.State == InputWaiting }) {
+// with returns the queue once some inputs have come to its state, or left it.
+func (q *queue) with(changed []Input, state InputState) *queue {
+	if len(q.inputs) == 0 && !slices.ContainsFunc(changed, func(in Input) bool { return in.State == state }) {
 		return q
 	}
 	next := &queue{append(make([]*Input, 0, len(q.inputs)+1), q.inputs...), q.bytes}
@@ -34,7 +34,7 @@ func (q *queue) with(changed []Input) *queue {
 		if found && next.inputs[at].Run == input.Run {
 			next.remove(at)
 		}
-		if input.State == InputWaiting {
+		if input.State == state {
 			next.inputs, next.bytes = slices.Insert(next.inputs, at, input), next.bytes+input.Size()
 		}
 	}
@@ -51,22 +51,27 @@ func (q *queue) remove(at int) {
 }
 
 // Waiting iterates over the inputs that wait, in the order they will start.
-func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().waiting.inputs) }
+func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().later.waiting.inputs) }
 
-// WaitingAs is Waiting for only the inputs that have a run id or, unless that is
-// empty, an idempotency key. It copies no others.
+// Scheduled iterates over the inputs whose time has not come, oldest first.
+func (s Snapshot) Scheduled() iter.Seq[Input] { return values(s.read().later.scheduled.inputs) }
+
+// WaitingAs iterates over the inputs, waiting or scheduled, that have a run id or,
+// unless that is empty, an idempotency key. It copies no others.
 func (s Snapshot) WaitingAs(run, key string) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
-		for _, input := range s.read().waiting.inputs {
-			if (input.Run == run || key != "" && input.Key == key) && !yield(*input) {
-				return
+		for _, q := range [...]*queue{s.read().later.waiting, s.read().later.scheduled} {
+			for _, input := range q.inputs {
+				if (input.Run == run || key != "" && input.Key == key) && !yield(*input) {
+					return
+				}
 			}
 		}
 	}
 }
 
-// Queue returns how many inputs wait, and the sum of their [Input.Size].
+// Queue returns how many inputs wait or are scheduled, and the sum of their [Input.Size].
 func (s Snapshot) Queue() (inputs, bytes int) {
-	q := s.read().waiting
-	return len(q.inputs), q.bytes
+	waiting, scheduled := s.read().later.waiting, s.read().later.scheduled
+	return len(waiting.inputs) + len(scheduled.inputs), waiting.bytes + scheduled.bytes
 }

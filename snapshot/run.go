@@ -46,7 +46,8 @@ const (
 	ContextOverflow   ErrorKind = "context_overflow"
 	CompactionFailed  ErrorKind = "compaction_failed"
 	ToolIndeterminate ErrorKind = "tool_indeterminate"
-	Refused           ErrorKind = "refused" // by a hook, or because a hook failed
+	ToolFailed        ErrorKind = "tool_failed" // the tool that the run invoked did not succeed
+	Refused           ErrorKind = "refused"     // by a hook, or because a hook failed
 )
 
 func (k ErrorKind) Error() string { return string(k) }

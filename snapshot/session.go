@@ -25,6 +25,16 @@ type Session struct {
 	Counters Counters `json:"counters,omitzero"`
 }
 
+// sameButForNow compares every field but Now. A test sees that none is left out.
+func (s *Session) sameButForNow(t *Session) bool {
+	a, b := &s.Counters, &t.Counters
+	return s.Version == t.Version && a.Tickets == b.Tickets && s.WakeAt == t.WakeAt && s.ID == t.ID && s.Created == t.Created &&
+		s.Run == t.Run && s.Head == t.Head && s.Depth == t.Depth && s.Checkpoint == t.Checkpoint && s.Mode == t.Mode &&
+		s.Parent == t.Parent && s.Inherited == t.Inherited && s.Metadata.Equal(t.Metadata) &&
+		a.Calls == b.Calls && a.Rebound == b.Rebound && a.Planned == b.Planned && a.NotesRead == b.NotesRead && a.Drift == b.Drift &&
+		a.Orphans.Equal(b.Orphans)
+}
+
 // Parent names the call that runs a session as a sub-agent.
 type Parent struct {
 	Session string `json:"session,omitzero"`

@@ -25,15 +25,16 @@ type Snapshot struct {
 
 // records is the part of a snapshot that a delta leaves alone.
 type records struct {
-	session    Session
+	session    *Session // but for its Now, which is all that most steps change of it
+	now        Time
 	run        *Run
 	input      *Input // of run
 	checkpoint *Checkpoint
 	calls      round
-	waiting    *queue
+	later      *later
 }
 
-var none = records{run: &Run{Phase: Idle}, input: &Input{}, checkpoint: &Checkpoint{}, waiting: &queue{}}
+var none = records{session: &Session{}, run: &Run{Phase: Idle}, input: &Input{}, checkpoint: &Checkpoint{}, later: &later{waiting: &queue{}, scheduled: &queue{}}}
 
 func (s Snapshot) read() *records {
 	if s.records == nil {
@@ -43,7 +44,12 @@ func (s Snapshot) read() *records {
 }
 
 // Session returns the session's record.
-func (s Snapshot) Session() Session { return s.read().session }
+func (s Snapshot) Session() Session {
+	r := s.read()
+	session := *r.session
+	session.Now = r.now
+	return session
+}
 
 // Phase returns the phase of the current or latest run.
 func (s Snapshot) Phase() Phase {
@@ -110,9 +116,40 @@ func (s Snapshot) Calls() iter.Seq[Call] {
 	}
 }
 
-// Call returns the call of the round in progress that has the given ticket.
+// each iterates over the calls of the round, the detached calls and the steps.
+func (r *records) each(yield func(*Call) bool) {
+	for call := range r.calls.each {
+		if !yield(call) {
+			return
+		}
+	}
+	for _, detached := range r.later.detached {
+		if !yield(&detached.Call) {
+			return
+		}
+	}
+	for _, step := range r.later.steps {
+		if !yield(&step.Call) {
+			return
+		}
+	}
+}
+
+// Unfinished iterates over all that has no result yet: calls of the round, detached
+// calls and steps.
+func (s Snapshot) Unfinished() iter.Seq[Call] {
+	return func(yield func(Call) bool) {
+		for call := range s.read().each {
+			if call.Stage != StageDone && !yield(*call) {
+				return
+			}
+		}
+	}
+}
+
+// Call returns the one of [Snapshot.Unfinished] that has the given ticket.
 func (s Snapshot) Call(ticket Ticket) (Call, bool) {
-	for call := range s.read().calls.each {
+	for call := range s.read().each {
 		if ticket != 0 && call.Ticket == ticket {
 			return *call, true
 		}
@@ -140,16 +177,16 @@ func (s Snapshot) Count(stages ...Stage) (n int) {
 	return n
 }
 
-// Pending iterates over the calls that a person can decide now, those of
-// sub-agents included.
+// Pending iterates over the calls that a person can decide now, with detached calls,
+// steps and the calls of sub-agents.
 func (s Snapshot) Pending() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
-		for call := range s.read().calls.each {
-			if call.Hold.State == HoldPending && call.Hold.Kind != HoldChild && !yield(*call) {
+		for call := range s.read().each {
+			if call.Hold.State == HoldPending && call.Hold.Kind.ForPerson() && !yield(*call) {
 				return
 			}
 			for nested := range call.Child.Held.All() {
-				if nested.Hold.State == HoldPending && !yield(nested) {
+				if nested.Hold.State == HoldPending && nested.Hold.Kind.ForPerson() && !yield(nested) {
 					return
 				}
 			}
@@ -157,11 +194,12 @@ func (s Snapshot) Pending() iter.Seq[Call] {
 	}
 }
 
-// Held reports whether the run can only wait for a person. Such a session
-// needs no goroutine and no lease.
+// Held reports whether the run can only wait: for a person, or for the time or the
+// completion that a step waits for. Such a run needs no goroutine and no lease.
 func (s Snapshot) Held() bool {
-	calls := &s.read().calls
-	return calls.held > 0 && int(calls.held+calls.done) == calls.len()
+	r := s.read()
+	return r.calls.held > 0 && int(r.calls.held+r.calls.done) == r.calls.len() &&
+		!slices.ContainsFunc(r.later.steps, func(step *CallStep) bool { return step.Call.Ticket != 0 && !step.Call.Detached })
 }
 
 // Tickets returns the tickets that still need an answer, lowest first.
@@ -171,7 +209,7 @@ func (s Snapshot) Tickets() []Ticket {
 	if r.run.Work.Ticket != 0 {
 		tickets = append(tickets, r.run.Work.Ticket)
 	}
-	for call := range r.calls.each {
+	for call := range r.each {
 		if call.Ticket != 0 {
 			tickets = append(tickets, call.Ticket)
 		}

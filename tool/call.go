@@ -68,6 +68,9 @@ func AskUser() Tool {
 }
 
 func respondTo(err error) (dispatch.Response, error) {
+	if errors.Is(err, ErrWaiting) {
+		return dispatch.Response{Waiting: true}, nil
+	}
 	if errors.Is(err, ErrOutcomeUnknown) {
 		return dispatch.Response{Result: snapshot.Result{Outcome: snapshot.OutcomeUnknown, Text: err.Error()}}, nil
 	}

@@ -13,6 +13,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -146,7 +147,16 @@ func (t *typed[In, Out]) Run(ctx context.Context, req dispatch.Request) (dispatc
 		req.Call.Input = repaired
 		return t.Run(ctx, req)
 	}
-	out, err := t.fn(&callContext{ctx, req}, in)
+	ctx = &callContext{ctx, req}
+	var top *branch
+	if req.Record != nil {
+		top = &branch{execution: &execution{req: req}}
+		ctx = context.WithValue(ctx, branchKey{}, top)
+	}
+	out, err := t.fn(ctx, in)
+	if top != nil {
+		err = cmp.Or(top.stop(nil), err)
+	}
 	if err != nil {
 		return respondTo(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/effect"
@@ -70,7 +69,7 @@ func (b *binding) check(ctx context.Context, ref store.Ref, e effect.Check) sign
 			continue
 		}
 		if len(b.BeforeTool) > 0 {
-			b.host.judged.put(callKey{ref, call.Run, call.ID}, b.id)
+			b.host.judged.put(keyOf(ref, &call), b.id)
 		}
 		if b.withholds(ctx, ref, e.Snapshot, call, rewritten[call.ID]) {
 			answer.Withheld = answer.Withheld.Append(call.ID)
@@ -122,7 +121,7 @@ func (d *Definition) judge(ctx context.Context, req dispatch.Request, rewritable
 	}
 	for _, hook := range d.BeforeTool {
 		v, err := hook(ctx, req)
-		switch {
+		switch verdict.Detach = verdict.Detach || v.Detach; {
 		case err != nil:
 			return fail(err)
 		case v.Action == signal.ActionHold:
@@ -153,19 +152,10 @@ func outputProblem(s snapshot.Snapshot) string {
 	}
 	shape, err := schema.Parse(s.Input().Config.Output.Schema)
 	if err == nil {
-		err = shape.Validate(Unfenced(last.Text()))
+		err = shape.Validate(schema.Unfenced(last.Text()))
 	}
 	if err != nil {
 		return err.Error()
 	}
 	return ""
-}
-
-// Unfenced removes the Markdown fence that some models put around JSON.
-func Unfenced(text string) string {
-	text = strings.TrimSpace(text)
-	if rest, ok := strings.CutPrefix(text, "```"); ok {
-		return strings.TrimSuffix(strings.TrimPrefix(rest, "json"), "```")
-	}
-	return text
 }

@@ -19,8 +19,11 @@ import (
 // the decision the held calls that its mode must not approve, and has the agents' hooks
 // see what it says.
 func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, sig *signal.Decide) error {
-	d := h.own
-	if input := s.Input(); h.drives() {
+	d, input := h.own, s.Input()
+	if x, detached := s.DetachedCall(sig.Call); detached {
+		input = x.Origin
+	}
+	if h.drives() {
 		// Only the run's own agent knows who may decide.
 		var err error
 		if d, err = h.forRun(ctx, ref.Namespace, &input, true); err != nil {
@@ -41,13 +44,18 @@ func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, s
 			if err != nil {
 				return err
 			}
+			if err := h.vetEdit(ctx, agents, ref, call, sig); err != nil {
+				return err
+			}
 			if err := consent(ctx, agents, ref, call, *sig); err != nil {
 				return forbidden(err)
 			}
-			if err := screenDecision(ctx, agents, ref.Namespace, s, sig); err != nil {
+			caller := fsm.Caller(s)
+			caller.Run, caller.Principal, caller.Attributes = call.Run, sig.By, input.Attributes
+			if sig.Text, err = screenText(ctx, agents, ref.Namespace, caller, sig.Text); err != nil {
 				return err
 			}
-		case loosens && call.Hold.Kind == snapshot.HoldApproval && !strings.Contains(call.ID, "."):
+		case loosens && call.Hold.Kind == snapshot.HoldApproval && call.Index >= 0 && !strings.Contains(call.ID, "."):
 			other := *sig
 			if other.Call = call.ID; consent(ctx, []*Definition{d}, ref, call, other) != nil {
 				sig.Withheld = strings.TrimSpace(sig.Withheld + " " + call.ID)

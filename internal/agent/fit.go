@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/pawl/pawl/fsm"
@@ -16,33 +17,40 @@ import (
 // This file says whether an agent, as it is today, fits a run that began earlier.
 
 // fit says why an agent cannot go on with the run that a session has under way or
-// next, or with that of one of its sub-agents.
+// next, or with a detached call if one is named, or with one of their sub-agents.
 //
 // An unnamed agent knows its runs only by their model. So if nobody has asked it to
 // take this one, it also passes it by if it lacks a tool that a call waits for.
-func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, unasked bool) error {
-	if name := owner.NextModel(s).Name; !d.hasModel(name) && s.Run().Work.Check != snapshot.CheckAgent {
-		return missingModel(name)
+func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, detached string, unasked bool) error {
+	input := owner.InputOf(s, detached)
+	model := input.Config.Model
+	if detached == "" {
+		model = owner.NextModel(s)
 	}
-	if input, _ := owner.NextInput(s); d.Refuses != nil {
+	switch {
+	case input.Invoke != "":
+		if !d.HasTool(input.Invoke) && input.Config.Agent == "" {
+			return fmt.Errorf("it invokes the tool %q, which this agent does not have", input.Invoke)
+		}
+	case !d.hasModel(model.Name) && (detached != "" || s.Run().Work.Check != snapshot.CheckAgent):
+		return missingModel(model.Name)
+	}
+	if d.Refuses != nil {
 		if err := d.Refuses(s.Session(), input); err != nil {
 			return err
 		}
 	}
-	if s.Count() == 0 {
-		return nil
-	}
-	unasked = unasked && s.Input().Config.Agent == ""
-	for call := range s.Calls() {
+	unasked = unasked && input.Config.Agent == ""
+	for call := range s.Unfinished() {
 		child := d.Children[call.Name]
-		switch {
-		case call.Stage == snapshot.StageDone:
+		switch x, _ := s.DetachedCall(call.ID); {
+		case x.Call.ID != detached:
 		case unasked && d.tools[call.Name] == nil:
 			return fmt.Errorf("its call %s needs the tool %q, which this agent does not have", call.ID, call.Name)
 		case child != nil && call.Child.Session != "":
 			state, err := h.journal(store.Ref{Namespace: namespace, Name: call.Child.Session}).Open(ctx)
 			if err == nil && state.Snapshot.Phase().Active() {
-				err = h.fit(ctx, child, namespace, state.Snapshot, unasked)
+				err = h.fit(ctx, child, namespace, state.Snapshot, "", unasked)
 			}
 			if err != nil {
 				return fmt.Errorf("sub-agent %s: %w", call.Name, err)
@@ -78,7 +86,7 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 	if !h.drives() {
 		return "", nil
 	}
-	input, _, err := j.Input(ctx, call.Run)
+	input, err := j.Origin(ctx, &call)
 	if err != nil {
 		return "", err
 	}
@@ -97,16 +105,9 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 	}
 	// A nested call's id names the call to each sub-agent on the way to it.
 	for ids := strings.Split(call.ID, "."); ; ids = ids[1:] {
-		run, _, err := j.Run(ctx, input.Run)
-		if err != nil {
-			return "", err
-		}
-		if name := modelAt(&input.Config, run.Work.Model).Name; !d.hasModel(name) {
-			return missingModel(name).Error(), nil
-		}
-		tools, err := toolsOf(ctx, j, &input.Config)
-		if err != nil {
-			return "", err
+		tools, why, err := d.recordedTools(ctx, j, &input, ids[0])
+		if err != nil || why != "" {
+			return why, err
 		}
 		if len(ids) == 1 {
 			if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
@@ -129,6 +130,25 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 			return "", err
 		}
 	}
+}
+
+// recordedTools returns the tools among which a session's call was made, or says that the
+// agent lacks the model that is to go on after it.
+func (d *Definition) recordedTools(ctx context.Context, j journal.Journal, input *snapshot.Input, call string) (_ snapshot.List[snapshot.Tool], why string, _ error) {
+	call, _, _ = strings.Cut(call, ":")
+	x, detached, err := j.Detached(ctx, call)
+	var run snapshot.Run
+	if err == nil && !detached {
+		run, _, err = j.Run(ctx, input.Run)
+	}
+	if name := modelAt(&input.Config, run.Work.Model).Name; input.Invoke == "" && !d.hasModel(name) {
+		why = missingModel(name).Error()
+	}
+	if err != nil || detached {
+		return input.Config.Tools.Append(x.Tool), why, err
+	}
+	tools, err := toolsOf(ctx, j, &input.Config)
+	return tools, why, err
 }
 
 // modelAt returns a config's main model for 0, and its fallbacks from 1 on.
@@ -193,16 +213,27 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 	add := func(input *snapshot.Input, call, reason string) {
 		found = append(found, Stranded{j.Ref.Namespace, j.Ref.Name, input.Run, input.Config.Agent, call, reason})
 	}
-	if input := s.Input(); s.Phase().Active() {
+	parts := []string{""} // the run, and each unfinished detached call
+	for x := range s.Detached() {
+		if x.Call.Stage != snapshot.StageDone {
+			parts = append(parts, x.Call.ID)
+		}
+	}
+	for _, part := range parts {
+		if part == "" && !s.Phase().Active() {
+			continue
+		}
+		input := owner.InputOf(s, part)
 		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
 		if why == nil {
-			why = h.fit(ctx, d, j.Ref.Namespace, s, true)
+			why = h.fit(ctx, d, j.Ref.Namespace, s, part, true)
 		}
 		if why != nil {
-			add(&input, "", why.Error())
+			add(&input, part, why.Error())
+			continue
 		}
 		for call := range s.Pending() {
-			if why != nil || fsm.Expired(call.Hold, now()) {
+			if x, _ := s.DetachedCall(call.ID); x.Call.ID != part || fsm.Expired(call.Hold, now()) {
 				continue
 			}
 			blocked, err := h.Blocked(ctx, j, call)
@@ -214,9 +245,9 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 			}
 		}
 	}
-	for input := range s.Waiting() {
+	for _, input := range slices.AppendSeq(slices.Collect(s.Waiting()), s.Scheduled()) {
 		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
-		if why == nil && !d.hasModel(input.Config.Model.Name) {
+		if why == nil && input.Invoke == "" && !d.hasModel(input.Config.Model.Name) {
 			why = missingModel(input.Config.Model.Name)
 		}
 		if why == nil && d.Refuses != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
 )
@@ -55,7 +56,7 @@ func NewHost(spec Spec) *Host {
 	if h.HasQuotas() {
 		opts.RunsAtOnce, h.sums.size = h.runsAtOnce, keptSums
 	}
-	if h.drives() {
+	if h.drives() || len(h.own.tools) > 0 { // a tool can be invoked with no model
 		opts.Resolve = h.claim
 	}
 	h.Loop = driver.New(opts)
@@ -124,6 +125,10 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		if b, _ = running.(*binding); b == nil {
 			return nil, fmt.Errorf("it is a sub-agent's; resume session %s instead", parent)
 		}
+	} else if !h.drives() {
+		if b = h.own.bound; c.Input.Invoke == "" || !b.goesBy(c.Input.Config.Agent) || !b.HasTool(c.Input.Invoke) {
+			return nil, fmt.Errorf("%w: %w", missingModel(c.Input.Config.Model.Name), owner.ErrRecordsOnly)
+		}
 	} else {
 		d, err := h.forRun(ctx, c.Ref.Namespace, &c.Input, c.Resumed)
 		if err != nil {
@@ -131,7 +136,7 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		}
 		b = d.bound
 	}
-	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, c.Swept); err != nil {
+	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, c.Call, c.Swept); err != nil {
 		return nil, err
 	}
 	return &b.agent, nil

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/pawl/pawl/driver"
@@ -41,7 +42,7 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 
 	// If the host lacks the session's agent, another process may have it.
 	reachable := id.Agent == "" || d.goesBy(id.Agent) || h.spec.Resolver == nil && !givenUp
-	sig.Config, sig.Follow = d.Config, name == "" && original == nil && d.MayTransfer() && reachable
+	sig.Config, sig.Follow = d.Config, name == "" && original == nil && d.MayTransfer() && reachable && sig.Invoke == ""
 	repeats := original != nil && h.canRepeat(d, original, sig)
 	if repeats && original.Principal == sig.Principal {
 		sig.Config = original.Config
@@ -57,10 +58,30 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 		}
 		sig.Config.Output = original.Config.Output
 	}
+	if sig.Invoke != "" {
+		return d, d.prepareInvoke(sig)
+	}
 	if sig.Config.Model.Name == "" {
 		return nil, effect.Reject{Code: effect.Invalid, Message: "the agent has no model, so it cannot take input"}
 	}
 	return d, nil
+}
+
+// prepareInvoke refuses arguments that do not fit the tool that a submit invokes, so that
+// nothing is stored. It lists that tool in the config, if it is deferred.
+func (d *Definition) prepareInvoke(sig *signal.Submit) error {
+	t := d.tools[sig.Invoke]
+	if t == nil {
+		return effect.Reject{Code: effect.Invalid, Message: fmt.Sprintf("the agent has no tool named %.140q", sig.Invoke)}
+	}
+	described := t.Describe()
+	if _, err := fitted(t, snapshot.Turn{Blocks: sig.Blocks}.Text()); err != nil {
+		return effect.Reject{Code: effect.Invalid, Message: "cannot invoke " + described.Name + ": " + err.Error()}
+	}
+	if sig.Invoke = described.Name; !slices.Contains(sig.Config.Tools.Slice(), described) {
+		sig.Config.Tools = sig.Config.Tools.Append(described)
+	}
+	return nil
 }
 
 // setMode gives an agent's config the default mode of a principal, if that has one.
@@ -78,7 +99,7 @@ func (h *Host) canRepeat(d *Definition, original *snapshot.Input, sig *signal.Su
 	config := &original.Config
 	switch {
 	case original.From.Len() > 0 || config.Model.Name == "":
-		return false // a transfer has replaced the config that it began with
+		return false // a transfer has replaced the config that it began with, or it had no model
 	case !h.drives():
 		return true // the host leaves the work to another, and so has no reason to doubt it
 	case h.spec.Resolver != nil && (original.Principal != sig.Principal || !original.Attributes.Equal(sig.Attributes)):

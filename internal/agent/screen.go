@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -102,16 +103,30 @@ func (h *Host) ScreenSeed(ctx context.Context, ref store.Ref, turns snapshot.Lis
 	return d.screenTurns(ctx, ref.Namespace, snapshot.Caller{Session: ref.Name}, turns)
 }
 
-// screenDecision screens an answer or a reason, for each agent whose session will hold it.
-func screenDecision(ctx context.Context, agents []*Definition, namespace string, s snapshot.Snapshot, sig *signal.Decide) error {
-	caller := fsm.Caller(s)
-	caller.Principal = sig.By
+// screenText screens an answer, a reason or a completion, for each agent whose session will hold it.
+func screenText(ctx context.Context, agents []*Definition, namespace string, caller snapshot.Caller, text string) (string, error) {
 	for _, d := range agents {
-		blocks, err := d.Screen(ctx, namespace, caller, snapshot.RoleUser, snapshot.ListOf(snapshot.Text(sig.Text)))
+		blocks, err := d.Screen(ctx, namespace, caller, snapshot.RoleUser, snapshot.ListOf(snapshot.Text(text)))
 		if err != nil {
-			return err
+			return "", err
 		}
-		sig.Text = snapshot.Turn{Blocks: blocks}.Text()
+		text = snapshot.Turn{Blocks: blocks}.Text()
 	}
-	return nil
+	return text, nil
+}
+
+// ScreenFor screens a text that is about to be stored with a call, for the agent of that call.
+func (h *Host) ScreenFor(ctx context.Context, j journal.Journal, call *snapshot.Call, by, text string) (string, error) {
+	input, err := j.Origin(ctx, call)
+	if err != nil || text == "" {
+		return text, err
+	}
+	d := h.own
+	if h.drives() {
+		if d, err = h.forRun(ctx, j.Ref.Namespace, &input, false); err != nil {
+			return "", fmt.Errorf("%w: %w", driver.ErrStranded, err)
+		}
+	}
+	caller := snapshot.Caller{Session: j.Ref.Name, Run: call.Run, Principal: by, Attributes: input.Attributes}
+	return screenText(ctx, []*Definition{d}, j.Ref.Namespace, caller, text)
 }

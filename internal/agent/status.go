@@ -20,5 +20,5 @@ func (h *Host) Strands(ctx context.Context, j journal.Journal, s snapshot.Snapsh
 	if err != nil {
 		return err
 	}
-	return h.fit(ctx, d, j.Ref.Namespace, s, true)
+	return h.fit(ctx, d, j.Ref.Namespace, s, "", true)
 }

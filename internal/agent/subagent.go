@@ -52,10 +52,10 @@ func (p *parentCall) spent(ctx context.Context, usage snapshot.Usage) string {
 			return "" // the parent has stopped, which stops the sub-agent too
 		}
 		s, _ = fsm.Step(s, p.progress(usage)) // that report may not be stored yet
-		if limit := fsm.Spent(s); limit != "" {
+		var limit string
+		if limit, usage = fsm.Spent(s, p.ticket); limit != "" {
 			return limit
 		}
-		usage = s.Run().Usage
 	}
 	return ""
 }
@@ -92,7 +92,7 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 		return dispatch.Response{}, err
 	}
 
-	limits := above.Input().Config.Limits
+	limits := owner.InputOf(above, req.Call.ID).Config.Limits
 	parent.limited = limits.Tokens > 0 || limits.Cost > 0 || b.parent != nil && b.parent.limited
 	if snap.Session().Run == "" {
 		if limit := parent.spent(ctx, snapshot.Usage{}); limit != "" {

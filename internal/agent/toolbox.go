@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -16,6 +17,15 @@ import (
 type callKey struct {
 	session   store.Ref
 	run, call string
+	edited    string // a hash of the arguments, if an approver has changed them
+}
+
+func keyOf(ref store.Ref, call *snapshot.Call) callKey {
+	key := callKey{session: ref, run: call.Run, call: call.ID}
+	if call.Proposed != "" {
+		key.edited = codec.Hash("arguments", call.Input)
+	}
+	return key
 }
 
 // todaysName returns the name that a tool has now. Hooks know it by no other.
@@ -48,7 +58,7 @@ func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.R
 	if child := b.Children[req.Tool.Name]; child != nil && err == nil {
 		res, err = b.runChild(ctx, child, &req, res.Result.Text)
 	}
-	if len(b.AfterTool) == 0 || res.Question != "" || res.Child.Held.Len() > 0 || err != nil && unanswered(ctx, &req, err) {
+	if len(b.AfterTool) == 0 || res.Question != "" || res.Waiting || res.Child.Held.Len() > 0 || err != nil && unanswered(ctx, &req, err) {
 		return res, err
 	}
 	if err != nil {
@@ -69,6 +79,9 @@ func (b *binding) refuses(ctx context.Context, req *dispatch.Request) (refusal d
 	if why := b.toolChange(&req.Tool, &req.Call); why != "" {
 		return respond(snapshot.OutcomeNotRun, "Not run: "+strings.TrimSuffix(why, ".")+"."), true
 	}
+	if strings.Contains(req.Call.ID, ":") && b.Children[req.Tool.Name] == nil {
+		return respond(snapshot.OutcomeNotRun, "Not run: "+req.Tool.Name+" is not a sub-agent."), true
+	}
 	req.Tool.Name = b.todaysName(req.Tool.Name)
 	if req.Call.Name = req.Tool.Name; len(b.BeforeTool) == 0 {
 		return refusal, false
@@ -80,13 +93,17 @@ func (b *binding) refuses(ctx context.Context, req *dispatch.Request) (refusal d
 // under another process or build. They can only refuse it: its arguments may have
 // been rewritten already, and approved as they are.
 func (b *binding) judgeAgain(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
-	key := callKey{sessionOf(req), req.Call.Run, req.Call.ID}
+	key := keyOf(sessionOf(req), &req.Call)
 	if by, _ := b.host.judged.get(key); by == b.id {
 		return refusal, false
 	}
-	v := b.judge(ctx, *req, false)
-	if v.Action != "" && v.Action != signal.ActionHold {
+	edited := req.Call.Proposed != ""
+	v := b.judge(ctx, *req, edited)
+	switch objects := v.Action != "" && v.Action != signal.ActionHold; {
+	case objects && !edited:
 		v = b.judgeAsWritten(ctx, *req, v)
+	case !objects && edited && v.Input != "" && strings.TrimSpace(v.Input) != req.Call.Input:
+		v = signal.Verdict{Action: signal.ActionDeny, Reason: "A hook would rewrite the arguments that the approver gave."}
 	}
 	if req.Call.Started != 0 {
 		v.Reason = strings.TrimSpace(v.Reason + " The call had begun earlier, and may have done some of its work.")

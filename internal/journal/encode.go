@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
@@ -79,8 +80,11 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 		for input := range after.Waiting() { // a journal may begin with its base
 			ch.queue.update(&es, &input)
 		}
+		for input := range after.Scheduled() {
+			ch.queue.update(&es, &input)
+		}
 	}
-	if now := ch.queue.live(after); !slices.Equal(was.Calls, now.Calls) || len(was.Waiting) != len(now.Waiting) || was.Change != now.Change {
+	if now := ch.queue.live(after); !now.equal(&was) {
 		es.put(KeyLive, &now)
 	}
 	ch.parts = es.reply(before, after, ch.parts)
@@ -135,6 +139,13 @@ func (es *entries) facts(f *snapshot.Facts) {
 	}
 	for call := range f.Calls.All() {
 		es.put(Key(KeyCall, call.ID), &call)
+	}
+	for x := range f.Detached.All() {
+		es.put(Key(KeyDetached, x.Call.ID), &x)
+	}
+	for step := range f.Steps.All() {
+		call, _, _ := strings.Cut(step.Call.ID, ":")
+		es.put(stepKey(call, step.Number), &step)
 	}
 	for late := range f.Late.All() {
 		es.put(Key(KeyLate, late.Call), &late)

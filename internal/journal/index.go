@@ -70,7 +70,7 @@ func stateGroup(s snapshot.Snapshot) group {
 // indexed session has one on record.
 type summary struct {
 	Principal string         `json:"principal,omitzero"` // of the first input that had one
-	Earlier   snapshot.Usage `json:"earlier,omitzero"`   // of all runs but the latest
+	Earlier   snapshot.Usage `json:"earlier,omitzero"`   // of all runs but the latest, and of detached calls
 }
 
 // An index is what a [Writer] knows of a session's groups and usage.
@@ -123,6 +123,13 @@ func (ix *index) step(es *entries, before snapshot.Snapshot, f *snapshot.Facts) 
 		es.join(principalGroup(input.Principal), cmp.Or(f.Session.Created, before.Session().Created))
 		if ix.summary.Principal == "" {
 			ix.summary.Principal = input.Principal
+			es.put(keySummary, &ix.summary)
+		}
+	}
+	for x := range f.Detached.All() {
+		earlier, _ := before.DetachedCall(x.Call.ID)
+		if usage, grew := gained(earlier.Usage, x.Usage); grew {
+			ix.summary.Earlier = ix.summary.Earlier.Add(usage)
 			es.put(keySummary, &ix.summary)
 		}
 	}

@@ -8,6 +8,7 @@ package journal
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/pawl/pawl/internal/codec"
@@ -31,8 +32,10 @@ const (
 	KeyRun        = "run/"        // by id: snapshot.Run
 	KeyNumber     = "number/"     // by number: the id of that run
 	KeyInput      = "input/"      // by run: snapshot.Input
-	KeyWaiting    = "waiting/"    // by run: the id of that run, while its input waits
+	KeyWaiting    = "waiting/"    // by run: the id of that run, while its input waits or is scheduled
 	KeyCall       = "call/"       // by id: snapshot.Call
+	KeyDetached   = "detached/"   // by id: snapshot.Detached
+	KeyStep       = "step/"       // by the id of its call, and its number: snapshot.CallStep
 	KeyLate       = "late/"       // by call: snapshot.LateResult
 	KeyWhole      = "whole/"      // by call: snapshot.WholeResult
 	KeyCheckpoint = "checkpoint/" // by id: snapshot.Checkpoint
@@ -82,7 +85,26 @@ type live struct {
 	Waiting []string `json:"waiting,omitzero"` // the waiting inputs that format 1 wrote
 	Queued  int      `json:"queued,omitzero"`  // how many records there are under KeyWaiting
 	Change  int64    `json:"change,omitzero"`  // differs whenever those do
+
+	Detached []string    `json:"detached,omitzero"`
+	Steps    []stepCount `json:"steps,omitzero"`
 }
+
+// A stepCount says how many steps an unfinished call has.
+type stepCount struct {
+	Call  string `json:"call"`
+	Steps int    `json:"steps"`
+}
+
+func (l *live) equal(m *live) bool {
+	return slices.Equal(l.Calls, m.Calls) && len(l.Waiting) == len(m.Waiting) && l.Change == m.Change &&
+		slices.Equal(l.Detached, m.Detached) && slices.Equal(l.Steps, m.Steps)
+}
+
+// stepKey returns the key of a step's record. Those of one call have the prefix stepsOf.
+func stepKey(call string, number int) string { return numbered(stepsOf(call), number) }
+
+func stepsOf(call string) string { return Key(KeyStep, call) + "/" }
 
 // Head reads the session's head. If newer rules have written the session, it
 // fails with a [*store.FormatError], and only the Seq can be trusted.

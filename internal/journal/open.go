@@ -66,7 +66,9 @@ func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
 	checkpoints, err3 := decodeAll[snapshot.Checkpoint](ctx, j, d, take(named(head.Session.Checkpoint)))
 	calls, err4 := decodeAll[snapshot.Call](ctx, j, d, take(len(l.Calls)))
 	parts, err5 := decodeAll[[]snapshot.Delta](ctx, j, d, take(head.Parts))
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+	detached, err6 := decodeAll[snapshot.Detached](ctx, j, d, take(len(l.Detached)))
+	steps, err7 := decodeAll[snapshot.CallStep](ctx, j, d, records)
+	if err := errors.Join(err1, err2, err3, err4, err5, err6, err7); err != nil {
 		return State{}, err
 	}
 
@@ -86,6 +88,7 @@ func (j Journal) open(ctx context.Context, withContext bool) (State, error) {
 	s = s.Apply(snapshot.Facts{
 		Session: head.Session, Runs: snapshot.ListOf(runs...), Inputs: snapshot.ListOf(inputs...),
 		Calls: snapshot.ListOf(calls...), Checkpoints: snapshot.ListOf(checkpoints...),
+		Detached: snapshot.ListOf(detached...), Steps: snapshot.ListOf(steps...),
 	})
 	for _, delta := range slices.Concat(parts...) {
 		s = s.Fold(delta)
@@ -131,6 +134,9 @@ func (j Journal) readLive(ctx context.Context) (_ Head, _ live, queued []string,
 	}
 }
 
+// maxSteps is far more than a call can have. It keeps a damaged count from filling the memory.
+const maxSteps = 1 << 16
+
 func liveKeys(head Head, l live, queued []string) []string {
 	keys := []string{KeyHead, KeyLive, keySummary}
 	if run := head.Session.Run; run != "" {
@@ -147,6 +153,14 @@ func liveKeys(head Head, l live, queued []string) []string {
 	}
 	for i := range head.Parts {
 		keys = append(keys, numbered(KeyReply, i))
+	}
+	for _, id := range l.Detached {
+		keys = append(keys, Key(KeyDetached, id))
+	}
+	for _, count := range l.Steps {
+		for i := range min(count.Steps, maxSteps) {
+			keys = append(keys, stepKey(count.Call, i))
+		}
 	}
 	return keys
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -22,7 +23,7 @@ type queue struct {
 
 // update writes or deletes an input's record, if it has joined or left the queue.
 func (q *queue) update(es *entries, input *snapshot.Input) {
-	waits := input.State == snapshot.InputWaiting
+	waits := input.State == snapshot.InputWaiting || input.State == snapshot.InputScheduled
 	if i := slices.Index(q.inline, input.Run); i >= 0 {
 		if !waits {
 			q.inline = slices.Delete(slices.Clone(q.inline), i, i+1)
@@ -49,6 +50,17 @@ func (q *queue) live(s snapshot.Snapshot) live {
 	l := live{Waiting: q.inline, Queued: len(q.runs), Change: q.change}
 	for call := range s.Calls() {
 		l.Calls = append(l.Calls, call.ID)
+	}
+	for x := range s.Detached() {
+		l.Detached = append(l.Detached, x.Call.ID)
+	}
+	for step := range s.Steps() {
+		call, _, _ := strings.Cut(step.Call.ID, ":")
+		if i := slices.IndexFunc(l.Steps, func(c stepCount) bool { return c.Call == call }); i >= 0 {
+			l.Steps[i].Steps++
+		} else {
+			l.Steps = append(l.Steps, stepCount{call, 1})
+		}
 	}
 	return l
 }

@@ -35,7 +35,7 @@ func (j Journal) Floor(ctx context.Context) (store.Commit, error) {
 // Append adds a commit of records to a [Plain] journal, and moves the lease's
 // Seq on to it.
 func (j Journal) Append(ctx context.Context, lease *store.Lease, records ...store.Record) error {
-	c := Commit{Seq: lease.Seq + 1, ID: rand.Text(), chain: new(chain), body: []byte("{}"), records: records}
+	c := Commit{Seq: lease.Seq + 1, ID: rand.Text(), chain: new(chain), encoded: &encoded{[]byte("{}"), records}}
 	err := c.Append(ctx, j.Backend, *lease)
 	if err == nil {
 		lease.Seq, lease.CommitID = c.Seq, c.ID

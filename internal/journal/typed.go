@@ -3,7 +3,9 @@ package journal
 import (
 	"context"
 	"iter"
+	"strings"
 
+	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/internal/codec"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -36,9 +38,51 @@ func (j Journal) Input(ctx context.Context, run string) (snapshot.Input, bool, e
 	return byID[snapshot.Input](ctx, j, KeyInput, run)
 }
 
-// Call reads a call of any round.
+// Call reads a call of any round, or a step. For a detached call that is how it really
+// stands, and not its receipt.
 func (j Journal) Call(ctx context.Context, id string) (snapshot.Call, bool, error) {
-	return byID[snapshot.Call](ctx, j, KeyCall, id)
+	if strings.Contains(id, ":") {
+		step, found, err := j.Step(ctx, id)
+		return step.Call, found, err
+	}
+	call, found, err := byID[snapshot.Call](ctx, j, KeyCall, id)
+	if err != nil || !call.Detached {
+		return call, found, err
+	}
+	x, found, err := j.Detached(ctx, id)
+	return x.Call, found, err
+}
+
+// Detached reads a detached call, even one that has ended.
+func (j Journal) Detached(ctx context.Context, id string) (snapshot.Detached, bool, error) {
+	return byID[snapshot.Detached](ctx, j, KeyDetached, id)
+}
+
+// Steps iterates once over the steps of a call, in the order they began.
+func (j Journal) Steps(ctx context.Context, call string) iter.Seq2[snapshot.CallStep, error] {
+	return Scan[snapshot.CallStep](ctx, j, stepsOf(clip.Head(call, longestID)))
+}
+
+// Step reads a step by its id. It costs what the steps of its call hold.
+func (j Journal) Step(ctx context.Context, id string) (snapshot.CallStep, bool, error) {
+	call, _, _ := strings.Cut(id, ":")
+	for step, err := range j.Steps(ctx, call) {
+		if err != nil || step.Call.ID == id {
+			return step, err == nil, err
+		}
+	}
+	return snapshot.CallStep{}, false, nil
+}
+
+// Origin reads the input that governs a call, a step or a sub-agent's call.
+func (j Journal) Origin(ctx context.Context, call *snapshot.Call) (snapshot.Input, error) {
+	if !call.Detached {
+		input, _, err := j.Input(ctx, call.Run)
+		return input, err
+	}
+	id, _, _ := strings.Cut(strings.ReplaceAll(call.ID, ".", ":"), ":")
+	x, _, err := j.Detached(ctx, id)
+	return x.Origin, err
 }
 
 // Late reads the result that a call returned after its run had ended.

@@ -89,10 +89,13 @@ type Commit struct {
 	ID       string
 	Consumes []string
 
-	chain *chain
-	next  *Commit
-	batch batch // zero once encoded
+	chain   *chain
+	next    *Commit
+	batch   batch // zero once encoded
+	encoded *encoded
+}
 
+type encoded struct {
 	body    []byte
 	records []store.Record
 }
@@ -144,6 +147,9 @@ func (w *Writer) Record(before snapshot.Snapshot, sig signal.Signal, after snaps
 		s.taken = &taken{before, slices.Clone(effects)} // cloned so that the caller's need not be on the heap
 	}
 	b := w.batch()
+	if b.steps == nil {
+		b.steps = make([]step, 0, 2) // most commits end one piece of work and begin the next
+	}
 	b.steps = append(b.steps, s)
 	w.offset = after.Reply().Offset()
 }
@@ -210,15 +216,16 @@ func (c *Commit) Encode() ([]byte, []store.Record) {
 	ch := c.chain
 	ch.mu.Lock()
 	defer ch.mu.Unlock()
-	for c.body == nil {
+	for c.encoded == nil {
 		first := ch.first
-		first.body, first.records = ch.encode(&first.batch)
+		body, records := ch.encode(&first.batch)
+		first.encoded = &encoded{body, records}
 		ch.first, first.batch, first.next = first.next, batch{}, nil
 	}
 	if ch.first == nil {
 		ch.last = nil
 	}
-	return c.body, c.records
+	return c.encoded.body, c.encoded.records
 }
 
 // Request returns the request that appends the commit.

@@ -1,6 +1,8 @@
 package owner
 
 import (
+	"errors"
+
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -9,6 +11,10 @@ import (
 // Each run is driven by its own agent. Whenever another run is under way or next,
 // the machine has the host resolve that agent, and until then starts no work. If
 // the host cannot be that agent, the machine only records commands.
+
+// ErrRecordsOnly marks why a host that has no model does not drive a run. Such a host
+// leaves that to others, so its callers go on waiting.
+var ErrRecordsOnly = errors.New("this agent has no model")
 
 // NextInput returns the input of the run that is under way, or else of the one
 // that is next. It reports false if there is neither.
@@ -36,10 +42,26 @@ func NextModel(s snapshot.Snapshot) snapshot.Model {
 	}
 }
 
-// driving reports whether the machine may start the work of the run.
-func (m *Machine) driving() bool {
+// mayWork reports whether the machine may start any work.
+func (m *Machine) mayWork() bool {
 	tn := m.tenure
-	return tn.run != "" && tn.resolve == nil && tn.stranded == nil && !tn.noPlace && !m.Passive && !tn.shutDown
+	return tn.resolve == nil && !tn.noPlace && !m.Passive && !tn.shutDown
+}
+
+// driving reports whether the machine may start the work of the run.
+func (m *Machine) driving() bool { return m.tenure.run != "" && m.keepsTime() }
+
+// keepsTime reports whether the machine may step ticks. One can set a run going, so that
+// is left to the run's agent if there is a run.
+func (m *Machine) keepsTime() bool { return m.mayWork() && m.tenure.stranded == nil }
+
+// findAgents has the agents of the run and of the detached calls resolved.
+func (m *Machine) findAgents() {
+	m.findAgent()
+	m.findDetachedAgents()
+	if m.findAgent(); m.tenure.resolve == nil { // a recovery may have left an outcome, which is then the next run
+		m.tenure.stored, m.tenure.takingOver = snapshot.Snapshot{}, false
+	}
 }
 
 func (m *Machine) findAgent() {
@@ -52,7 +74,7 @@ func (m *Machine) findAgent() {
 	if run != tn.run {
 		tn.run, tn.resolve, tn.stranded, tn.noPlace, tn.checked = run, nil, nil, false, false
 		if run != "" && !m.Passive && !tn.shutDown {
-			tn.resolve = m.start(&Task{Kind: Resolve, Run: run, tenure: tn})
+			tn.resolve = m.start(&Task{Kind: Resolve, ID: run, tenure: tn})
 		}
 	}
 	if active && m.driving() && !tn.checked {
@@ -64,19 +86,20 @@ func (m *Machine) findAgent() {
 		tn.checked = true
 		m.findAgent() // the recovery may have ended the run
 	}
-	if tn.resolve == nil {
-		tn.stored, tn.takingOver = snapshot.Snapshot{}, false
-	}
 }
 
 // Resolved takes the outcome of a Resolve task, and reports whether the agent is
-// the one that drives from now on.
+// the one that drives the run from now on.
 func (m *Machine) Resolved(t *Task, agent Agent, err error) bool {
 	tn := t.tenure
 	if !m.Awaits(t) {
 		return false
 	}
-	tn.resolve, tn.agent, tn.stranded = nil, agent, err
+	if tn.resolve = nil; t.claim != nil {
+		t.claim.resolved, t.claim.agent, t.claim.stranded = true, agent, err
+		return false
+	}
+	tn.agent, tn.stranded = agent, err
 	return err == nil
 }
 
@@ -89,7 +112,7 @@ func (m *Machine) abortChildren() {
 			if tn.children == nil {
 				tn.children = map[string]*Task{}
 			}
-			tn.children[child] = m.start(&Task{Kind: AbortChild, Child: child, tenure: tn})
+			tn.children[child] = m.start(&Task{Kind: AbortChild, ID: child, tenure: tn})
 			tn.aborting++
 		}
 	}
@@ -99,6 +122,6 @@ func (m *Machine) abortChildren() {
 func (m *Machine) ChildAborted(t *Task, err error) {
 	t.tenure.aborting--
 	if m.current(t) && err == nil {
-		m.step(signal.ChildEnded{At: m.clock.now(), Session: t.Child})
+		m.step(signal.ChildEnded{At: m.clock.now(), Session: t.ID})
 	}
 }

@@ -26,10 +26,11 @@ func (c *clock) reach(at snapshot.Time) { c.origin = max(c.origin, at.Add(-c.ela
 func (c *clock) reset(latest snapshot.Time) { c.origin = max(c.wall, latest).Add(-c.elapsed) }
 
 // correct returns a signal that was timed by the wall clock with the session's
-// time instead, if the wall clock is behind. A decision keeps its time, because it
-// counts from when it was made.
+// time instead, if the wall clock is behind. A decision or a completion keeps its time,
+// because it counts from when it was made.
 func (c *clock) correct(sig signal.Signal) signal.Signal {
-	if _, decision := sig.(signal.Decide); decision || c.now() <= c.wall.Add(time.Millisecond) {
+	_, decision := sig.(signal.Decide)
+	if _, completion := sig.(signal.Complete); decision || completion || c.now() <= c.wall.Add(time.Millisecond) {
 		return sig
 	}
 	corrected := reflect.New(reflect.TypeOf(sig)).Elem()
@@ -51,7 +52,7 @@ func (m *Machine) SetClock(wall snapshot.Time, elapsed time.Duration) {
 // setAlarm has the host's timer set for when the session next needs a tick.
 func (m *Machine) setAlarm() {
 	tn := m.tenure
-	if !m.driving() {
+	if !m.keepsTime() {
 		return
 	}
 	session := m.Latest.Session()
@@ -75,7 +76,7 @@ func (m *Machine) Alarm() {
 // tick steps a tick for the time at which the alarm went off.
 func (m *Machine) tick() {
 	tn := m.tenure
-	if tn.alarm = 0; m.driving() && !m.resting() {
+	if tn.alarm = 0; m.keepsTime() && !m.resting() {
 		m.step(signal.Tick{At: tn.rang})
 	}
 }

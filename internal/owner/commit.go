@@ -56,7 +56,7 @@ func (m *Machine) pass(n int) {
 		}
 		switch {
 		case w.request != nil:
-			w.request.Stranded = tn.stranded
+			w.request.Stranded = m.stranded()
 			m.ready.Acks = append(m.ready.Acks, w.request)
 		case w.task != nil && w.task.Kind == Tool:
 			m.startTool(w.task)
@@ -86,8 +86,8 @@ func (m *Machine) commit() {
 	}
 	tn.saveDue = false
 	if c := m.Writer.Take(m.Latest); c != nil {
-		tn.append, tn.covered, tn.appended = m.start(m.newTask(Append)), len(tn.waiting), m.Latest
-		tn.append.Commit = c
+		tn.appendTask = Task{Kind: Append, Commit: c, tenure: tn}
+		tn.append, tn.covered, tn.appended = m.start(&tn.appendTask), len(tn.waiting), m.Latest
 	}
 }
 
@@ -101,11 +101,11 @@ func (m *Machine) Appended(t *Task, err error) {
 		// The tenure has stopped. If the commit stands, its callers are told so, and
 		// no later owner will see its calls end.
 		if err != nil {
-			m.acknowledge(t.waiters, StoppedBy(err))
+			m.acknowledge(tn.waiting, StoppedBy(err))
 			return
 		}
-		m.acknowledge(t.waiters, nil)
-		for _, w := range t.waiters {
+		m.acknowledge(tn.waiting, nil)
+		for _, w := range tn.waiting {
 			m.noteOrphan(w.effect)
 		}
 	case err == nil:
@@ -117,8 +117,12 @@ func (m *Machine) Appended(t *Task, err error) {
 		m.acknowledge(tn.waiting[:tn.covered], StoppedBy(err))
 		m.Stop(err)
 	case m.failingFor(t) >= patience:
-		// The owner goes on trying, but its callers have waited long enough.
-		m.acknowledge(tn.waiting, err)
+		// The owner goes on trying, but its callers have waited long enough. Its tools have not.
+		for i, w := range tn.waiting {
+			if w.request != nil && !w.request.fromTool {
+				m.acknowledge(tn.waiting[i:i+1], err)
+			}
+		}
 	}
 }
 

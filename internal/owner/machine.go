@@ -50,13 +50,14 @@ type Machine struct {
 	// Observe, if set, sees each step. It is how the simulator checks invariants.
 	Observe func(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snapshot, effects []effect.Effect)
 
-	state     State
-	tenure    *tenure            // the current one, or the last
-	slots     calls.Queue[*Task] // outlasts a tenure, as a cancelled tool can
-	clock     clock
-	closing   bool
-	deletions int // how often the session was deleted
-	ready     Ready
+	state      State
+	tenure     *tenure            // the current one, or the last
+	slots      calls.Queue[*Task] // outlasts a tenure, as a cancelled tool can
+	background calls.Queue[*Task] // likewise, for detached calls
+	clock      clock
+	closing    bool
+	deletions  int // how often the session was deleted
+	ready      Ready
 }
 
 // A tenure is one spell of owning the session: from taking its lease until there
@@ -74,6 +75,10 @@ type tenure struct {
 	noPlace  bool  // the process drives as many runs as it may
 	checked  bool  // the run has been given the checks that the agent wants
 
+	claims          map[string]*claim // by the id of a detached call
+	backgroundSlots int
+	lastInherited   snapshot.Ticket // the highest that an earlier owner gave out
+
 	stored     snapshot.Snapshot // as the tenure found it, until it has taken over
 	storedAt   snapshot.Time
 	takingOver bool
@@ -81,10 +86,11 @@ type tenure struct {
 
 	// The barrier: what waits for a commit, in order. The first covered of them
 	// wait for the append under way, and the rest for the next.
-	waiting  []waiter
-	covered  int
-	append   *Task
-	appended snapshot.Snapshot // the session as that append has it
+	waiting    []waiter
+	covered    int
+	append     *Task // nil, or appendTask while that is under way
+	appendTask Task
+	appended   snapshot.Snapshot // the session as that append has it
 
 	work     *Task             // the model call, compaction or check
 	running  int               // tools that were started and still count
@@ -105,6 +111,8 @@ type tenure struct {
 type Agent struct {
 	Checks      snapshot.Checks
 	Concurrency int
+
+	Value any // for the host's use
 }
 
 // A Request is a command from a caller who waits for it to be durable. Without a
@@ -117,6 +125,8 @@ type Request struct {
 	Stranded error // why this process does not drive the session's run
 
 	Done func() // for the host's use
+
+	fromTool bool
 }
 
 // Ready is what the host has to do now. Its slices are good until the next input.
@@ -159,6 +169,7 @@ func (m *Machine) Acquire(mail []Letter) {
 	m.clock.reset(m.Latest.Session().Now)
 	m.state, m.tenure = Owning, &tenure{deletions: m.deletions, stored: m.Latest, storedAt: m.clock.now(), takingOver: true}
 	m.tenure.inherited = m.Latest.Run().Work.Ticket
+	m.tenure.lastInherited = m.Latest.Session().Counters.Tickets
 	m.stepMail(mail)
 }
 
@@ -178,7 +189,7 @@ func (m *Machine) Visible() snapshot.Snapshot {
 // Ready works out all that the inputs so far call for, and returns it once.
 func (m *Machine) Ready() Ready {
 	if m.state == Owning {
-		m.findAgent()
+		m.findAgents()
 		m.startTools()
 		m.passBarrier()
 		m.startWork()

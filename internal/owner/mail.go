@@ -88,7 +88,7 @@ func (m *Machine) stepMail(mail []Letter) {
 func (m *Machine) writeReceipts() {
 	tn := m.tenure
 	for _, r := range tn.mail.receipts {
-		m.Writer.Consume(r.id, journal.Receipt{Reject: r.reject, Unattended: m.Passive || m.draining() || tn.stranded != nil})
+		m.Writer.Consume(r.id, journal.Receipt{Reject: r.reject, Unattended: m.Passive || m.draining() || m.stranded() != nil})
 	}
 	tn.mail.receipts = nil
 }

@@ -1,6 +1,9 @@
 package owner
 
-import "github.com/pawl/pawl/signal"
+import (
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/signal"
+)
 
 // A process drives only so many runs at once. Before the host resolves a run's agent,
 // it looks for a place for the run. Without one the machine records commands and gives
@@ -15,6 +18,9 @@ func (m *Machine) Awaits(t *Task) bool { return m.current(t) && t.tenure.resolve
 func (m *Machine) NoPlace(t *Task) {
 	if m.Awaits(t) {
 		t.tenure.resolve, t.tenure.noPlace = nil, true
+		for _, c := range t.tenure.claims {
+			c.resolved = false // it has to find a place again
+		}
 	}
 }
 
@@ -25,8 +31,7 @@ func (m *Machine) queued() bool {
 	if !tn.noPlace || tn.stopped != nil || tn.stopNext != nil || m.draining() {
 		return false
 	}
-	wake := s.Session().WakeAt
-	return !s.Held() || wake != 0 && wake <= m.clock.now()
+	return !s.Held() || m.due(s) || len(fsm.Working(s)) > 0
 }
 
 // noteUnbegun remembers the work that a tenure asked for and had no place to begin.

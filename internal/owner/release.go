@@ -3,7 +3,6 @@ package owner
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -25,7 +24,7 @@ func StoppedBy(why error) error {
 // then starts no more tools, and waits only for what is under way.
 func (m *Machine) draining() bool { return m.closing && m.Durable }
 
-// Held reports whether a run can only wait for a person, and no hold of it is
+// Held reports whether a run can only wait, and no hold of it is
 // known to be overdue.
 func Held(s snapshot.Snapshot) bool {
 	if !s.Held() {
@@ -35,18 +34,28 @@ func Held(s snapshot.Snapshot) bool {
 	return session.WakeAt == 0 || session.WakeAt > session.Now
 }
 
-// resting reports whether the run needs nothing more of this tenure.
+// resting reports whether the session needs nothing more of this tenure.
 func (m *Machine) resting() bool {
 	switch tn, s := m.tenure, m.Latest; {
 	case tn.resolve != nil:
 		return false
-	case !m.driving():
+	case !m.mayWork():
 		return true
 	case m.draining():
-		return s.Run().Work.Ticket == 0 && tn.running == 0
+		return tn.running == 0 && (!m.driving() || s.Run().Work.Ticket == 0)
+	case m.RunsDetached():
+		return false
+	case tn.run == "":
+		return !m.due(s)
 	default:
-		return Held(s)
+		return !m.driving() || Held(s)
 	}
+}
+
+// due reports whether one of a session's timers has run out.
+func (m *Machine) due(s snapshot.Snapshot) bool {
+	wake := s.Session().WakeAt
+	return wake != 0 && wake <= m.clock.now()
 }
 
 func (m *Machine) releaseIfResting() {
@@ -73,9 +82,11 @@ func (m *Machine) Released(t *Task, err error) {
 		m.start(t)
 	default:
 		// If even that failed, the lease lapses.
-		m.state, m.ready.Ended = Free, &Ending{Stopped: tn.stopped, Stranded: tn.stranded, Queued: m.queued()}
+		m.state, m.ready.Ended = Free, &Ending{Stopped: tn.stopped, Stranded: m.stranded(), Queued: m.queued()}
 		m.noteUnbegun()
-		m.slots.Cancel(func(t *Task) bool { return t.stage == asked })
+		unstarted := func(t *Task) bool { return t.stage == asked }
+		m.slots.Cancel(unstarted)
+		m.background.Cancel(unstarted)
 	}
 }
 
@@ -92,11 +103,12 @@ func (m *Machine) Stop(why error) {
 	tn.stopped = StoppedBy(why)
 	m.cancelWork()
 	m.cancelTools(func(*Task) bool { return true })
-	if t := tn.append; t != nil {
-		t.waiters = slices.Clone(tn.waiting[:tn.covered]) // only its outcome can say what became of these
-		tn.waiting = tn.waiting[tn.covered:]
+	covered := 0
+	if tn.append != nil {
+		covered = tn.covered // only its outcome can say what became of these
 	}
-	m.acknowledge(tn.waiting, tn.stopped)
+	m.acknowledge(tn.waiting[covered:], tn.stopped)
+	tn.waiting = tn.waiting[:covered]
 	m.state, m.Latest, m.Writer = Releasing, m.Committed, nil
 	m.start(m.newTask(Release)).Force = true
 }
@@ -113,6 +125,10 @@ func (m *Machine) ShutDown(why error) {
 		return
 	}
 	m.tenure.shutDown, m.tenure.resolve = true, nil
+	for range m.Latest.Detached() {
+		m.step(signal.Cancel{At: m.clock.now(), All: true, Reason: "The agent was closed."})
+		break
+	}
 	if input, ok := NextInput(m.Latest); ok {
 		m.step(signal.Abort{At: m.clock.now(), Run: input.Run, Kind: snapshot.Shutdown, Withdraw: true})
 	}

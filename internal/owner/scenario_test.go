@@ -234,9 +234,9 @@ func (sc *scenario) describe(t *owner.Task) string {
 		call := t.Effect.(effect.RunTool).Call
 		return "tool " + call.ID + " " + call.Name
 	case owner.Resolve:
-		return "resolve " + t.Run
+		return "resolve " + t.ID
 	case owner.AbortChild:
-		return "abort of child " + t.Child
+		return "abort of child " + t.ID
 	case owner.ReadMail:
 		return "read of mail"
 	case owner.Release:

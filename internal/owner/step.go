@@ -63,7 +63,13 @@ func (m *Machine) tryStep(sig signal.Signal) (reject effect.Reject) {
 			tn.rememberKeys(v.Facts.Inputs)
 		case effect.RunTool:
 			// It is the call's start that waits for the commit, so that both share one.
-			m.slots.Add(&Task{Kind: Tool, Effect: e, Ticket: v.Ticket, tenure: tn}, v.Tool.Exclusive)
+			t := &Task{Kind: Tool, Effect: e, Ticket: v.Ticket, tenure: tn}
+			if x, detached := next.DetachedCall(v.Call.ID); detached {
+				t.claim = tn.claimOf(x.Call.ID)
+				t.claim.asked = append(t.claim.asked, t)
+			} else {
+				m.slots.Add(t, v.Tool.Exclusive)
+			}
 		case effect.Check:
 			if v.Subject == snapshot.CheckAgent {
 				tn.run = "" // the run has moved, so findAgent looks for the agent that is to answer

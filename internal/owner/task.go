@@ -17,8 +17,8 @@ type Kind uint8
 const (
 	Work       Kind = iota // perform Effect, which is a model call, a compaction or a check; see [Machine.Done]
 	Tool                   // run the call in Effect; see [Machine.Done]
-	Resolve                // find the agent of Run, which is that of [NextInput]; see [Machine.Resolved]
-	AbortChild             // abort the run of the session Child; see [Machine.ChildAborted]
+	Resolve                // find the agent of ID, which is the run of [NextInput] or a detached call; see [Machine.Resolved]
+	AbortChild             // abort the run of the session ID; see [Machine.ChildAborted]
 	ReadMail               // read the inbox; see [Machine.MailRead]
 	Append                 // append Commit; see [Machine.Appended]
 	Release                // give up the lease, even over mail if Force is set; see [Machine.Released]
@@ -29,20 +29,24 @@ const (
 type Task struct {
 	Kind   Kind
 	Force  bool
+	stage  stage
 	Effect effect.Effect
 	Ticket snapshot.Ticket // of Effect
 	Model  int             // of Effect: 0 for the main model, then the fallbacks, then the summariser
-	Run    string
-	Child  string
+	ID     string
 	Commit *journal.Commit
 	Delay  time.Duration // to wait first, because the last try failed
 
 	Cancel func() // for the host's use
 
-	tenure  *tenure
-	stage   stage
-	retry   *retry
-	waiters []waiter // of an append that was under way when its tenure stopped
+	tenure *tenure
+	claim  *claim // if it is for a detached call
+	retry  *retry
+}
+
+func (t *Task) exclusive() bool {
+	call, _ := t.Effect.(effect.RunTool)
+	return call.Tool.Exclusive
 }
 
 // A stage says how far a piece of work or a tool has come.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/calls"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -47,14 +48,23 @@ func (m *Machine) cancelWork() {
 // startTools gives the free slots to queued calls, and steps their starts. Each
 // tool runs once its start has passed the barrier.
 func (m *Machine) startTools() {
-	for m.driving() && !m.draining() {
-		t, ok := m.slots.Next(m.tenure.agent.Concurrency)
+	if m.driving() {
+		m.fill(&m.slots, m.tenure.agent.Concurrency)
+	}
+	if m.mayWork() {
+		m.fill(&m.background, m.tenure.backgroundSlots)
+	}
+}
+
+func (m *Machine) fill(slots *calls.Queue[*Task], limit int) {
+	for !m.draining() {
+		t, ok := slots.Next(limit)
 		if !ok {
 			return
 		}
 		before := m.Latest
 		if m.step(signal.ToolStarted{At: m.clock.now(), Ticket: t.Ticket}); m.Latest == before {
-			m.slots.Free(t) // a later step has called it off
+			slots.Free(t) // a later step has called it off
 			continue
 		}
 		m.tenure.running++
@@ -69,7 +79,7 @@ func (m *Machine) startTool(t *Task) {
 		return
 	}
 	m.abandon(t)
-	m.slots.Free(t)
+	m.slotsOf(t).Free(t)
 }
 
 // cancel stops the work and the tools that have these tickets.
@@ -83,9 +93,9 @@ func (m *Machine) cancel(tickets snapshot.List[snapshot.Ticket]) {
 }
 
 func (m *Machine) cancelTools(match func(*Task) bool) {
-	for _, t := range m.slots.Cancel(match) {
+	for _, t := range append(m.slots.Cancel(match), m.background.Cancel(match)...) {
 		if t.stage == recorded {
-			m.slots.Free(t) // it never started, so it will never return
+			m.slotsOf(t).Free(t) // it never started, so it will never return
 		}
 		m.abandon(t)
 	}
@@ -108,7 +118,7 @@ func (m *Machine) Answer(t *Task, answer signal.Signal) {
 	was := t.stage
 	t.stage = answered
 	if t.Kind == Tool {
-		m.slots.Abandon(t)
+		m.slotsOf(t).Abandon(t)
 		if was == started {
 			t.tenure.running--
 		}
@@ -129,7 +139,7 @@ func (m *Machine) Answer(t *Task, answer signal.Signal) {
 // Done is [Machine.Answer] for a task that has returned.
 func (m *Machine) Done(t *Task, answer signal.Signal) {
 	m.Answer(t, answer)
-	m.slots.Free(t)
+	m.slotsOf(t).Free(t)
 }
 
 // Progress takes a running tool's report of how it is going.
@@ -137,6 +147,38 @@ func (m *Machine) Progress(t *Task, text string) {
 	if m.current(t) && t.stage == started && len(m.tenure.waiting) < maxWaitingProgress {
 		m.step(signal.ToolProgress{Ticket: t.Ticket, Text: text})
 	}
+}
+
+// Record steps a running tool's signal.BeginStep or signal.EndStep. Like a command it is
+// acknowledged once it is durable, but it waits for as long as the owner does. A closing
+// owner lets a step end, and no other begin.
+func (m *Machine) Record(t *Task, req *Request) {
+	if _, begins := req.Signal.(signal.BeginStep); !m.current(t) || t.stage != started || begins && m.draining() {
+		req.Err, m.ready.Acks = ErrStopped, append(m.ready.Acks, req)
+		return
+	}
+	if reject := m.tryStep(req.Signal); reject.Code != "" {
+		req.Err = reject
+	}
+	req.fromTool, m.tenure.waiting = true, append(m.tenure.waiting, waiter{request: req})
+}
+
+// Recorded returns the step that an acknowledged [Machine.Record] was about. It fails if
+// a later signal has called the tool off, so that the step's code does not run.
+func (m *Machine) Recorded(t *Task, sig signal.Signal) (snapshot.CallStep, error) {
+	var name string
+	switch sig := sig.(type) {
+	case signal.BeginStep:
+		name = sig.Name
+	case signal.EndStep:
+		name = sig.Name
+	}
+	call, wanted := m.Latest.Call(t.Ticket)
+	step, ok := m.Committed.Step(call.ID + ":" + name)
+	if !wanted || !ok || !m.current(t) {
+		return step, ErrStopped
+	}
+	return step, nil
 }
 
 // Unfinished takes word that a started task cannot be done in this process, though

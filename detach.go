@@ -1,0 +1,100 @@
+package pawl
+
+import (
+	"context"
+	"errors"
+
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/token"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// Detach has the calls of some tools detached. The model gets a receipt at once, so its
+// run goes on and the chat stays open while the call waits for approval or runs. The
+// outcome comes later, once, as an input of the runtime's. A [BeforeTool] hook can ask
+// for the same for one call, by its verdict's Detach.
+//
+// A sub-agent's own calls, transfers and invoked tools are never detached.
+func Detach(tools ...string) Option {
+	return option(func(s *agent.Spec) { s.Config.Detach = s.Config.Detach.Append(tools...) })
+}
+
+// Outcome returns a handle on the run that tells the model a detached call's outcome. It
+// can be waited for before the call has ended.
+func (s *Session) Outcome(call string) *Run { return s.Run(fsm.OutcomePrefix + call) }
+
+// A Cancellation ends a call.
+type Cancellation struct {
+	Call   string
+	By     string // the principal who cancels it
+	Reason string // for the model
+}
+
+// Cancel ends a detached call, wherever it has come to, or a call that holds up its run.
+// The model is told. It fails as effect.Unknown if there is no such call, and as
+// effect.Decided if the call has ended.
+func (s *Session) Cancel(ctx context.Context, c Cancellation) error {
+	record, err := s.Call(ctx, c.Call)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return reject(effect.Unknown, "no call %.140q is detached or held", c.Call)
+	case err != nil:
+		return err
+	case record.Call.Stage == snapshot.StageDone:
+		return reject(effect.Decided, "call %s has already ended", c.Call)
+	}
+	if c.Reason, err = s.agent.host.ScreenFor(ctx, s.journal, &record.Call, c.By, c.Reason); err != nil {
+		return err
+	}
+	return s.send(ctx, signal.Cancel{At: now(), Call: c.Call, By: c.By, Reason: c.Reason})
+}
+
+// A Completion is the outside's answer to a step that waits for it.
+type Completion struct {
+	Token  string // that tool.Await handed out
+	Result string // JSON, unless the step waits for a string
+	Error  string // if set, the step fails with it
+}
+
+// Complete ends the step that a token belongs to, in whichever namespace and session that
+// is, and returns once that is durable. The same completion again does nothing, and succeeds.
+//
+// One that does not apply changes nothing. It fails as effect.Unknown if the token is wrong,
+// as effect.Expired, as effect.Decided if the step has ended otherwise, or as effect.Invalid.
+func (a *Agent) Complete(ctx context.Context, c Completion) error {
+	place, ok := token.Parse(c.Token)
+	if !ok || !validID.MatchString(place.Session) {
+		return reject(effect.Unknown, "no call has this token")
+	}
+	s := a.In(place.Namespace).session(place.Session)
+	sig := signal.Complete{At: now(), Step: place.Step, Token: token.Hash(c.Token), Text: c.Result}
+	if c.Error != "" {
+		sig.Text, sig.Failed = c.Error, true
+	}
+
+	// The record is asked first, so that a wrong token wakes no session and meets no hook.
+	step, _, err := s.journal.Step(ctx, place.Step)
+	if r := fsm.RefuseCompletion(step, sig); err == nil && r.Code == effect.Unknown {
+		return r
+	}
+	if err == nil {
+		sig.Text, err = a.host.ScreenFor(ctx, s.journal, &step.Call, "", token.Hide(sig.Text, c.Token))
+	}
+	if err != nil {
+		return err
+	}
+	if r := fsm.RefuseCompletion(step, sig); r.Code != "" {
+		err = r
+	} else if err = s.send(ctx, sig); errors.Is(err, effect.Unknown) { // its call has ended meanwhile
+		if step, _, err = s.journal.Step(ctx, place.Step); err == nil {
+			err = fsm.RefuseCompletion(step, sig)
+		}
+	}
+	if errors.Is(err, effect.Duplicate) {
+		return nil
+	}
+	return err
+}

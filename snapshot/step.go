@@ -1,0 +1,53 @@
+package snapshot
+
+import (
+	"iter"
+	"time"
+)
+
+// StepKind says what a step of a call does.
+type StepKind string
+
+// The kinds of step.
+const (
+	StepWork     StepKind = "work"     // runs a part of the tool's own code
+	StepSleep    StepKind = "sleep"    // waits for a time
+	StepApproval StepKind = "approval" // waits for a person
+	StepOutside  StepKind = "outside"  // runs code that hands a token out, and waits for its completion
+	StepAgent    StepKind = "agent"    // gives a task to a sub-agent
+)
+
+// A CallStep is the record of one named step in a tool's call.
+type CallStep struct {
+	// Call says how the step stands. Its ID is that of the tool's call and the step's
+	// name, such as "c1:charge", and its Index is -1. It has the name of the tool, or
+	// of the sub-agent.
+	Call Call `json:"call,omitzero"`
+
+	Kind       StepKind `json:"kind,omitzero"`
+	Number     int      `json:"number,omitzero"`     // among the call's steps, from 0
+	Position   string   `json:"position,omitzero"`   // in the tool's code; see signal.BeginStep
+	Idempotent bool     `json:"idempotent,omitzero"` // it may be run again after a crash
+
+	Wait   time.Duration `json:"wait,omitzero"`   // how long a completion may take
+	Tokens List[string]  `json:"tokens,omitzero"` // the hashes of those that complete it
+	Output Output        `json:"output,omitzero"` // that is asked of the sub-agent; with a schema, a completion must be JSON
+
+	// During is Step's own note: the ticket under which the tool's call was running when
+	// the step's wait ended.
+	During Ticket `json:"during,omitzero"`
+}
+
+// Steps iterates over the steps of the unfinished calls. Those of one call come
+// together, in the order they began.
+func (s Snapshot) Steps() iter.Seq[CallStep] { return values(s.read().later.steps) }
+
+// Step returns the one of [Snapshot.Steps] that has an id.
+func (s Snapshot) Step(id string) (CallStep, bool) {
+	for _, step := range s.read().later.steps {
+		if step.Call.ID == id {
+			return *step, true
+		}
+	}
+	return CallStep{}, false
+}
