@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -56,45 +55,4 @@ func overview(ctx context.Context, j journal.Journal) (o Overview, err error) {
 		o.Run, err = j.Latest(ctx, head)
 	}
 	return o, err
-}
-
-// A Pending is a call that waits for a person.
-type Pending struct {
-	Namespace string
-	Session   string
-	Call      snapshot.Call
-	Cursor    string // for [Agent.Pending], to go on after this one
-
-	// These are set in a list. Agent is the name of the run's agent. Blocked says why
-	// this agent would not run the call if it were approved, as when its tool has
-	// changed since, and is otherwise empty.
-	Agent   string
-	Blocked string
-}
-
-// Pending iterates over the namespace's calls that wait for a person, oldest
-// first, from the start or after a cursor. It reads no turns.
-func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, error] {
-	return func(yield func(Pending, error) bool) {
-		var unreadable journal.Skipped // comes last, so that it hides no other call
-		for held, err := range journal.Held(ctx, a.backend(), a.namespace, after) {
-			p := Pending{Namespace: a.namespace, Session: held.Journal.Ref.Name, Call: held.Call, Cursor: held.Cursor}
-			if err == nil && fsm.Expired(p.Call.Hold, now()) {
-				continue
-			}
-			var run snapshot.Run
-			if err == nil {
-				run, _, err = held.Journal.Run(ctx, p.Call.Run)
-			}
-			if p.Agent = run.Agent; err == nil {
-				p.Blocked, err = a.host.Blocked(ctx, held.Journal, p.Call)
-			}
-			if !unreadable.Add(err) && (!yield(p, err) || err != nil) {
-				return
-			}
-		}
-		if err := unreadable.Err(); err != nil {
-			yield(Pending{}, err)
-		}
-	}
 }

@@ -117,7 +117,8 @@ func StopWhen(name string, predicate func(snapshot.Snapshot) bool) Option {
 
 // MayDecide says who may decide a held call: an error refuses the decision as
 // effect.Forbidden. By default anyone may. A sub-agent's call needs the consent
-// of its own agent and of each above it.
+// of its own agent and of each above it. If the decision edits the arguments, allow is asked
+// about the call both as it is and as it would be.
 //
 // If an approval loosens the mode, allow is also asked about each call that the
 // mode would then let run, as if the same principal had approved that call. Those

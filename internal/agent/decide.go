@@ -47,7 +47,12 @@ func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, s
 			if err := h.vetEdit(ctx, agents, ref, call, sig); err != nil {
 				return err
 			}
-			if err := consent(ctx, agents, ref, call, *sig); err != nil {
+			if err = consent(ctx, agents, ref, call, *sig); err == nil && sig.Input != "" {
+				// A rule that goes by the call's arguments must allow the new ones too.
+				call.Proposed, call.Input = call.Input, sig.Input
+				err = consent(ctx, agents, ref, call, *sig)
+			}
+			if err != nil {
 				return forbidden(err)
 			}
 			caller := fsm.Caller(s)

@@ -224,6 +224,9 @@ func listingsOf(s snapshot.Snapshot) []entry {
 	for call := range s.Pending() {
 		list = append(list, entry{Key(numbered(KeyHeld, call.Hold.AskedAt)+"/"+string(call.Hold.Kind)+"/", call.ID), &call, true})
 	}
+	if hasBackground(s) {
+		list = append(list, entry{keyBackground, true, true})
+	}
 	if key := dueKey(s); key != "" {
 		list = append(list, entry{key, true, true})
 	}

@@ -115,6 +115,7 @@ func (w *Writer) Index(ctx context.Context, j Journal) error {
 
 // step takes in the facts of one step.
 func (ix *index) step(es *entries, before snapshot.Snapshot, f *snapshot.Facts) {
+	noteApprovals(es, before, f)
 	for input := range f.Inputs.All() {
 		if input.Principal == "" || input.Principal == ix.principal {
 			continue

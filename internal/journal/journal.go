@@ -47,12 +47,14 @@ const (
 	keySummary    = "summary"     // summary
 
 	// These are listed, so that they can be found across sessions.
-	KeySession = "session" // the prefix of one key of every session; see index.go
-	KeyActive  = "active"  // the id of the run under way
-	KeyChild   = "child/"  // by hash of the parent's id: true
-	KeyHeld    = "held/"   // by time asked and id: snapshot.Call
-	KeyDue     = "due/"    // by the time at which the session needs an owner, zero for work under way: true
-	keyCharge  = "usage/"  // by day, hash of the principal and id: Charge
+	KeySession    = "session"    // the prefix of one key of every session; see index.go
+	KeyActive     = "active"     // the id of the run under way
+	KeyChild      = "child/"     // by hash of the parent's id: true
+	KeyHeld       = "held/"      // by time asked and id: snapshot.Call
+	KeyApproval   = "approval/"  // by state, time asked and id: the ID, Run and Hold of a call whose approval has ended
+	keyBackground = "background" // true, while a detached call is unfinished
+	KeyDue        = "due/"       // by the time at which the session needs an owner, zero for work under way: true
+	keyCharge     = "usage/"     // by day, hash of the principal and id: Charge
 )
 
 // Key returns the key of the record with an id, which may hold any bytes.

@@ -3,12 +3,8 @@ package journal
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"iter"
-	"strings"
 
-	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
@@ -62,39 +58,6 @@ func Unfinished(ctx context.Context, backend store.Backend) iter.Seq2[Journal, e
 					return
 				}
 				seen[listing.Ref] = true
-			}
-		}
-	}
-}
-
-// A HeldCall is a call that waits for a person.
-type HeldCall struct {
-	Journal Journal
-	Call    snapshot.Call
-	Cursor  string // for Held, to go on after this one
-}
-
-// Held iterates once over a namespace's held calls, oldest first, from the start
-// or after a cursor.
-func Held(ctx context.Context, backend store.Backend, namespace, after string) iter.Seq2[HeldCall, error] {
-	return func(yield func(HeldCall, error) bool) {
-		position, err := base64.RawURLEncoding.DecodeString(after)
-		key, session, ok := strings.Cut(string(position), " ")
-		if after != "" && (err != nil || !ok || !strings.HasPrefix(key, KeyHeld)) {
-			yield(HeldCall{}, effect.Reject{Code: effect.Invalid, Message: "that is not the cursor of a pending call"})
-			return
-		}
-		req := store.ListRequest{Namespace: namespace, Prefix: KeyHeld, AfterKey: key, AfterRef: store.Ref{Namespace: namespace, Name: session}}
-		for listing, err := range List(ctx, backend, req) {
-			held := HeldCall{
-				Journal: Journal{backend, listing.Ref},
-				Cursor:  base64.RawURLEncoding.EncodeToString([]byte(listing.Record.Key + " " + listing.Ref.Name)),
-			}
-			if err == nil {
-				err = held.Journal.Decoder().Record(ctx, listing.Record, &held.Call)
-			}
-			if !yield(held, err) {
-				return
 			}
 		}
 	}

@@ -80,8 +80,7 @@ func (j Journal) Origin(ctx context.Context, call *snapshot.Call) (snapshot.Inpu
 		input, _, err := j.Input(ctx, call.Run)
 		return input, err
 	}
-	id, _, _ := strings.Cut(strings.ReplaceAll(call.ID, ".", ":"), ":")
-	x, _, err := j.Detached(ctx, id)
+	x, _, err := j.Detached(ctx, call.Root())
 	return x.Origin, err
 }
 
