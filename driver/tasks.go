@@ -231,11 +231,20 @@ func (s *Session) abort(ctx context.Context, parent snapshot.Snapshot) (err erro
 		}
 		sig := fsm.ChildAbort(parent, s.journal.Ref.Name, child, now())
 		if sig == nil {
-			return nil
+			return s.abortChildren(ctx, child)
 		}
 		err = cmp.Or(s.send(ctx, sig, true), errors.New("it is still under way"))
 	}
 	s.loop.log.Warn("pawl: cannot abort a sub-agent yet", "session", s.journal.Ref.Name, "error", err)
+	return err
+}
+
+// abortChildren aborts the sub-agents of an aborted one. Its own owner does that too, but
+// may have been stopped with its call, and then nobody would wait for it.
+func (s *Session) abortChildren(ctx context.Context, snap snapshot.Snapshot) (err error) {
+	for _, id := range snap.ChildrenToAbort() {
+		err = cmp.Or(s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: id}).abort(ctx, snap), err)
+	}
 	return err
 }
 
