@@ -8,7 +8,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/server/internal/feed"
+	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/server/internal/uistream"
 	"github.com/pawl/pawl/snapshot"
 )

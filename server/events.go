@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/journal"
-	"github.com/pawl/pawl/server/internal/feed"
 )
 
 // heartbeat is how often a stream shows proxies that it is alive, and asks

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/view"
-	"github.com/pawl/pawl/server/internal/feed"
 	"github.com/pawl/pawl/snapshot"
 )
 
