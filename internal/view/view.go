@@ -166,7 +166,7 @@ func blocksOf(views []Block, blocks snapshot.List[snapshot.Block]) []Block {
 		v := Block{Type: b.Type, ID: b.ID, Name: b.Name, Files: blocksOf(nil, b.Files), MediaType: b.MediaType, Data: b.Data, URL: b.URL}
 		switch b.Type {
 		case snapshot.BlockText, snapshot.BlockReasoning:
-			v.Text = new(b.Text)
+			v.Text, v.Outcome = new(b.Text), b.Outcome
 		case snapshot.BlockToolCall:
 			v.Arguments = new(ArgumentsOf(b.Text))
 		case snapshot.BlockToolResult:

@@ -1,0 +1,62 @@
+package runview
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Response is a client's answer to an [Ask].
+type Response struct {
+	ID       string // of the Ask's Pending
+	Approved bool   // for a question or a client's tool: Text is the answer, and not why there is none
+	Text     string
+	Input    string // with an approval, the arguments to run instead
+}
+
+// Respond decides the pending calls that have a response. One to a call that is no longer
+// pending is a repeat, or too late, and the view says what became of that call.
+func Respond(ctx context.Context, session *pawl.Session, by string, responses ...Response) error {
+	snap, err := session.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	for call := range snap.Pending() {
+		i := slices.IndexFunc(responses, func(r Response) bool { return r.ID == call.ID })
+		// An old approval must not settle a call that has run since.
+		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
+			continue
+		}
+		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Text, By: by}
+		switch {
+		case responses[i].Approved && call.Hold.Kind == snapshot.HoldApproval:
+			decision.Choice, decision.Input = pawl.Approve, responses[i].Input
+		case responses[i].Approved:
+			decision.Choice = pawl.Answer
+		}
+		if _, err := session.Decide(ctx, decision); err != nil && !errors.Is(err, effect.Decided) && !errors.Is(err, effect.Expired) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stop aborts the run under way and withdraws the inputs behind it. It returns that run's
+// id, or "" if there was none.
+func Stop(ctx context.Context, session *pawl.Session, reason string) (string, error) {
+	snap, err := session.Snapshot(ctx)
+	if err != nil || !snap.Phase().Active() {
+		return "", err
+	}
+	run := session.Run(snap.Session().Run)
+	if err := run.AbortWith(ctx, pawl.AbortOptions{Reason: reason, All: true}); errors.Is(err, effect.Unknown) {
+		return "", nil // it has ended meanwhile
+	} else if err != nil {
+		return "", err
+	}
+	return run.ID(), nil
+}
