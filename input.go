@@ -27,6 +27,11 @@ type Input struct {
 	// may have the status [snapshot.TurnRuntime].
 	Turns []snapshot.Turn
 
+	// ClientTools are offered in this run beside the agent's own, each as a [tool.Client].
+	// Only their Name, Description and Schema count. They may come from someone who is not
+	// trusted, who can then put words before the model but run nothing here.
+	ClientTools []snapshot.Tool
+
 	// Agent names the agent that the input is for; see [NamedAgent] and [Resolve].
 	// By default that is the agent of the session's latest run, or else the first.
 	Agent string
@@ -76,7 +81,7 @@ func (s *Session) Invoke(ctx context.Context, tool string, arguments any, input 
 	input.Text = string(text)
 	sig := s.submission(input)
 	sig.Invoke = tool
-	return s.prepare(ctx, input.Agent, &sig, nil)
+	return s.prepare(ctx, &input, &sig, nil)
 }
 
 // Compact starts a run that only summarises the session's old turns. It queues
@@ -93,15 +98,18 @@ func (s *Session) Compact(ctx context.Context) (*Run, error) {
 // submit is Submit that lets adjust change the signal, once it has its config.
 func (s *Session) submit(ctx context.Context, input Input, adjust func(*signal.Submit)) (*Run, error) {
 	sig := s.submission(input)
-	return s.prepare(ctx, input.Agent, &sig, adjust)
+	return s.prepare(ctx, &input, &sig, adjust)
 }
 
 // prepare gives a submit the config of an agent, screens it and starts it.
-func (s *Session) prepare(ctx context.Context, agent string, sig *signal.Submit, adjust func(*signal.Submit)) (*Run, error) {
+func (s *Session) prepare(ctx context.Context, input *Input, sig *signal.Submit, adjust func(*signal.Submit)) (*Run, error) {
 	if s.invalid != nil {
 		return nil, s.invalid
 	}
-	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, agent, sig, nil)
+	definition, err := s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, sig, nil)
+	if err == nil {
+		err = definition.AddClientTools(&sig.Config, input.ClientTools)
+	}
 	if err == nil {
 		err = definition.ScreenSubmit(ctx, s.agent.namespace, sig)
 	}

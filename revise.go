@@ -29,6 +29,10 @@ type Revision struct {
 	// Confirm is needed if tools were called after the turn, since their effects
 	// stay. It is the Digest of the effect.Reject that says so.
 	Confirm string
+
+	// SkipHarmless needs no Confirm if each of those tools is free and idempotent, and
+	// has neither steps nor a sub-agent.
+	SkipHarmless bool
 }
 
 // Revise starts a new branch before a user's turn. It ends and invalidates that
@@ -60,6 +64,9 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 	revision := signal.Revision{Turn: turn.ID, Confirm: r.Confirm}
 	definition, err := s.replacement(ctx, turn, r.Input, &revision.Replacement)
 	if err == nil {
+		err = definition.AddClientTools(&revision.Replacement.Config, r.Input.ClientTools)
+	}
+	if err == nil {
 		err = definition.ScreenSubmit(ctx, s.agent.namespace, &revision.Replacement)
 	}
 	if err != nil {
@@ -81,7 +88,7 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 		if expect, version := r.Input.Expect, head.Session.Version; expect != nil && *expect != version {
 			return nil, reject(effect.Stale, "the session is at version %d, not %d; read it again", version, *expect)
 		}
-		if err = s.consequences(ctx, head, turn, &revision); err == nil {
+		if err = s.consequences(ctx, head, turn, r.SkipHarmless, &revision); err == nil {
 			sig, err = s.rebase(ctx, head, turn.Parent, false)
 		}
 		if err != nil {
@@ -137,7 +144,7 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 
 // consequences reads the runs that a revision invalidates, and gives it the digest
 // of their calls.
-func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, revision *signal.Revision) error {
+func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, skipHarmless bool, revision *signal.Revision) error {
 	if on, err := s.journal.OnPath(ctx, head, revised.Depth, revised.ID); err != nil || !on {
 		return cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
 	}
@@ -159,6 +166,32 @@ func (s *Session) consequences(ctx context.Context, head journal.Head, revised s
 			runs = append(runs, run)
 		}
 	}
-	revision.Runs, revision.Effects = snapshot.ListOf(runs...), effects
-	return nil
+	if revision.Runs, revision.Effects = snapshot.ListOf(runs...), effects; effects == "" || !skipHarmless {
+		return nil
+	}
+	harmless, err := s.harmless(ctx, dropped)
+	if harmless {
+		revision.Effects = ""
+	}
+	return err
+}
+
+// harmless reports whether none of the calls in some turns can have left an effect.
+func (s *Session) harmless(ctx context.Context, turns []snapshot.Turn) (bool, error) {
+	for _, turn := range turns {
+		for block := range turn.Blocks.All() {
+			if block.Type != snapshot.BlockToolCall {
+				continue
+			}
+			call, _, err := s.journal.Call(ctx, block.ID)
+			if err != nil {
+				return false, err
+			}
+			origin, err := s.journal.Origin(ctx, &call)
+			if err != nil || !fsm.Harmless(origin, call) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
 }

@@ -88,7 +88,7 @@ func (d *draft) stop(call *snapshot.Call, why string) snapshot.Result {
 		d.do(cancel)
 	}
 	inDoubt := func(c *snapshot.Call) bool {
-		return c.Stage == snapshot.StageRunning || c.Child.Session != "" || c.Hold.Kind == snapshot.HoldIndeterminate
+		return c.Stage == snapshot.StageRunning || c.Child.Session != "" || c.Hold.Kind == snapshot.HoldIndeterminate || c.Hold.Kind == snapshot.HoldClient
 	}
 	if call.Hold.State == snapshot.HoldPending {
 		call.Hold.State, call.Hold.DecidedAt = snapshot.HoldCancelled, d.session.Now

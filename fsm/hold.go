@@ -72,6 +72,8 @@ func (d *draft) record(own, held *snapshot.Call, sig signal.Decide) bool {
 		d.reject(effect.Decided, "call %s was already %s", sig.Call, h.State)
 	case state == "" && h.Kind == snapshot.HoldQuestion:
 		d.reject(effect.Invalid, "call %s asks a question: answer or deny it", sig.Call)
+	case state == "" && h.Kind == snapshot.HoldClient:
+		d.reject(effect.Invalid, "call %s is the client's to run: answer with its result, or deny it if it failed", sig.Call)
 	case state == "" && h.Kind == snapshot.HoldIndeterminate:
 		d.reject(effect.Invalid, "call %s may already have done its work: answer with its result, deny it if it failed, or rerun it", sig.Call)
 	case state == "":
@@ -118,7 +120,9 @@ func (d *draft) resolve(call *snapshot.Call) {
 		d.queue(call)
 	case h.State == snapshot.HoldAnswered || h.Kind == snapshot.HoldSleep:
 		d.finishCall(call, result(snapshot.OutcomeSuccess, h.Text))
-	case h.Kind == snapshot.HoldIndeterminate && h.State == snapshot.HoldExpired:
+	case h.Kind == snapshot.HoldClient && h.State == snapshot.HoldDenied:
+		d.finishCall(call, result(snapshot.OutcomeError, cmp.Or(h.Text, "The client could not run it.")))
+	case h.State == snapshot.HoldExpired && (h.Kind == snapshot.HoldIndeterminate || h.Kind == snapshot.HoldClient):
 		d.finishCall(call, unknown("Nobody settled it in time."))
 	case h.Kind == snapshot.HoldIndeterminate:
 		d.finishCall(call, result(snapshot.OutcomeError, strings.TrimSpace("A person found that the call failed. "+h.Text)))

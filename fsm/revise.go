@@ -35,6 +35,18 @@ func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
 	return runs, effects
 }
 
+// Harmless reports whether a call that was made under an input can have left no effect, so
+// that a host may revise it away unasked. A transfer has replaced the tools on record.
+func Harmless(origin snapshot.Input, call snapshot.Call) bool {
+	if call.Stage == snapshot.StageDone && call.Started == 0 {
+		return true
+	}
+	tools := origin.Config.Tools.Slice()
+	i := indexOfTool(tools, call.Name)
+	return i >= 0 && origin.From.Len() == 0 && call.Child.Session == "" &&
+		oneOf(tools[i].Class, snapshot.ClassFree) && tools[i].Idempotent && !tools[i].Steps
+}
+
 // BranchCheckpoint takes the checkpoints whose Head is on a branch, and returns
 // the one that the branch goes on under: the last that was made on it.
 func BranchCheckpoint(onBranch []snapshot.Checkpoint) (last snapshot.Checkpoint) {

@@ -9,12 +9,18 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// queue hands a call to the scheduler.
+// queue hands a call to the scheduler, or to the client whose tool it is.
 func (d *draft) queue(call *snapshot.Call) {
+	tool := d.toolOf(call)
+	if tool.Client {
+		call.Started = d.session.Now // the client may run it from now on
+		d.hold(call, snapshot.Hold{Kind: snapshot.HoldClient})
+		return
+	}
 	call.Stage, call.Ticket = snapshot.StageQueued, d.ticket()
 	d.putCall(call)
 	shown, whole := d.resultLimits(call)
-	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.callerOf(call), Tool: d.toolOf(call), Call: *call, ResultBytes: shown, WholeBytes: whole})
+	d.do(effect.RunTool{Ticket: call.Ticket, Caller: d.callerOf(call), Tool: tool, Call: *call, ResultBytes: shown, WholeBytes: whole})
 }
 
 func (d *draft) toolStarted(sig signal.ToolStarted) {
@@ -85,7 +91,7 @@ func ToolChange(was, today snapshot.Tool) string {
 	switch {
 	case today.Name == "":
 		return "the tool is no longer available"
-	case today.Schema != was.Schema && !today.KeepsApprovals, today.Class != was.Class, was.Idempotent && !today.Idempotent:
+	case today.Schema != was.Schema && !today.KeepsApprovals, today.Class != was.Class, today.Client != was.Client, was.Idempotent && !today.Idempotent:
 		return "the tool has changed since the call was made"
 	default:
 		return ""

@@ -115,6 +115,7 @@ const (
 	HoldIndeterminate HoldKind = "indeterminate" // answer with its result, deny if it failed, or rerun it
 	HoldChild         HoldKind = "child"         // decide the calls in Child.Held
 	HoldResumed       HoldKind = "resumed"       // a question with Resume whose wait is over; its call runs again
+	HoldClient        HoldKind = "client"        // the client runs it: answer with its result, or deny if it failed
 	HoldSleep         HoldKind = "sleep"         // a step that ends when the hold expires
 	HoldOutside       HoldKind = "outside"       // a step that is completed by a token
 )

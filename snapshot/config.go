@@ -77,6 +77,10 @@ type Tool struct {
 	Timeout    time.Duration `json:"timeout,omitzero"`    // zero for none
 	Steps      bool          `json:"steps,omitzero"`      // its calls may record steps; see [CallStep]
 
+	// Client says that the host does not run the tool. Each call is held, after any approval,
+	// until a client such as a browser answers it.
+	Client bool `json:"client,omitzero"`
+
 	// KeepsApprovals lets a call that was made under an earlier Schema run, if
 	// its arguments fit this one.
 	KeepsApprovals bool `json:"keeps_approvals,omitzero"`

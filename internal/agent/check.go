@@ -11,7 +11,6 @@ import (
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
-	"github.com/pawl/pawl/tool"
 )
 
 // Check answers what Step asks of the agent's hooks and of its output's schema.
@@ -23,7 +22,11 @@ func (d *Definition) Check(ctx context.Context, ref store.Ref, e effect.Check) (
 			if call.Stage != snapshot.StageQueued {
 				continue
 			}
-			v := d.judge(ctx, dispatch.Request{Namespace: ref.Namespace, Caller: e.Caller, Call: call, Progress: func(string) {}}, true)
+			req := dispatch.Request{Namespace: ref.Namespace, Caller: e.Caller, Call: call, Progress: func(string) {}}
+			if !d.HasTool(call.Name) {
+				req.Tool = *toolOf(e.Snapshot.Input().Config.Tools, call.Name)
+			}
+			v := d.judge(ctx, req, true)
 			if v != (signal.Verdict{}) {
 				v.Call = call.ID
 				verdicts = append(verdicts, v)
@@ -78,13 +81,19 @@ func (b *binding) check(ctx context.Context, ref store.Ref, e effect.Check) sign
 	return answer
 }
 
+// A validator is as much of a tool as a check needs.
+type validator interface {
+	Describe() snapshot.Tool
+	Validate(input string) error
+}
+
 // A repairer is a tool that can read arguments which nearly fit.
 type repairer interface {
 	Repair(input string) (repaired string, ok bool)
 }
 
 // fitted returns a call's arguments, repaired if they only nearly fit its tool.
-func fitted(t tool.Tool, input string) (string, error) {
+func fitted(t validator, input string) (string, error) {
 	err := t.Validate(input)
 	if r, ok := t.(repairer); ok && err != nil {
 		if repaired, ok := r.Repair(input); ok {
@@ -106,8 +115,13 @@ func (d *Definition) judge(ctx context.Context, req dispatch.Request, rewritable
 			verdict = fail(fmt.Sprint("The check of this call panicked: ", v))
 		}
 	}()
-	t, ok := d.tools[req.Call.Name]
-	if !ok {
+	var t validator
+	switch own, ok := d.tools[req.Call.Name]; {
+	case ok:
+		t = own
+	case req.Tool.Client:
+		t = brought{req.Tool}
+	default:
 		return fail("The tool is no longer available.")
 	}
 	req.Tool = t.Describe()

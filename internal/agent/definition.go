@@ -83,7 +83,8 @@ func Define(spec Spec) *Definition {
 		config.System = paragraphs(config.System, text)
 	}
 	config.Tools = snapshot.ListOf(described...)
-	config.Checks = snapshot.Checks{Held: true, Calls: len(d.BeforeTool) > 0, Stop: len(d.Stops) > 0, Model: len(d.BeforeModel) > 0}
+	hasClientTools := slices.ContainsFunc(described, func(t snapshot.Tool) bool { return t.Client }) // which no Run validates
+	config.Checks = snapshot.Checks{Held: true, Calls: len(d.BeforeTool) > 0 || hasClientTools, Stop: len(d.Stops) > 0, Model: len(d.BeforeModel) > 0}
 	return d
 }
 

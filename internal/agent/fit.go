@@ -44,7 +44,7 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 	for call := range s.Unfinished() {
 		child := d.Children[call.Name]
 		switch x, _ := s.DetachedCall(call.ID); {
-		case x.Call.ID != detached:
+		case x.Call.ID != detached || toolOf(input.Config.Tools, call.Name).Client:
 		case unasked && d.tools[call.Name] == nil:
 			return fmt.Errorf("its call %s needs the tool %q, which this agent does not have", call.ID, call.Name)
 		case child != nil && call.Child.Session != "":
@@ -110,7 +110,7 @@ func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Cal
 			return why, err
 		}
 		if len(ids) == 1 {
-			if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" {
+			if call.Hold.Kind == snapshot.HoldQuestion && call.Hold.Resume == "" || toolOf(tools, call.Name).Client {
 				return "", nil // the answer is its result, so no tool runs
 			}
 			return d.toolChange(toolOf(tools, call.Name), &call), nil

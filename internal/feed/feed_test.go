@@ -14,8 +14,8 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store/inmem"
 )
