@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/pawl/pawl/internal/fileedit"
 	"github.com/pawl/pawl/internal/realpath"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
@@ -82,20 +83,7 @@ func (w *Workspace) Tools() []tool.Tool {
 	}
 }
 
-// local returns a model's path as a path within the root. It only words the
-// error well: it is [os.Root] that confines.
-func (w *Workspace) local(path string) (string, error) {
-	name := filepath.Clean(path)
-	for _, dir := range []string{w.dir, w.real} {
-		if rel, err := filepath.Rel(dir, name); err == nil && filepath.IsLocal(rel) {
-			name = rel
-		}
-	}
-	if !filepath.IsLocal(name) {
-		return "", fmt.Errorf("%s is outside the workspace; use a path relative to it", path)
-	}
-	return filepath.ToSlash(name), nil
-}
+func (w *Workspace) local(path string) (string, error) { return fileedit.Local(path, w.dir, w.real) }
 
 // statFile refuses all but regular files. Opening a pipe would block.
 func (w *Workspace) statFile(name string) (fs.FileInfo, error) {

@@ -6,24 +6,21 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/pawl/pawl/internal/fileedit"
+	"github.com/pawl/pawl/internal/textfile"
 )
 
-const (
-	maxEditBytes = 32 << 20
-	maxLinks     = 8 // as in os.Root
-)
+const maxLinks = 8 // as in os.Root
 
-type writeArguments struct {
-	Path    string `json:"path" jsonschema:"Relative to the workspace."`
-	Content string `json:"content"`
-}
-
-func (w *Workspace) write(_ context.Context, in writeArguments) (string, error) {
+func (w *Workspace) write(_ context.Context, in fileedit.Write) (string, error) {
 	name, err := w.local(in.Path)
 	if err != nil {
 		return "", err
@@ -42,14 +39,7 @@ func (w *Workspace) write(_ context.Context, in writeArguments) (string, error) 
 	return fmt.Sprintf("Wrote %d bytes to %s.", len(in.Content), name), plain(name, err)
 }
 
-type editArguments struct {
-	Path string `json:"path" jsonschema:"Relative to the workspace."`
-	Old  string `json:"old" jsonschema:"The exact text to replace, with enough around it to occur only once."`
-	New  string `json:"new" jsonschema:"The text to put in its place."`
-	All  bool   `json:"all,omitzero" jsonschema:"Replace every occurrence."`
-}
-
-func (w *Workspace) edit(_ context.Context, in editArguments) (string, error) {
+func (w *Workspace) edit(_ context.Context, in fileedit.Edit) (string, error) {
 	name, err := w.local(in.Path)
 	if err != nil {
 		return "", err
@@ -60,41 +50,36 @@ func (w *Workspace) edit(_ context.Context, in editArguments) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if old.Size() > maxEditBytes {
+	if old.Size() > fileedit.MaxBytes {
 		return "", fmt.Errorf("%s is too large to edit: the limit is 32 MiB", name)
 	}
 	data, err := w.root.ReadFile(name)
 	if err != nil {
 		return "", plain(name, err)
 	}
-	text, count, err := in.apply(string(data))
+	text, count, err := in.Apply(string(data))
 	if err != nil {
 		return "", fmt.Errorf("%s was not changed: %w", name, err)
 	}
 	return fmt.Sprintf("Edited %s; replacements: %d.", name, count), plain(name, w.replace(name, text, old))
 }
 
-func (in editArguments) apply(text string) (edited string, count int, err error) {
-	// read_file shows every line end as LF, and the file should keep its own.
-	if crlf := strings.Count(text, "\r\n"); crlf > 0 && (crlf == strings.Count(text, "\n") || !strings.Contains(text, in.Old)) {
-		toCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-		in.Old, in.New = toCRLF.Replace(in.Old), toCRLF.Replace(in.New)
+// checkRewrite refuses to write back the U+FFFD that read_file shows for bytes
+// that are not UTF-8, because the characters that they stand for would be lost.
+func (w *Workspace) checkRewrite(name, content string) error {
+	if !strings.Contains(content, "\uFFFD") {
+		return nil
 	}
-	switch count = strings.Count(text, in.Old); {
-	case strings.Contains(text, "\x00"):
-		return "", 0, errors.New("it is binary or UTF-16; write_file can replace all of it")
-	case in.Old == "":
-		return "", 0, errors.New("old is empty; write_file can replace all of it")
-	case !isUTF8(text) && !in.isSafeInAnyEncoding(text):
-		return "", 0, errEncoding
-	case count == 0:
-		return "", 0, errors.New("old does not occur; read the file again and copy the text exactly")
-	case !in.All && strings.Index(text, in.Old) != strings.LastIndex(text, in.Old):
-		return "", 0, errors.New("old occurs more than once; include more of the text around it, or set all")
-	case len(text)+count*(len(in.New)-len(in.Old)) > maxEditBytes:
-		return "", 0, errors.New("it would grow beyond 32 MiB")
+	file, err := w.root.Open(name)
+	if err != nil {
+		return err
 	}
-	return strings.ReplaceAll(text, in.Old, in.New), count, nil
+	defer file.Close()
+	old, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), fileedit.MaxBytes))
+	if err == nil && !utf8.Valid(old) {
+		return fmt.Errorf("%s was not changed: it is not UTF-8, and the content has \uFFFD in place of its characters; convert it first, as with iconv", name)
+	}
+	return err
 }
 
 // replace gives a file its content all at once, so that a crash or a full disk
