@@ -10,10 +10,14 @@ const unknownAction Action = "unknown"
 
 // meant reports whether the host's consent to an action can be relied on. An Allow
 // that refuses only what it names consents to actions that it has never heard of. So
-// that gets a caller a newer action only if it refuses them none of the first.
+// that gets a caller a newer action only if it refuses them none of the first, and never
+// one by which they would choose a tool's arguments.
 func (x *exchange) meant(action Action, session string) bool {
-	if slices.Contains(firstActions, action) || !x.may(unknownAction, session) {
+	switch {
+	case slices.Contains(firstActions, action) || !x.may(unknownAction, session):
 		return true
+	case action == Edit || action == Invoke:
+		return false
 	}
 	return !slices.ContainsFunc(firstActions, func(first Action) bool {
 		if first == List {

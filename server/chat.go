@@ -94,7 +94,8 @@ func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (
 		return nil, err
 	}
 	// A user who writes again has stopped reading the last reply, or passed over
-	// its approval. Queued behind that, the message might wait for days.
+	// its approval. Queued behind that, the message might wait for days. A detached
+	// call is in no run, so this leaves it alone.
 	if input.Busy = snapshot.BusyReject; x.may(Abort, x.session.ID()) {
 		input.Busy = snapshot.BusyInterrupt
 	}
@@ -131,8 +132,9 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	// The stream says what became of that call.
 	for call := range snap.Pending() {
 		i := slices.IndexFunc(responses, func(a uistream.Approval) bool { return a.ID == call.ID })
-		// An old approval must not settle a call that has run since.
-		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
+		// A chat is never asked about a detached call, and an old approval must not
+		// settle a call that has run since.
+		if i < 0 || call.Detached || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
 			continue
 		}
 		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Reason, By: x.caller.Principal}

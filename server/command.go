@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/signal"
@@ -76,19 +77,33 @@ func (x *exchange) accepted(run *pawl.Run, err error) error {
 	return x.respond(http.StatusAccepted, map[string]string{"session": x.session.ID(), "run": run.ID()})
 }
 
+// timing says when an input is to start.
+type timing struct {
+	Busy      snapshot.BusyPolicy `json:"busy"`
+	NotBefore time.Time           `json:"not_before"`
+}
+
+func (x *exchange) timedInput(c content, t timing) (pawl.Input, error) {
+	input, err := x.inputOf(c)
+	if input.Busy = t.Busy; err == nil && (t.Busy == snapshot.BusyInterrupt || t.Busy == snapshot.BusySupersede) {
+		err = x.need(Abort, x.session.ID())
+	}
+	if input.NotBefore = t.NotBefore; err == nil && !t.NotBefore.IsZero() {
+		err = x.need(Schedule, x.session.ID())
+	}
+	return input, err
+}
+
 func (x *exchange) submit() error {
 	var body struct {
 		content
-		Busy   snapshot.BusyPolicy `json:"busy"`
-		Schema *json.RawMessage    `json:"schema"`
+		timing
+		Schema *json.RawMessage `json:"schema"`
 	}
 	if err := x.decode(&body, true); err != nil {
 		return err
 	}
-	input, err := x.inputOf(body.content)
-	if input.Busy = body.Busy; err == nil && (body.Busy == snapshot.BusyInterrupt || body.Busy == snapshot.BusySupersede) {
-		err = x.need(Abort, x.session.ID())
-	}
+	input, err := x.timedInput(body.content, body.timing)
 	if err != nil {
 		return err
 	}
@@ -96,6 +111,26 @@ func (x *exchange) submit() error {
 		return x.accepted(x.session.SubmitSchema(x.ctx, input, string(*body.Schema)))
 	}
 	return x.accepted(x.session.Submit(x.ctx, input))
+}
+
+func (x *exchange) invoke() error {
+	var body struct {
+		content
+		timing
+		Tool  string          `json:"tool"`
+		Input json.RawMessage `json:"input"`
+	}
+	if err := x.decode(&body, true); err != nil {
+		return err
+	}
+	if body.Tool == "" || body.Text != "" || len(body.Files) > 0 {
+		return invalid("name a tool and give its input, with no text or files")
+	}
+	input, err := x.timedInput(body.content, body.timing)
+	if err != nil {
+		return err
+	}
+	return x.accepted(x.session.Invoke(x.ctx, body.Tool, body.Input, input))
 }
 
 func (x *exchange) abort() error {
@@ -117,9 +152,10 @@ func (x *exchange) abort() error {
 
 func (x *exchange) decide() error {
 	var body struct {
-		Choice signal.Choice `json:"choice"`
-		Text   string        `json:"text"`
-		Mode   snapshot.Mode `json:"mode"`
+		Choice signal.Choice   `json:"choice"`
+		Text   string          `json:"text"`
+		Mode   snapshot.Mode   `json:"mode"`
+		Input  json.RawMessage `json:"input"`
 	}
 	if err := x.decode(&body, true); err != nil {
 		return err
@@ -127,11 +163,16 @@ func (x *exchange) decide() error {
 	if body.Choice != pawl.Approve && body.Choice != pawl.Deny && body.Choice != pawl.Answer && body.Choice != pawl.Rerun {
 		return invalid("choice must be approve, deny, answer or rerun")
 	}
+	if body.Input != nil {
+		if err := x.need(Edit, x.session.ID()); err != nil {
+			return err
+		}
+	}
 	if _, err := x.decidable(); err != nil {
 		return err
 	}
 	return x.accepted(x.session.Decide(x.ctx, pawl.Decision{
-		Call: x.r.PathValue("call"), Choice: body.Choice, Text: body.Text, Mode: body.Mode, By: x.caller.Principal,
+		Call: x.r.PathValue("call"), Choice: body.Choice, Text: body.Text, Mode: body.Mode, Input: string(body.Input), By: x.caller.Principal,
 	}))
 }
 

@@ -43,11 +43,7 @@ type exchange struct {
 }
 
 func (x *exchange) identify() (err error) {
-	opts := &x.handler.opts
-	if opts.Identify == nil || opts.Allow == nil {
-		return refuse(http.StatusForbidden, "forbidden", "nothing is allowed until the host sets Identify and Allow in server.Options")
-	}
-	if x.caller, err = opts.Identify(x.r); err != nil {
+	if x.caller, err = x.handler.opts.Identify(x.r); err != nil {
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
 		return refuse(http.StatusUnauthorized, "unauthenticated", "the request's credentials are missing or wrong")
 	}
@@ -60,8 +56,11 @@ func (x *exchange) may(action Action, session string) bool {
 }
 
 func (x *exchange) need(action Action, session string) error {
-	if !x.may(action, session) || !x.meant(action, session) {
+	if !x.may(action, session) {
 		return refuse(http.StatusForbidden, "forbidden", "the caller may not %s here", action)
+	}
+	if !x.meant(action, session) {
+		return refuse(http.StatusForbidden, "forbidden", "the caller may not %s here, unless the host's Allow refuses the actions that it does not know", action)
 	}
 	return nil
 }

@@ -71,6 +71,8 @@ func (a actor) Stream(ctx context.Context, req snapshot.Request, emit func(snaps
 		}}
 	case "ask":
 		reply = script.Use("ask_user", `{"question":"Which city?"}`)
+	case "flow":
+		reply = script.Use("flow", `{}`)
 	case "delegate":
 		reply = script.Use("clerk", `{"task":"pay"}`)
 	case "fail":
@@ -336,6 +338,8 @@ func (es *events) until(name string) (story []string) {
 			}
 			story[len(story)-1] += e.data.at("text")
 		case "state", "progress":
+		case "call_changed":
+			story, previous = append(story, e.data.at("id")+" "+e.data.at("stage")), ""
 		default:
 			story, previous = append(story, strings.TrimSpace(e.name+" "+e.data.at("role")+e.data.at("phase"))), ""
 		}

@@ -60,17 +60,6 @@ func (x *exchange) sessions() error {
 	})
 }
 
-func (x *exchange) pending() error {
-	return page(x, "pending", x.agent.Pending(x.ctx, x.r.URL.Query().Get("after")), func(p pawl.Pending) (any, string, error) {
-		if !x.may(Read, p.Session) {
-			return nil, "", nil
-		}
-		call := view.CallOf(p.Call)
-		call.Session, call.Agent, call.Blocked = p.Session, p.Agent, withoutResolver(p.Blocked)
-		return call, p.Cursor, nil
-	})
-}
-
 // withoutResolver cuts a reason short of a resolver's own text.
 func withoutResolver(reason string) string {
 	if unresolved := agent.ErrUnresolved.Error(); strings.Contains(reason, unresolved) {

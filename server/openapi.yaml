@@ -50,6 +50,100 @@ paths:
                   unreadable: {$ref: "#/components/schemas/Unreadable"}
                   next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/detached:
+    get:
+      operationId: listDetached
+      summary: List the detached calls that have not ended, session by session
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [detached]
+                properties:
+                  detached: {type: array, items: {$ref: "#/components/schemas/Call"}}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: List approvals, oldest first, or with a requester session by session
+      parameters:
+        - {name: state, in: query, description: By default pending, schema: {$ref: "#/components/schemas/ApprovalState"}}
+        - {name: requester, in: query, description: The principal whose run asked, schema: {type: string}}
+        - {name: session, in: query, schema: {type: string}}
+        - {name: run, in: query, schema: {type: string}}
+        - {$ref: "#/components/parameters/after"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                properties:
+                  approvals: {type: array, items: {$ref: "#/components/schemas/Call"}}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/approvals/cancel:
+    post:
+      operationId: cancelApprovals
+      summary: Cancel the calls that wait for approvals which a principal asked for, in the sessions where the caller may cancel
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [requester]
+              properties:
+                requester: {type: string}
+                reason: {type: string, description: For the model}
+      responses:
+        "200":
+          description: The cancellations are durable
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cancelled]
+                properties:
+                  cancelled: {type: integer}
+                  unreadable: {$ref: "#/components/schemas/Unreadable"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/complete:
+    post:
+      operationId: complete
+      summary: End the step that a token belongs to, with a result or an error
+      description: The same completion again succeeds, and does nothing. A wrong token is `unknown`, a late one `expired`, and another result `decided`.
+      security: [{step: []}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              minProperties: 1
+              maxProperties: 1
+              properties:
+                result: {nullable: true, description: "A string is given to the step as it is, and any other value as JSON"}
+                error: {type: string, minLength: 1}
+      responses:
+        "202":
+          description: The completion is durable
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/usage:
     get:
       operationId: getUsage
@@ -172,6 +266,7 @@ paths:
                 expect: {$ref: "#/components/schemas/Expect"}
                 agent: {$ref: "#/components/schemas/Agent"}
                 busy: {type: string, enum: [queue, inject, interrupt, supersede, reject], default: queue}
+                not_before: {$ref: "#/components/schemas/NotBefore"}
                 schema: {type: object, nullable: true, description: 'A JSON Schema with "type": "object", which the final reply must fit. The run then has a `value`'}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
@@ -209,10 +304,59 @@ paths:
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/invoke:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    post:
+      operationId: invoke
+      summary: Start a run that calls one tool and no model; the result is its reply
+      parameters: [{$ref: "#/components/parameters/key"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [tool]
+              properties:
+                tool: {type: string}
+                input: {type: object, description: The arguments}
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                expect: {$ref: "#/components/schemas/Expect"}
+                agent: {$ref: "#/components/schemas/Agent"}
+                busy: {type: string, enum: [queue, interrupt, supersede, reject], default: queue}
+                not_before: {$ref: "#/components/schemas/NotBefore"}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/calls/{call}:
+    parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/call"}]
+    get:
+      operationId: getCall
+      summary: Read how a call stands or ended, with its steps
+      responses:
+        "200":
+          description: The call
+          content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/calls/{call}/cancel:
+    parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/call"}]
+    post:
+      operationId: cancel
+      summary: End a detached call, or one that holds up its run
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                reason: {type: string, description: For the model}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/calls/{call}/decide:
-    parameters:
-      - {$ref: "#/components/parameters/session"}
-      - {name: call, in: path, required: true, schema: {type: string}}
+    parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/call"}]
     post:
       operationId: decide
       summary: Approve, deny, answer or rerun a pending call
@@ -227,6 +371,7 @@ paths:
               properties:
                 choice: {type: string, enum: [approve, deny, answer, rerun]}
                 text: {type: string, description: "The answer, or the reason"}
+                input: {type: object, description: "With an approval, the arguments to run instead"}
                 mode:
                   type: string
                   enum: [manual, accept-edits, auto]
@@ -294,9 +439,11 @@ paths:
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
+    step: {type: http, scheme: bearer, description: The token that a step handed out}
   parameters:
     session: {name: session, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.:@-]{0,127}$"}}
     run: {name: run, in: path, required: true, schema: {type: string}}
+    call: {name: call, in: path, required: true, schema: {type: string}}
     after: {name: after, in: query, description: The last page's `next`, schema: {type: string}}
     depth: {name: after, in: query, description: Skip the turns up to this depth, schema: {type: integer, minimum: 0}}
     order: {name: order, in: query, schema: {type: string, enum: [newest]}}
@@ -313,7 +460,7 @@ components:
       schema: {type: string, maxLength: 256}
   responses:
     Accepted:
-      description: The command is durable
+      description: The command is durable. For a detached call, the run is the one that will tell its outcome
       content:
         application/json:
           schema:
@@ -356,6 +503,8 @@ components:
     Expect: {type: integer, format: int64, description: Fail as `stale` unless this is the session's version}
     Metadata: {type: object, additionalProperties: {type: string}}
     Time: {type: string, format: date-time}
+    NotBefore: {type: string, format: date-time, description: The input joins the queue only then. It takes no other `busy` than `queue`}
+    ApprovalState: {type: string, enum: [pending, approved, denied, expired, cancelled, superseded]}
     Phase: {type: string, enum: [idle, invoking, streaming, dispatching, compacting, settled, faulted]}
     Reason: {type: string, nullable: true, description: "Why the run settled: stop, length, content_filter, other or policy"}
     Outcome: {type: string, enum: [success, error, denied, not_run, unknown]}
@@ -424,9 +573,14 @@ components:
         metadata: {$ref: "#/components/schemas/Metadata"}
         created: {$ref: "#/components/schemas/Time"}
         held: {type: boolean, description: The run can only wait for a person}
-        pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: What a person can decide now}
+        pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: "What a person can decide now, with detached calls"}
         calls: {type: array, items: {$ref: "#/components/schemas/Call"}, description: The round in progress}
         waiting: {type: array, items: {type: string}, description: The runs that have yet to start}
+        detached: {type: array, items: {$ref: "#/components/schemas/Call"}, description: The detached calls whose outcomes the model has yet to be told}
+        scheduled:
+          type: array
+          description: The inputs whose time has not come
+          items: {type: object, required: [run, not_before], properties: {run: {type: string}, not_before: {$ref: "#/components/schemas/Time"}}}
         config: {type: object, description: Only in the full view}
     Run:
       type: object
@@ -449,20 +603,32 @@ components:
         value: {type: object, description: "Only when one run is read, its input had a `schema`, and its reason is `stop`: the reply, which fits that schema"}
         held: {type: boolean, description: "Only when one run is read: it, or the run that it is queued behind, can only wait for a person"}
         pending: {type: array, items: {$ref: "#/components/schemas/Call"}, description: "With `held`: what a person can decide now"}
+        not_before: {type: string, format: date-time, description: "Only when one run is read, while it is scheduled"}
     Call:
       type: object
       required: [id, name, input, raw_input, stage]
       properties:
-        session: {type: string, description: Only in the list of pending calls}
-        agent: {type: string, description: "Only in that list: the name of the run's agent"}
-        blocked: {type: string, description: "Only in that list: why this server would not run the call if it were approved"}
+        session: {type: string, description: Only in a list of calls or approvals}
+        run: {type: string, description: "Only in such a list: the run that made the call"}
+        agent: {type: string, description: "Only in such a list: the name of the run's agent"}
+        blocked: {type: string, description: "Only in such a list: why this server would not run the call if it were approved"}
+        state: {$ref: "#/components/schemas/ApprovalState"}
+        decided: {$ref: "#/components/schemas/Time"}
+        decided_by: {type: string, description: "Only in the list of approvals, for a caller who may inspect"}
         id: {type: string}
         name: {type: string}
         input: {$ref: "#/components/schemas/Input"}
         raw_input: {type: string}
+        proposed:
+          type: object
+          description: The arguments that the approver was shown, if they edited them
+          properties: {input: {$ref: "#/components/schemas/Input"}, raw_input: {type: string}}
+        detached: {type: boolean, description: "It is in no run. Among a session's `calls`, it is the receipt of such a call"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Call"}, description: "In the order they began, and without their results"}
+        step: {type: string, enum: [work, sleep, approval, outside, agent], description: Only among `steps`}
         stage: {type: string, enum: [held, queued, running, done]}
         outcome: {$ref: "#/components/schemas/Outcome"}
-        kind: {type: string, enum: [approval, question, indeterminate, child], description: Why it is held}
+        kind: {type: string, enum: [approval, question, indeterminate, child, sleep, outside], description: Why it is held}
         prompt: {type: string}
         asked_by: {type: string}
         expires: {$ref: "#/components/schemas/Time"}
@@ -474,7 +640,7 @@ components:
         depth: {type: integer}
         role: {type: string, enum: [user, assistant, tool]}
         blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
-        status: {type: string, enum: [interrupted, superseded, empty]}
+        status: {type: string, enum: [interrupted, superseded, empty, runtime]}
         run: {type: string}
         metadata: {$ref: "#/components/schemas/Metadata"}
         at: {$ref: "#/components/schemas/Time"}
@@ -518,6 +684,7 @@ components:
           description: Nobody is driving the run, and this server cannot. The stream goes on if another process takes it.
           required: [run, message]
           properties: {run: {type: string}, message: {type: string}}
+        call_changed: {$ref: "#/components/schemas/Call"}
         progress:
           type: object
           required: [call, text]

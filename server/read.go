@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -168,10 +169,11 @@ func (x *exchange) run() error {
 	}
 	shown := struct {
 		view.Run
-		Reply   *view.Turn      `json:"reply,omitzero"`
-		Value   json.RawMessage `json:"value,omitzero"`
-		Held    bool            `json:"held"`
-		Pending []view.Call     `json:"pending"`
+		Reply     *view.Turn      `json:"reply,omitzero"`
+		Value     json.RawMessage `json:"value,omitzero"`
+		Held      bool            `json:"held"`
+		Pending   []view.Call     `json:"pending"`
+		NotBefore time.Time       `json:"not_before,omitzero"`
 	}{Run: view.RunOf(result.Run), Pending: []view.Call{}}
 	if result.Reply.ID != "" {
 		shown.Reply = new(view.TurnOf(result.Reply))
@@ -186,9 +188,15 @@ func (x *exchange) run() error {
 		if err != nil {
 			return err
 		}
-		// An input that has yet to start waits for the same calls as the run before it.
-		if state := view.SessionOf(snap); state.Run == result.Run.ID || slices.Contains(state.Waiting, result.Run.ID) {
-			shown.Held, shown.Pending = state.Held, state.Pending
+		state, id := view.SessionOf(snap), result.Run.ID
+		if i := slices.IndexFunc(state.Scheduled, func(s view.Scheduled) bool { return s.Run == id }); i >= 0 {
+			shown.NotBefore = state.Scheduled[i].NotBefore
+		} else if state.Run == id || slices.Contains(state.Waiting, id) {
+			// An input that has yet to start waits for the same calls as the run before it.
+			shown.Held, shown.Pending = state.Held, slices.DeleteFunc(state.Pending, func(c view.Call) bool { return c.Detached })
+		} else if phase == snapshot.Idle { // it is to tell the outcome of a detached call
+			shown.Pending = view.CallsOf(slices.Values(owner.Blocking(snap, id)))
+			shown.Held = len(shown.Pending) > 0
 		}
 	}
 	return x.respond(http.StatusOK, shown)

@@ -23,7 +23,8 @@ import (
 // every request is refused.
 type Options struct {
 	// Identify says who is calling, before the body is read. An error is
-	// answered with 401, and its text is not sent.
+	// answered with 401, and its text is not sent. A completion, whose credential
+	// is its step's token, meets neither Identify nor Allow.
 	Identify func(*http.Request) (Caller, error)
 
 	// Allow says whether a caller may do something to a session of the caller's
@@ -60,21 +61,26 @@ type Caller struct {
 
 // An Action is something that a caller may be allowed to do. There may be more
 // in time, so allow those you know and refuse the rest. An Allow that also consents
-// to the action "unknown" grants Usage and Delete only to a caller whom it refuses
-// none of the actions above them.
+// to the action "unknown" never grants Edit or Invoke, and grants the others from
+// Usage on only to a caller whom it refuses none of the actions above Usage.
 type Action string
 
 // The actions.
 const (
-	List    Action = "list"    // sessions or pending calls, with no session named; only those allowed to Read are shown
+	List    Action = "list"    // sessions, calls or approvals, with no session named; only those allowed to Read are shown
 	Read    Action = "read"    // state, turns, runs and events
-	Inspect Action = "inspect" // also the config, with its system prompt, and provider data
+	Inspect Action = "inspect" // also the config, with its system prompt, provider data, and who decided an approval
 	Submit  Action = "submit"
 	Abort   Action = "abort" // also needed to submit with the policy interrupt or supersede
 	Decide  Action = "decide"
 	Revise  Action = "revise"
 	Usage   Action = "usage"  // the namespace's totals, with no session named; only sessions allowed to Read count, and erased ones
 	Delete  Action = "delete" // a session, as by [pawl.Session.Erase]
+
+	Cancel   Action = "cancel"   // a detached or held call
+	Schedule Action = "schedule" // also needed for an input with a start time
+	Edit     Action = "edit"     // also needed for an approval that changes the call's arguments
+	Invoke   Action = "invoke"   // any of the agent's tools, with the caller's arguments and no model
 )
 
 // A Handler serves an agent.
@@ -96,6 +102,9 @@ var routes = []struct {
 }{
 	{"GET", "/v1/sessions", List, (*exchange).sessions},
 	{"GET", "/v1/pending", List, (*exchange).pending},
+	{"GET", "/v1/detached", List, (*exchange).detached},
+	{"GET", "/v1/approvals", List, (*exchange).approvals},
+	{"POST", "/v1/approvals/cancel", List, (*exchange).cancelApprovals},
 	{"GET", "/v1/usage", Usage, (*exchange).usage},
 	{"GET", "/v1/sessions/{session}", Read, (*exchange).state},
 	{"DELETE", "/v1/sessions/{session}", Delete, (*exchange).erase},
@@ -105,7 +114,10 @@ var routes = []struct {
 	{"GET", "/v1/sessions/{session}/runs/{run}", Read, (*exchange).run},
 	{"POST", "/v1/sessions/{session}/runs", Submit, (*exchange).submit},
 	{"POST", "/v1/sessions/{session}/runs/{run}/abort", Abort, (*exchange).abort},
+	{"POST", "/v1/sessions/{session}/invoke", Invoke, (*exchange).invoke},
+	{"GET", "/v1/sessions/{session}/calls/{call}", Read, (*exchange).call},
 	{"POST", "/v1/sessions/{session}/calls/{call}/decide", Decide, (*exchange).decide},
+	{"POST", "/v1/sessions/{session}/calls/{call}/cancel", Cancel, (*exchange).cancel},
 	{"POST", "/v1/sessions/{session}/revise", Revise, (*exchange).revise},
 	{"POST", "/v1/chat", "", (*exchange).chat},
 	{"GET", "/v1/chat/{session}/stream", Read, (*exchange).resumeChat},
@@ -140,23 +152,32 @@ func New(agent *pawl.Agent, opts Options) *Handler {
 	for path, allowed := range methods {
 		h.handle(path, func(x *exchange) error { return x.noRoute(allowed) })
 	}
+	h.mux.Handle(completePath, forStrangers(agent, opts).serving((*exchange).complete))
 	return h
 }
 
+// handle adds a route for the callers whom the host knows.
 func (h *Handler) handle(pattern string, serve func(*exchange) error) {
-	h.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	h.mux.Handle(pattern, h.serving(func(x *exchange) error {
+		if err := x.identify(); err != nil {
+			return err
+		}
+		return serve(x)
+	}))
+}
+
+func (h *Handler) serving(serve func(*exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		x := &exchange{handler: h, w: w, r: r, ctx: r.Context()}
 		defer x.releaseBuffers()
-		err := x.identify()
-		if err == nil {
-			err = serve(x)
-		}
-		if err != nil {
+		if h.opts.Identify == nil || h.opts.Allow == nil {
+			x.fail(refuse(http.StatusForbidden, "forbidden", "nothing is allowed until the host sets Identify and Allow in server.Options"))
+		} else if err := serve(x); err != nil {
 			x.fail(err)
 		}
-	})
+	}
 }
 
 // ServeHTTP serves the routes under /v1/.

@@ -171,6 +171,9 @@ func probes(t *testing.T, run string) []probe {
 	all := []probe{
 		{"listSessions", "GET /v1/sessions", "", "list"},
 		{"listPending", "GET /v1/pending", "", "list"},
+		{"listDetached", "GET /v1/detached", "", "list"},
+		{"listApprovals", "GET /v1/approvals?requester=ann", "", "list"},
+		{"cancelApprovals", "POST /v1/approvals/cancel", `{"requester":"ann"}`, "list"},
 		{"getUsage", "GET /v1/usage?by=session", "", "usage"},
 		{"deleteSession", "DELETE /v1/sessions/s", "", "delete"},
 		{"getSession", "GET /v1/sessions/s", "", "read"},
@@ -182,6 +185,8 @@ func probes(t *testing.T, run string) []probe {
 		{"getRun", "GET /v1/sessions/s/runs/" + run + "?wait=1", "", "read"},
 		{"abort", "POST /v1/sessions/s/runs/" + run + "/abort", "", "abort"},
 		{"decide", "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`, "decide"},
+		{"getCall", "GET /v1/sessions/s/calls/c2", "", "read"},
+		{"cancel", "POST /v1/sessions/s/calls/c2/cancel", "", "cancel"},
 		{"revise", "POST /v1/sessions/s/revise", `{"run":"` + run + `"}`, "revise"},
 		{"resumeChat", "GET /v1/chat/s/stream", "", "read"},
 		{"chat", "POST /v1/chat", chatApproval, "decide"},
@@ -194,7 +199,8 @@ func probes(t *testing.T, run string) []probe {
 	api, _ := spec()
 	for _, path := range api.Paths.Map() {
 		for _, operation := range path.Operations() {
-			if !strings.Contains(fmt.Sprint(all), "{"+operation.OperationID+" ") {
+			ownTest := operation.OperationID == "complete" || operation.OperationID == "invoke" // no ordinary caller may use them
+			if !ownTest && !strings.Contains(fmt.Sprint(all), "{"+operation.OperationID+" ") {
 				t.Errorf("there is no probe for %s", operation.OperationID)
 			}
 		}

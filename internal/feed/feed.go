@@ -19,7 +19,8 @@ import (
 )
 
 // An Event is a step from one cursor to the next. Data is a [view.Turn], a
-// [view.Run] that has ended, a [view.Session], or one of the types below.
+// [view.Run] that has ended, a [view.Session], a [view.Call] that has changed, or one of
+// the types below.
 type Event struct {
 	Name   string
 	Data   any
@@ -81,6 +82,9 @@ func (f *Feed) Recheck() { f.recheck = true }
 func (f *Feed) Next(ctx context.Context, send func(Event)) error {
 	f.send = send
 	news := f.inbox.take()
+	for _, call := range news.calls { // first, so that the state which follows is no older
+		f.emit("call_changed", view.CallOf(call))
+	}
 	if news.changed || f.recheck || !f.extend(news.tail) {
 		snap, err := f.session.Snapshot(ctx)
 		if err == nil {
@@ -91,7 +95,7 @@ func (f *Feed) Next(ctx context.Context, send func(Event)) error {
 		}
 		f.checkStranding(ctx, snap, &news)
 		f.running = f.running[:0]
-		for call := range snap.Calls() {
+		for call := range snap.Unfinished() {
 			if call.Stage == snapshot.StageRunning {
 				f.running = append(f.running, call.ID)
 			}

@@ -12,6 +12,7 @@ import (
 const (
 	maxTail     = 4 << 10
 	maxProgress = 16
+	maxCalls    = 64
 )
 
 // An inbox notes what a session publishes, and never makes it wait.
@@ -26,6 +27,7 @@ type news struct {
 	changed  bool // in more ways than tail says
 	tail     tail
 	progress []Progress
+	calls    []snapshot.Call // the latest of each detached call and step that has changed
 
 	stopped  bool  // this process may have stopped driving the run
 	stranded int64 // the version at which the run was found to be stranded
@@ -53,6 +55,9 @@ func (b *inbox) add(event effect.Event) {
 	case effect.ToolProgress:
 		n.progress = slices.DeleteFunc(n.progress, func(p Progress) bool { return p.Call == e.Call })
 		n.progress = append(n.progress[max(len(n.progress)-maxProgress+1, 0):], Progress{e.Call, e.Text})
+	case effect.CallChanged:
+		n.calls = slices.DeleteFunc(n.calls, func(c snapshot.Call) bool { return c.ID == e.Call.ID })
+		n.changed, n.calls = true, append(slices.Delete(n.calls, 0, max(len(n.calls)-maxCalls+1, 0)), e.Call)
 	default:
 		n.changed = true
 	}

@@ -6,10 +6,10 @@ package view
 import (
 	"cmp"
 	"encoding/json"
-	"iter"
 	"strings"
 	"time"
 
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -80,53 +80,18 @@ type Session struct {
 	Calls   []Call   `json:"calls,omitzero"`   // the round in progress
 	Waiting []string `json:"waiting,omitzero"` // the runs that have yet to start
 	Held    bool     `json:"held"`             // the run can only wait for a person
+	Later
 }
 
 // SessionOf returns the view of a snapshot.
 func SessionOf(s snapshot.Snapshot) Session {
 	summary := SummaryOf(s.Session(), s.Run())
-	v := Session{Summary: summary, Pending: callsOf([]Call{}, s.Pending()), Calls: callsOf(nil, s.Calls()), Held: s.Held()}
+	v := Session{Summary: summary, Pending: CallsOf(s.Pending()), Calls: RoundOf(s), Later: LaterOf(s)}
+	v.Held = len(owner.Blocking(s, summary.Run)) > 0
 	for input := range s.Waiting() {
 		v.Waiting = append(v.Waiting, input.Run)
 	}
 	return v
-}
-
-// A Call is a tool call under way. The fields from Kind on are set while it
-// waits for a person.
-type Call struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	Arguments
-	Stage   snapshot.Stage    `json:"stage"`
-	Outcome snapshot.Outcome  `json:"outcome,omitzero"`
-	Result  string            `json:"-"` // too long to repeat with each state
-	Session string            `json:"session,omitzero"`
-	Agent   string            `json:"agent,omitzero"`   // only in a list of many sessions' calls
-	Blocked string            `json:"blocked,omitzero"` // likewise: why it would not run if it were approved
-	Kind    snapshot.HoldKind `json:"kind,omitzero"`
-	Prompt  string            `json:"prompt,omitzero"`
-	AskedBy string            `json:"asked_by,omitzero"`
-	Expires time.Time         `json:"expires,omitzero"`
-}
-
-// CallOf returns the view of a call.
-func CallOf(c snapshot.Call) Call {
-	v := Call{ID: c.ID, Name: c.Name, Arguments: ArgumentsOf(c.Input), Stage: c.Stage}
-	if c.Stage == snapshot.StageDone {
-		v.Outcome, v.Result = cmp.Or(c.Result.Outcome, snapshot.OutcomeSuccess), c.Result.Text
-	}
-	if c.Hold.State == snapshot.HoldPending {
-		v.Kind, v.Prompt, v.AskedBy, v.Expires = c.Hold.Kind, c.Hold.Prompt, c.Hold.AskedBy, timeOf(c.Hold.ExpiresAt)
-	}
-	return v
-}
-
-func callsOf(views []Call, calls iter.Seq[snapshot.Call]) []Call {
-	for call := range calls {
-		views = append(views, CallOf(call))
-	}
-	return views
 }
 
 // A Turn is one message of a transcript.

@@ -220,11 +220,15 @@ func (r *Reply) state(s view.Session) {
 			r.output(c.ID, c.Outcome, c.Result)
 		}
 	}
-	// A client responds only once every part has, so a sub-agent's calls take
-	// turns on the part of the call that runs it.
+	// A client responds only once every part has, so steps and a sub-agent's calls
+	// take turns on the part of the call that they are in. A detached call's part has
+	// its receipt, and is finished.
 	shown := map[string]bool{}
 	for _, pending := range s.Pending {
-		id, _, _ := strings.Cut(pending.ID, ".")
+		if pending.Detached {
+			continue
+		}
+		id := snapshot.Call{ID: pending.ID}.Root()
 		c := r.calls[id]
 		if c != nil && !shown[id] && (c.asked != pending.ID || c.responded) {
 			c.asked, c.responded = pending.ID, false
@@ -236,7 +240,7 @@ func (r *Reply) state(s view.Session) {
 		}
 		shown[id] = true
 	}
-	if s.Held && len(s.Pending) > 0 {
+	if s.Held {
 		r.end(Chunk{"type": "finish", "finishReason": "tool-calls"})
 	}
 }
