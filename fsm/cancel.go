@@ -13,7 +13,9 @@ import (
 func (d *draft) cancel(sig signal.Cancel) {
 	why := strings.TrimSpace("It was cancelled. " + clip.Middle(sig.Reason, maxNoteBytes))
 	if sig.All {
-		d.cancelAll(sig.At, why)
+		if d.expected(sig.Expect) {
+			d.cancelAll(&sig, why)
+		}
 		return
 	}
 	switch call, ok := d.find(sig.Call); {
@@ -31,15 +33,39 @@ func (d *draft) cancel(sig signal.Cancel) {
 	}
 }
 
-func (d *draft) cancelAll(at snapshot.Time, why string) {
+func (d *draft) cancelAll(sig *signal.Cancel, why string) {
 	for x := range d.s.Detached() {
-		d.accept(at)
-		d.drop(x, why)
+		if oneOf(sig.Principal, x.Origin.Principal) {
+			d.accept(sig.At)
+			d.drop(x, why)
+		}
 	}
 	for input := range d.s.Scheduled() {
-		d.accept(at)
-		d.withdraw(input)
+		if oneOf(sig.Principal, input.Principal) {
+			d.accept(sig.At)
+			d.withdraw(input)
+		}
 	}
+	if !sig.Copied || d.session.Parent.Session != "" {
+		return
+	}
+	for call := range d.s.Calls() {
+		if call.Stage != snapshot.StageDone && d.waitsForNobody(&call) {
+			d.accept(sig.At)
+			d.finishCall(&call, d.stop(&call, why))
+			d.endRoundIfDone()
+		}
+	}
+}
+
+// waitsForNobody reports whether a time or a token could set a call going, with no person's decision.
+func (d *draft) waitsForNobody(call *snapshot.Call) bool {
+	childSleeps := func(c *snapshot.Call) bool {
+		return slices.ContainsFunc(c.Child.Held.Slice(), func(nested snapshot.Call) bool { return nested.Hold.Kind == snapshot.HoldSleep })
+	}
+	return childSleeps(call) || slices.ContainsFunc(d.openSteps(call), func(s snapshot.CallStep) bool {
+		return s.Kind == snapshot.StepSleep || s.Kind == snapshot.StepOutside || childSleeps(&s.Call)
+	})
 }
 
 // dropLeft drops the detached calls that were made in the turns which a rebase leaves.

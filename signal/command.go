@@ -93,6 +93,12 @@ type Cancel struct {
 	// All, in place of Call, leaves nothing that could start a run later: it ends every
 	// detached call, drops their outcomes and withdraws the scheduled inputs.
 	All bool `json:"all,omitzero"`
+
+	// These count only with All. Copied is for a session that goes on elsewhere too: it also
+	// ends the calls of the round that wait for a time or for a token.
+	Principal string `json:"principal,omitzero"` // if set, only what this principal began
+	Copied    bool   `json:"copied,omitzero"`
+	Expect    Expect `json:"expect,omitzero"`
 }
 
 // Choice is what a person decides about a held call.
