@@ -53,6 +53,8 @@ func TestImportIsTheSameSession(t *testing.T) {
 		data := exported(t, w)
 		got, err := replay.Import(ctx, bytes.NewReader(data), to, "other")
 		check(t, err)
+		source := w.s
+		w.disarm()
 		if diff := cmp.Diff(recordsOf(t, w.backend, ref), recordsOf(t, to, got)); diff != "" {
 			t.Fatalf("the records differ:\n%s", diff)
 		}
@@ -60,10 +62,11 @@ func TestImportIsTheSameSession(t *testing.T) {
 			t.Fatalf("an imported session is due: %v, %v", due, err)
 		}
 		check(t, os.WriteFile(path, data, 0o600))
-		for _, r := range []replay.Recording{replay.Stored(to, got), replay.File(path)} {
+		for i, r := range []replay.Recording{replay.Stored(to, got), replay.File(path)} {
 			report, err := r.Verify(ctx)
-			if check(t, err); !report.Last.Snapshot.Equal(w.s) || (report.Floor == 0) != (w.floor == 0) {
-				t.Fatalf("%v; want floor %d and %v", report, w.floor, w.s)
+			want := []snapshot.Snapshot{w.s, source}[i]
+			if check(t, err); !report.Last.Snapshot.Equal(want) || (report.Floor == 0) != (w.floor == 0) {
+				t.Fatalf("%v; want floor %d and %v", report, w.floor, want)
 			}
 		}
 		for line := range bytes.Lines(data) {

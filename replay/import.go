@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay/internal/exportfile"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/store"
 )
 
@@ -25,8 +27,11 @@ import (
 // Import checks the whole file before it writes, and adds all of its sessions or
 // none, even if the process is killed. One that was cut short can be repeated.
 // If one of the sessions is there already, the error matches [ErrExists]. If
-// newer rules wrote one, it is a [*store.FormatError]. An imported run does
-// nothing until it is resumed by name.
+// newer rules wrote one, it is a [*store.FormatError].
+//
+// An imported run does nothing until it is resumed by name. What would go on by itself
+// is left to the source: the import ends detached calls, scheduled inputs, and calls
+// that wait for a time or a token, in one more step of the journal.
 //
 // A reader that cannot seek is copied to a temporary file.
 func Import(ctx context.Context, r io.Reader, backend store.Backend, namespace string) (store.Ref, error) {
@@ -230,6 +235,9 @@ func (im *importer) seal(ctx context.Context, t *target) error {
 	if state.Head.Seq == 0 {
 		return &store.DamageError{Ref: t.Ref, Place: "the export", Cause: "it has no head record"}
 	}
+	if err := im.disarm(ctx, t, &state); err != nil {
+		return err
+	}
 	t.listed[journal.KeyHead] = t.head // as every commit does
 	if t.Ref.Name == im.names[0] {
 		t.listed[journal.KeyImport] = store.Record{Key: journal.KeyImport}
@@ -239,6 +247,22 @@ func (im *importer) seal(ctx context.Context, t *target) error {
 		Body:    encode(nil, &journal.Body{Rules: max(state.Head.Rules, 1), Digest: state.Head.Digest}),
 		Records: slices.SortedFunc(maps.Values(t.listed), func(a, b store.Record) int { return strings.Compare(a.Key, b.Key) }),
 	})
+}
+
+// disarm stages a commit that ends whatever the source may still fire, if there is anything,
+// and moves the state's head on to it. The signal has no time, so that it changes no other.
+func (im *importer) disarm(ctx context.Context, t *target, state *journal.State) error {
+	sig := signal.Cancel{All: true, Copied: true, Reason: "The session was imported."}
+	next, effects := fsm.Step(state.Snapshot, sig)
+	if !journal.Persists(effects) {
+		return nil
+	}
+	writer := journal.NewWriter(*state, fsm.Rules)
+	writer.Record(state.Snapshot, sig, next, effects)
+	c := writer.Take(next)
+	body, records := c.Encode()
+	state.Head.Rules, state.Head.Digest = fsm.Rules, journal.Digest(state.Head.Digest, effects)
+	return im.stage(ctx, t, store.Commit{ID: c.ID, Body: body, Records: records})
 }
 
 // finish ends the leases. After a failure it deletes what was written. Whatever

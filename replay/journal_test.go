@@ -86,6 +86,12 @@ func (w *scribe) commit() (seq int64) {
 	return seq
 }
 
+// disarm takes the step that an import adds.
+func (w *scribe) disarm() {
+	w.step(signal.Cancel{All: true, Copied: true, Reason: "The session was imported."})
+	w.commit()
+}
+
 // trim raises the floor to now, as retention does.
 func (w *scribe) trim() {
 	w.commit()

@@ -60,6 +60,7 @@ func TestRedactedSessionGoesTheSameWay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := generated(t)
 		_, to := redacted(t, w)
+		w.disarm()
 		if diff := cmp.Diff(shapes(collect(t, w.recording())), shapes(collect(t, replay.Stored(to, ref)))); diff != "" {
 			t.Fatalf("the steps differ:\n%s", diff)
 		}
