@@ -40,6 +40,10 @@ type Revision struct {
 // replacement's run. That has the config of the original, though never another
 // principal's mode. It has today's if the original's agent or one of its models is
 // gone. The old branch can still be read, until retention drops it.
+//
+// The detached calls that were made after the turn end. If an earlier one's outcome came
+// after it, the new branch has that too. The run of an outcome can be regenerated, but not
+// given other words, and one that invoked a tool can be neither: these fail as effect.Invalid.
 func (s *Session) Revise(ctx context.Context, r Revision) (*Run, error) {
 	head, err := s.head(ctx)
 	for err == nil {
@@ -60,6 +64,9 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 	turn, err := s.revised(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	if fsm.IsOutcome(turn) && (r.Input.Text != "" || len(r.Input.Files) > 0) {
+		return nil, reject(effect.Invalid, "turn %s is the outcome of a call, which cannot be changed; give no text to have it answered again", turn.ID)
 	}
 	revision := signal.Revision{Turn: turn.ID, Confirm: r.Confirm}
 	definition, err := s.replacement(ctx, turn, r.Input, &revision.Replacement)
@@ -88,12 +95,14 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 		if expect, version := r.Input.Expect, head.Session.Version; expect != nil && *expect != version {
 			return nil, reject(effect.Stale, "the session is at version %d, not %d; read it again", version, *expect)
 		}
-		if err = s.consequences(ctx, head, turn, r.SkipHarmless, &revision); err == nil {
+		dropped, err := s.consequences(ctx, head, turn, r.SkipHarmless, &revision)
+		if err == nil {
 			sig, err = s.rebase(ctx, head, turn.Parent, false)
 		}
 		if err != nil {
 			return nil, err
 		}
+		sig.Turns = sig.Turns.Append(fsm.OutcomesToKeep(dropped)...)
 	}
 	sig.Revision = revision
 	return s.start(ctx, definition, revision.Replacement.Run, sig)
@@ -135,6 +144,9 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 	if !found { // the turn was seeded or forked
 		return s.agent.host.Prepare(ctx, s.driver, s.agent.namespace, input.Agent, sig, nil)
 	}
+	if original.Invoke != "" {
+		return nil, reject(effect.Invalid, "run %s invoked the tool %s, and has no words to revise; invoke the tool again", original.Run, original.Invoke)
+	}
 	sig.Principal = cmp.Or(input.Principal, original.Principal)
 	if input.Attributes == nil && sig.Principal == original.Principal {
 		sig.Attributes = original.Attributes
@@ -143,15 +155,15 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 }
 
 // consequences reads the runs that a revision invalidates, and gives it the digest
-// of their calls.
-func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, skipHarmless bool, revision *signal.Revision) error {
+// of their calls. It returns the turns that the revision drops.
+func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, skipHarmless bool, revision *signal.Revision) ([]snapshot.Turn, error) {
 	if on, err := s.journal.OnPath(ctx, head, revised.Depth, revised.ID); err != nil || !on {
-		return cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
+		return nil, cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
 	}
 	var dropped []snapshot.Turn
 	for turn, err := range s.journal.Transcript(ctx, head, revised.Depth-1) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		dropped = append(dropped, turn)
 	}
@@ -160,20 +172,20 @@ func (s *Session) consequences(ctx context.Context, head journal.Head, revised s
 	for _, id := range ids {
 		run, found, err := s.journal.Run(ctx, id)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if found {
 			runs = append(runs, run)
 		}
 	}
 	if revision.Runs, revision.Effects = snapshot.ListOf(runs...), effects; effects == "" || !skipHarmless {
-		return nil
+		return dropped, nil
 	}
 	harmless, err := s.harmless(ctx, dropped)
 	if harmless {
 		revision.Effects = ""
 	}
-	return err
+	return dropped, err
 }
 
 // harmless reports whether none of the calls in some turns can have left an effect.

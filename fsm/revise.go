@@ -47,6 +47,29 @@ func Harmless(origin snapshot.Input, call snapshot.Call) bool {
 		oneOf(tools[i].Class, snapshot.ClassFree) && tools[i].Idempotent && !tools[i].Steps
 }
 
+// IsOutcome reports whether a turn tells the outcome of a detached call.
+func IsOutcome(turn snapshot.Turn) bool {
+	return turn.Status == snapshot.TurnRuntime && turn.Blocks.Len() > 0 && turn.Blocks.At(0).Outcome != ""
+}
+
+// OutcomesToKeep takes the same turns as [Consequences], and returns those that end the
+// new branch: the outcomes of calls that stay on it, which the model would otherwise
+// take to be under way for good.
+func OutcomesToKeep(dropped []snapshot.Turn) (kept []snapshot.Turn) {
+	gone := map[string]bool{}
+	for i, turn := range dropped {
+		if i > 0 && IsOutcome(turn) && !gone[turn.Blocks.At(0).ID] {
+			kept = append(kept, snapshot.Turn{At: turn.At, Role: turn.Role, Status: turn.Status, Blocks: turn.Blocks})
+		}
+		for block := range turn.Blocks.All() {
+			if isCall(block) {
+				gone[block.ID] = true
+			}
+		}
+	}
+	return kept
+}
+
 // BranchCheckpoint takes the checkpoints whose Head is on a branch, and returns
 // the one that the branch goes on under: the last that was made on it.
 func BranchCheckpoint(onBranch []snapshot.Checkpoint) (last snapshot.Checkpoint) {
