@@ -24,7 +24,7 @@ import (
 // stand-ins, and it replays with the same phases and effects.
 //
 // What still shows is lengths, times, usage, limits and settings; the ids of
-// sessions, runs and calls; the names of models, declared tools and policies;
+// sessions, runs and calls; the names of models, declared tools, steps and policies;
 // media types; and the structure of JSON, with true, false and null.
 //
 // The signals are stepped again, each under its own rules, so the session must

@@ -57,9 +57,12 @@ func (rw *rewriter) carry(ctx context.Context, j journal.Journal) (int64, error)
 		carryAll(ctx, c, journal.KeyRun, hide[snapshot.Run](rw)),
 		carryAll(ctx, c, journal.KeyInput, hide[snapshot.Input](rw)),
 		carryAll(ctx, c, journal.KeyCall, hide[snapshot.Call](rw)),
+		carryAll(ctx, c, journal.KeyDetached, hide[snapshot.Detached](rw)),
+		carryAll(ctx, c, journal.KeyStep, hide[snapshot.CallStep](rw)),
 		carryAll(ctx, c, journal.KeyLate, hide[snapshot.LateResult](rw)),
 		carryAll(ctx, c, journal.KeyWhole, hide[snapshot.WholeResult](rw)),
 		c.checkpoints(ctx),
+		c.approvals(ctx),
 	)
 }
 
@@ -116,6 +119,14 @@ func (c carrier) checkpoints(ctx context.Context) error {
 	})
 }
 
+func (c carrier) approvals(ctx context.Context) error {
+	return each(ctx, c, journal.KeyApproval, func(key string, call snapshot.Call, old bool) {
+		if old {
+			c.writer.PutListed(key, redact.Value(c.Redactor, call))
+		}
+	})
+}
+
 // base returns the stand-in of the snapshot at the floor.
 func (rw *rewriter) base(original snapshot.Snapshot) (s snapshot.Snapshot) {
 	for turn := range original.Context().All() {
@@ -128,10 +139,13 @@ func (rw *rewriter) base(original snapshot.Snapshot) (s snapshot.Snapshot) {
 	if run.Phase == snapshot.Streaming && run.Work.Check == "" {
 		run.Phase = snapshot.Invoking // as on record: a snapshot derives Streaming from its reply
 	}
+	inputs := slices.AppendSeq([]snapshot.Input{original.Input()}, original.Waiting())
 	facts := snapshot.Facts{
 		Session: original.Session(), Runs: snapshot.ListOf(run),
-		Inputs: snapshot.ListOf(slices.AppendSeq([]snapshot.Input{original.Input()}, original.Waiting())...),
-		Calls:  snapshot.ListOf(slices.Collect(original.Calls())...),
+		Inputs:   snapshot.ListOf(slices.AppendSeq(inputs, original.Scheduled())...),
+		Calls:    snapshot.ListOf(slices.Collect(original.Calls())...),
+		Detached: snapshot.ListOf(slices.Collect(original.Detached())...),
+		Steps:    snapshot.ListOf(slices.Collect(original.Steps())...),
 	}
 	if checkpoint := original.Checkpoint(); checkpoint.ID != "" {
 		facts.Checkpoints = snapshot.ListOf(checkpoint)

@@ -169,6 +169,12 @@ func (w *Writer) Put(key string, value any) {
 	b.extra = append(b.extra, entry{key: key, value: value})
 }
 
+// PutListed is Put for a record that can be found across sessions.
+func (w *Writer) PutListed(key string, value any) {
+	b := w.batch()
+	b.extra = append(b.extra, entry{key, value, true})
+}
+
 // Consume has the next commit remove mail, and leave a receipt for its sender.
 func (w *Writer) Consume(mail string, receipt Receipt) {
 	w.Put(KeyReceipt+mail, &receipt)

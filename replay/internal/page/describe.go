@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -25,7 +26,7 @@ func (p *Page) signal(sig signal.Signal) item {
 	var config text
 	switch s := sig.(type) {
 	case signal.Submit:
-		summary, config = joined("run "+s.Run, string(s.Busy), s.Principal), p.json(&s.Config)
+		summary, config = joined("run "+s.Run, s.Invoke, string(s.Busy), s.Principal), p.json(&s.Config)
 		s.Config = snapshot.Config{}
 		sig = s
 	case signal.Checked:
@@ -44,6 +45,14 @@ func (p *Page) signal(sig signal.Signal) item {
 		summary = joined(string(s.Choice), s.Call, s.By)
 	case signal.Abort:
 		summary = "run " + s.Run
+	case signal.Cancel:
+		summary = joined(cmp.Or(s.Call, "all"), s.By)
+	case signal.BeginStep:
+		summary = joined(s.Name, string(s.Kind), s.Agent)
+	case signal.EndStep:
+		summary = joined(s.Name, string(s.Result.Outcome))
+	case signal.Complete:
+		summary = s.Step
 	}
 	return item{p.text(signal.Name(sig)), p.text(summary), p.json(sig), config}
 }
@@ -72,6 +81,8 @@ func (p *Page) effects(effects []effect.Effect) (items []item) {
 			summary = joined(e.Call.Name, e.Call.ID)
 		case effect.ToolFinished:
 			summary, detail = joined(e.Call.Name, e.Call.ID, string(e.Call.Result.Outcome)), e.Call
+		case effect.CallChanged:
+			summary, detail = joined(e.Call.Name, e.Call.ID, string(e.Call.Stage), string(e.Call.Result.Outcome)), e.Call
 		case effect.Held:
 			summary, detail = joined(e.Call.Name, e.Call.ID, string(e.Call.Hold.Kind)), e.Call
 		case effect.Wake:
@@ -100,7 +111,7 @@ func (p *Page) effects(effects []effect.Effect) (items []item) {
 func stored(f *snapshot.Facts) string {
 	return joined(count(f.Inputs.Len(), "input"), count(f.Runs.Len(), "run"), count(f.Turns.Len(), "turn"),
 		count(f.Calls.Len(), "call"), count(f.Checkpoints.Len(), "checkpoint"), count(f.Late.Len(), "late result"),
-		count(f.Whole.Len(), "large result"))
+		count(f.Whole.Len(), "large result"), count(f.Detached.Len(), "detached call"), count(f.Steps.Len(), "step"))
 }
 
 func count(n int, noun string) string {

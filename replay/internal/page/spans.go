@@ -36,7 +36,15 @@ func (p *Page) track(sig signal.Signal, s snapshot.Snapshot, effects []effect.Ef
 			p.begin(modelKey, span{Kind: "summary", Label: p.text(e.Model.Name), ticket: e.Ticket})
 		case effect.Persist:
 			for call := range e.Facts.Calls.All() {
-				p.trackCall(call)
+				if !call.Detached { // or it has only a receipt
+					p.trackCall(call)
+				}
+			}
+			for x := range e.Facts.Detached.All() {
+				p.trackCall(x.Call)
+			}
+			for step := range e.Facts.Steps.All() {
+				p.trackCall(step.Call)
 			}
 		}
 	}

@@ -87,6 +87,7 @@ var rules = func() map[string]rule {
 	rules := map[string]rule{
 		"Tool.Name": (*Redactor).declare, "Block.Data": (*Redactor).data, "Block.MediaType": (*Redactor).mediaType,
 		"Block.ID": (*Redactor).callID, "Block.ProviderID": (*Redactor).callID, "Call.Name": (*Redactor).toolName,
+		"Submit.Invoke": (*Redactor).toolName, "Input.Invoke": (*Redactor).toolName, "BeginStep.Agent": (*Redactor).toolName,
 	}
 	// Retry delays derive from the ids of sessions and runs. The rest names
 	// parts of the program, without which an incident could not be read.
@@ -96,6 +97,8 @@ var rules = func() map[string]rule {
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		WholeResult.Call LargeResults.Reader Deferred.Search
+		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome
+		BeginStep.Name BeginStep.Position EndStep.Name Complete.Step CallStep.Position
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`) {
 		rules[field] = func(_ *Redactor, s string) string { return s }
@@ -217,7 +220,7 @@ func (r *Redactor) special(v reflect.Value) bool {
 		*p = snapshot.MetadataOf(hidden)
 	case *snapshot.Block:
 		name, data := p.Name, string(p.Data)
-		if r.fields(v, nil); p.Type == snapshot.BlockToolCall || p.Type == snapshot.BlockToolResult {
+		if r.fields(v, nil); p.Type == snapshot.BlockToolCall || p.Type == snapshot.BlockToolResult || p.Outcome != "" {
 			p.Name = r.toolName(name)
 		}
 		if strings.HasPrefix(p.MediaType, "text/") {
@@ -231,6 +234,9 @@ func (r *Redactor) special(v reflect.Value) bool {
 		if p.Hold.Kind != "" {
 			r.declare(p.Name) // only a declared tool is held, if perhaps a sub-agent's
 		}
+		r.fields(v, nil)
+	case *snapshot.Detached:
+		r.declare(p.Tool.Name) // its call comes first
 		r.fields(v, nil)
 	case *snapshot.Turn:
 		id, whole := p.ID, p.ID == p.Hash() // a stub is not

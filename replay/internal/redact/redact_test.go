@@ -16,7 +16,7 @@ import (
 )
 
 var texts = rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{
-	"{", "}", "[", "]", ":", ",", `"`, `"k":`, `"\u00e9\n"`, `\`, "0", "-1.5e+3", "10", "true", "null", " ", "\n", "\u00a0", "é", "世", "😀", "\xff", "\x80", "\xe4\xb8", "a",
+	"{", "}", "[", "]", ":", ",", `"`, `"k":`, `"\u00e9\n"`, `\`, `\ud83d`, `\ude00`, `\u0022`, "0", "-1.5e+3", "10", "true", "null", " ", "\n", "\u00a0", "é", "世", "😀", "\xff", "\x80", "\xe4\xb8", "a",
 })), func(parts []string) string { return strings.Join(parts, "") }),
 	rapid.SampledFrom([]string{`{"a":[1,0.5,-20e5,"x\"y",{"":null}], "é":false}`, " null ", "\u00a0{}", `"\\"`}))
 
@@ -35,6 +35,23 @@ func TestStandInHasTheShapeOfItsText(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEqualValuesStayEqualHoweverTheyAreSpelt(t *testing.T) {
+	r := New()
+	value := func(text string) (v any) {
+		if err := json.Unmarshal([]byte(r.Text(text)), &v); err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+	plain := value(`{"to":"é <😀>\n\\u0041","n":1}`)
+	if escaped := value(`{ "\u006e": 1, "to": "\u00E9 \u003c\ud83d\ude00\u003e\n\\u0041" }`); !reflect.DeepEqual(plain, escaped) {
+		t.Errorf("one value became %v and %v", plain, escaped)
+	}
+	if other := value(`{"to":"é <😀>\n\\u0042","n":1}`); reflect.DeepEqual(plain, other) {
+		t.Errorf("two values became %v", other)
+	}
 }
 
 func TestShortTextsStayApart(t *testing.T) {
@@ -76,10 +93,13 @@ func TestOnlyNamesAndIDsSurvive(t *testing.T) {
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		WholeResult.Call LargeResults.Reader Deferred.Search
+		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome
+		BeginStep.Name BeginStep.Position EndStep.Name Complete.Step CallStep.Position
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`
 	for _, zero := range []any{
 		signal.Submit{}, signal.Abort{}, signal.Withdraw{}, signal.Decide{}, signal.Configure{}, signal.Rebase{}, signal.Emission{},
 		signal.StreamEnd{}, signal.Fault{}, signal.ToolSettled{}, signal.Compacted{}, signal.Checked{}, snapshot.Facts{},
+		signal.Cancel{}, signal.Recover{}, signal.BeginStep{}, signal.EndStep{}, signal.Complete{},
 	} {
 		v := reflect.New(reflect.TypeOf(zero)).Elem()
 		fill(v, "", 0)

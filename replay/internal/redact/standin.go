@@ -57,7 +57,7 @@ func (r *Redactor) json(s string) string {
 				}
 			}
 			closing := s[end:min(end+1, len(s))]
-			b.WriteString(`"` + r.standIn(s[i+1:end], stylePlain) + closing)
+			b.WriteString(`"` + r.quoted(s[i+1:end]) + closing)
 			end++
 		case c >= '0' && c <= '9':
 			end = len(s) - len(strings.TrimLeft(s[i:], "0123456789.eE+-"))
