@@ -16,10 +16,11 @@ type Change struct {
 	Session snapshot.Session // as the commit left it
 	Turns   []snapshot.Turn  // that it put on the live branch
 
-	// Events are the durable ones: effect.ToolStarted, ToolFinished, Held,
-	// Compacted, InputEnded, Settled and Faulted. One can come again when its
+	// Events are the durable ones: effect.ToolStarted, ToolFinished, CallChanged,
+	// Held, Compacted, InputEnded, Settled and Faulted. One can come again when its
 	// record is written again: a revision repeats the ending of each run that it
-	// replaces, with Invalidated set.
+	// replaces, with Invalidated set, and the delivery of an outcome repeats the
+	// ending of its call.
 	Events []effect.Event
 
 	Cursor string // for [Session.Changes], to go on after this one

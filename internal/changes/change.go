@@ -71,6 +71,8 @@ func derive(ctx context.Context, j journal.Journal, d *journal.Decoder, commit s
 			err = with(ctx, d, r, c.input)
 		case journal.KeyCall:
 			err = with(ctx, d, r, c.call)
+		case journal.KeyDetached, journal.KeyStep:
+			err = with(ctx, d, r, c.outer)
 		case journal.KeyCheckpoint:
 			err = with(ctx, d, r, c.checkpoint)
 		case journal.KeyRun:
@@ -122,20 +124,41 @@ func (c *Change) input(in struct {
 
 func (c *Change) call(call snapshot.Call) {
 	switch {
-	case call.Stage == snapshot.StageRunning && call.Child.Reported == call.Ticket:
-		// It started in an earlier commit. This one has its sub-agent's progress.
+	case onlyProgress(&call):
 	case call.Stage == snapshot.StageRunning:
 		c.add(effect.ToolStarted{Call: call})
 	case call.Stage == snapshot.StageDone:
 		c.add(effect.ToolFinished{Call: call})
-	case call.Stage != snapshot.StageHeld:
-	case call.Hold.Kind != snapshot.HoldChild:
-		c.add(effect.Held{Call: call})
 	default:
-		for nested := range call.Child.Held.All() {
-			if nested.Hold.State == snapshot.HoldPending {
-				c.add(effect.Held{Call: nested})
-			}
+		c.held(&call)
+	}
+}
+
+// outer reads only the call of a detached call's record, or of a step's.
+func (c *Change) outer(record struct {
+	Call snapshot.Call `json:"call"`
+},
+) {
+	if !onlyProgress(&record.Call) {
+		c.add(effect.CallChanged{Call: record.Call})
+		c.held(&record.Call)
+	}
+}
+
+// onlyProgress reports whether a call started in an earlier commit, and this one has its
+// sub-agent's progress.
+func onlyProgress(call *snapshot.Call) bool {
+	return call.Stage == snapshot.StageRunning && call.Child.Reported == call.Ticket && call.Ticket != 0
+}
+
+// held tells of a call, or of those of its sub-agent, that a person has to decide.
+func (c *Change) held(call *snapshot.Call) {
+	if call.Stage != snapshot.StageHeld {
+		return
+	}
+	for _, held := range append(call.Child.Held.Slice(), *call) {
+		if held.Hold.State == snapshot.HoldPending && held.Hold.Kind.ForPerson() {
+			c.add(effect.Held{Call: held})
 		}
 	}
 }
