@@ -32,8 +32,9 @@ type Pruned struct {
 // Prune raises the floor of each session: it drops the old signals, and the
 // runs that a revision invalidated, with their turns, calls, files and
 // sub-agents. Replay then starts at the floor. The live branch, other branches,
-// receipts, idempotency keys, a run with a call of unknown outcome, and all that
-// a consumer has not read stay, and so do all totals of usage. What is left of a
+// receipts, idempotency keys, a run with a call of unknown outcome or an unfinished
+// detached call, scheduled inputs, and all that a consumer has not read stay,
+// and so do all totals of usage. What is left of a
 // killed import goes. It also indexes the sessions that the first release wrote,
 // which makes [Agent.Find] quick.
 //

@@ -151,6 +151,11 @@ func (r *Run) awaited(ctx context.Context) error {
 		return fmt.Errorf("run %.140q of session %q: %w", r.id, r.session.ID(), ErrNotFound)
 	case x.Delivery == snapshot.Dropped:
 		return ErrWithdrawn
+	case x.Delivery == snapshot.Delivered: // between the two reads, or else retention has dropped the run
+		if _, known, err := r.session.journal.Input(ctx, r.id); known || err != nil {
+			return err
+		}
+		return fmt.Errorf("run %.140q of session %q: %w", r.id, r.session.ID(), ErrNotFound)
 	default:
 		return err
 	}

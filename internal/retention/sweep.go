@@ -2,6 +2,7 @@ package retention
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -21,11 +22,19 @@ type stub struct {
 	Parent string              `json:"parent"`
 	Head   string              `json:"head"`
 	Into   string              `json:"into"`
+	Call   string              `json:"call"`
 	State  snapshot.InputState `json:"state"`
 	Stage  snapshot.Stage      `json:"stage"`
 	Result struct {
 		Outcome snapshot.Outcome `json:"outcome"`
 	} `json:"result"`
+}
+
+// An outerStub is the same for a detached call or a step.
+type outerStub struct {
+	Call       stub              `json:"call"`
+	Delivery   snapshot.Delivery `json:"delivery"`
+	Remembered bool              `json:"remembered"`
 }
 
 // A sweep finds what died with the runs that were invalidated below the floor.
@@ -110,7 +119,8 @@ func (s *sweep) find(ctx context.Context, now snapshot.Session) error {
 	return err
 }
 
-// spareUnresolved keeps a run if nobody knows what one of its calls did.
+// spareUnresolved keeps a run if nobody knows what one of its calls did, or if one that
+// it detached still counted at the floor.
 func (s *sweep) spareUnresolved(ctx context.Context) error {
 	answered := set{}
 	err := each(ctx, s.Journal, journal.KeyLate, func(r store.Record, late snapshot.LateResult) {
@@ -119,11 +129,19 @@ func (s *sweep) spareUnresolved(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return each(ctx, s.Journal, journal.KeyCall, func(_ store.Record, call stub) {
-		if call.Stage != snapshot.StageDone || call.Result.Outcome == snapshot.OutcomeUnknown && !answered[call.ID] {
+	spare := func(call stub, counts bool) {
+		root, _, _ := strings.Cut(call.ID, ":") // a tool's late result is the last word on its steps
+		if counts || call.Stage != snapshot.StageDone || call.Result.Outcome == snapshot.OutcomeUnknown && !answered[call.ID] && !answered[root] {
 			delete(s.runs, call.Run)
 		}
-	})
+	}
+	return cmp.Or(
+		each(ctx, s.Journal, journal.KeyCall, func(_ store.Record, call stub) { spare(call, false) }),
+		each(ctx, s.Journal, journal.KeyStep, func(_ store.Record, step outerStub) { spare(step.Call, false) }),
+		each(ctx, s.Journal, journal.KeyDetached, func(r store.Record, x outerStub) {
+			spare(x.Call, x.Delivery == "" || x.Remembered || r.Seq > s.floor)
+		}),
+	)
 }
 
 // spareNeeded keeps a run if a turn that stays, or a head, descends from one of
@@ -163,25 +181,27 @@ func (s *sweep) collect(ctx context.Context) error {
 	for id := range s.turns {
 		s.keys[journal.Key(journal.KeyTurn, id)] = true
 	}
-	for prefix, dead := range map[string]func(stub) bool{
-		journal.KeyInput:      func(in stub) bool { return s.runs[in.Run] || in.State == snapshot.InputAbsorbed && s.runs[in.Into] },
-		journal.KeyCheckpoint: func(checkpoint stub) bool { return s.turns[checkpoint.Head] },
-		journal.KeyCall: func(call stub) bool {
-			if s.runs[call.Run] {
-				s.calls[call.ID], s.keys[journal.Key(journal.KeyLate, call.ID)] = true, true
-				s.keys[journal.Key(journal.KeyWhole, call.ID)] = true
-			}
-			return s.runs[call.Run]
-		},
-	} {
-		if err := condemn(ctx, s, prefix, dead); err != nil {
-			return err
+	deadCall := func(call stub) bool {
+		if s.runs[call.Run] {
+			s.calls[call.ID], s.keys[journal.Key(journal.KeyLate, call.ID)] = true, true
+			s.keys[journal.Key(journal.KeyWhole, call.ID)] = true
 		}
+		return s.runs[call.Run]
 	}
-	if err := condemn(ctx, s, journal.KeyNumber, func(run string) bool { return s.runs[run] }); err != nil {
-		return err
+	deadOuter := func(outer outerStub) bool { return deadCall(outer.Call) }
+	deadInput := func(in stub) bool {
+		return s.runs[in.Run] || in.State == snapshot.InputAbsorbed && s.runs[in.Into] || in.State == snapshot.InputWithdrawn && s.calls[in.Call]
 	}
-	return condemn(ctx, s, journal.KeyPath, func(turn string) bool { return s.turns[turn] })
+	return cmp.Or(
+		condemn(ctx, s, journal.KeyCall, deadCall), // first, since an outcome's input dies with its call
+		condemn(ctx, s, journal.KeyDetached, deadOuter),
+		condemn(ctx, s, journal.KeyStep, deadOuter),
+		condemn(ctx, s, journal.KeyInput, deadInput),
+		condemn(ctx, s, journal.KeyApproval, func(call stub) bool { return s.runs[call.Run] }),
+		condemn(ctx, s, journal.KeyCheckpoint, func(checkpoint stub) bool { return s.turns[checkpoint.Head] }),
+		condemn(ctx, s, journal.KeyNumber, func(run string) bool { return s.runs[run] }),
+		condemn(ctx, s, journal.KeyPath, func(turn string) bool { return s.turns[turn] }),
+	)
 }
 
 func condemn[T any](ctx context.Context, s *sweep, prefix string, dead func(T) bool) error {
