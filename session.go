@@ -67,6 +67,9 @@ func now() snapshot.Time { return snapshot.TimeOf(time.Now()) }
 // ID returns the session's id.
 func (s *Session) ID() string { return s.journal.Ref.Name }
 
+// Agent returns the agent that the handle came from.
+func (s *Session) Agent() *Agent { return s.agent }
+
 func (s *Session) send(ctx context.Context, sig signal.Signal) error {
 	if s.invalid != nil {
 		return s.invalid

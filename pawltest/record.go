@@ -19,7 +19,7 @@ import (
 // Record makes a golden file for [Rerun], unless there is one at path: delete
 // it to record again. It gives play a new session of an agent with this model
 // and these options, whose tools really run, and then exports that session. If
-// play fails, no file is written.
+// play fails, no file is written. To complete a step, play uses [pawl.Session.Agent].
 func Record(ctx context.Context, path string, play func(*pawl.Session) error, model driver.Model, opts ...pawl.Option) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err

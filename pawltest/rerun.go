@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/script"
@@ -28,8 +29,8 @@ import (
 //
 // The prompt, the tools' descriptions and validation, the policies, and the
 // [pawl.BeforeModel], [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
-// models and their replies, notes and tool results come from the recording, in
-// their recorded order. No model is called and no tool is run. Inputs, replies and
+// models and their replies, notes, tool results, steps and completions come from the recording, in
+// their recorded order. No model is called, no tool or step is run, and no time is waited for. Inputs, replies and
 // results are as [pawl.BeforeInput], [pawl.AfterModel] and [pawl.AfterTool] hooks
 // left them, so those hooks are not run either.
 //
@@ -129,7 +130,7 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 	if !ok || session == "" || r.children[session] {
 		return nil
 	}
-	child, ok := r.agents[call.Run].Children[call.Name]
+	child, ok := r.agentOf(&call).Children[call.Name]
 	if !ok {
 		return nil // it is a plain tool now
 	}
@@ -144,6 +145,9 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	r.rules = step.Rules
 	sig, err := r.withTodaysConfig(ctx, step.Signal)
+	if decision, ok := sig.(signal.Decide); ok && decision.Input != "" {
+		sig, err = r.withTodaysEdit(ctx, decision)
+	}
 	if err != nil {
 		return fmt.Errorf("step %d: %w", step.Number, err)
 	}
@@ -198,6 +202,17 @@ func (r *rerun) isChild() bool { return r.recorded.state.Session().Parent.Sessio
 func (r *rerun) step(sig signal.Signal) {
 	r.today.observe(fsm.StepUnder(r.rules, r.today.state, sig))
 	r.question = r.today.question()
+	for x := range r.today.state.Detached() {
+		if r.agents[x.Outcome] == nil { // the call keeps this agent, wherever its run moves
+			r.agents[x.Outcome] = r.agents[x.Call.Run]
+		}
+	}
+}
+
+// agentOf returns today's agent for a recorded call.
+func (r *rerun) agentOf(call *snapshot.Call) *agent.Definition {
+	x, _ := r.recorded.state.DetachedCall(call.ID)
+	return cmp.Or(r.agents[x.Outcome], r.agents[call.Run])
 }
 
 // translate returns a recorded signal as it would come today.
@@ -238,6 +253,12 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 	case signal.ChildProgress:
 		s.Ticket = r.tickets[s.Ticket]
 		return s
+	case signal.BeginStep:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
+	case signal.EndStep:
+		s.Ticket = r.tickets[s.Ticket]
+		return s
 	case signal.Compacted:
 		s.Ticket = r.tickets[s.Ticket]
 		return s
@@ -247,7 +268,7 @@ func (r *rerun) translate(sig signal.Signal) signal.Signal {
 }
 
 // withTodaysConfig gives a submit or a revision the config of today's agent, with the
-// recorded name and models and the shape of output that the recorded caller asked for.
+// recorded name and models, and the client's tools and shape of output that the caller gave.
 func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal.Signal, error) {
 	submit, ok := owner.SubmitOf(sig)
 	if !ok {
@@ -257,8 +278,23 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 	if err != nil {
 		return nil, err
 	}
+	brought := slices.DeleteFunc(submit.Config.Tools.Slice(), func(t snapshot.Tool) bool { return !t.Client || slices.Contains(today.Config.Tools.Slice(), t) })
 	submit.Config, r.agents[submit.Run] = withRecordedModels(today.Config, &submit.Config), today
-	return owner.WithSubmit(sig, submit), nil
+	if err = today.AddClientTools(&submit.Config, brought); err == nil && today.HasTool(submit.Invoke) { // Step refuses any other
+		err = today.PrepareInvoke(&submit)
+	}
+	return owner.WithSubmit(sig, submit), err
+}
+
+// withTodaysEdit shows an approver's arguments to today's agent. Those for a sub-agent's
+// call are left to the rerun of its session.
+func (r *rerun) withTodaysEdit(ctx context.Context, sig signal.Decide) (_ signal.Signal, err error) {
+	for call := range r.today.state.Pending() {
+		if today := r.agentOf(&call); call.ID == sig.Call && call.ID == call.Root() && today.HasTool(call.Name) {
+			err = today.JudgeEdit(ctx, r.ref, r.today.state, call, &sig)
+		}
+	}
+	return sig, err
 }
 
 func withRecordedModels(c snapshot.Config, recorded *snapshot.Config) snapshot.Config {

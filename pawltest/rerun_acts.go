@@ -41,6 +41,10 @@ func (t *track) observe(s snapshot.Snapshot, effects []effect.Effect) {
 			a.lines = []string{fmt.Sprintf("hold %s for %s: %s %s", e.Call.ID, e.Call.Hold.Kind, e.Call.Name, e.Call.Input)}
 		case effect.ToolFinished:
 			a.lines = labelled(fmt.Sprintf("end %s as %s", e.Call.ID, e.Call.Result.Outcome), e.Call.Result.Text)
+		case effect.CallChanged:
+			if e.Call.Stage == snapshot.StageDone {
+				a.lines = labelled(fmt.Sprintf("end %s, apart from its round, as %s", e.Call.ID, e.Call.Result.Outcome), e.Call.Result.Text)
+			}
 		case effect.Settled:
 			a.lines = []string{strings.TrimSpace(fmt.Sprintf("settle: %s %s", e.Run.Reason, e.Run.Detail))}
 		case effect.Faulted:

@@ -59,7 +59,7 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 		sig.Config.Output = original.Config.Output
 	}
 	if sig.Invoke != "" {
-		return d, d.prepareInvoke(sig)
+		return d, d.PrepareInvoke(sig)
 	}
 	if sig.Config.Model.Name == "" {
 		return nil, effect.Reject{Code: effect.Invalid, Message: "the agent has no model, so it cannot take input"}
@@ -67,9 +67,9 @@ func (h *Host) Prepare(ctx context.Context, s *driver.Session, namespace, name s
 	return d, nil
 }
 
-// prepareInvoke refuses arguments that do not fit the tool that a submit invokes, so that
+// PrepareInvoke refuses arguments that do not fit the tool that a submit invokes, so that
 // nothing is stored. It lists that tool in the config, if it is deferred.
-func (d *Definition) prepareInvoke(sig *signal.Submit) error {
+func (d *Definition) PrepareInvoke(sig *signal.Submit) error {
 	t := d.tools[sig.Invoke]
 	if t == nil {
 		return effect.Reject{Code: effect.Invalid, Message: fmt.Sprintf("the agent has no tool named %.140q", sig.Invoke)}
