@@ -1,13 +1,17 @@
 package pawl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
 
@@ -19,14 +23,11 @@ const lockTimeout = 2 * time.Second
 // it expects to lose, as [Session.Runs] lists them; if there are others it fails as
 // effect.Stale. It fails as effect.Busy if a run is under way or waiting. Either
 // way it touches nothing. A damaged session is checked as far as it can be read.
+//
+// Detached calls and scheduled inputs end with the session. A call that is running is
+// cancelled first, and stays so if an input comes just then and the deletion is refused.
 func (s *Session) Delete(ctx context.Context, runs []string) error {
-	if _, err := s.head(ctx); unlessDamaged(err) != nil {
-		return err
-	}
-	return s.remove(ctx, true, func([]journal.Journal) error {
-		if err := s.deletable(ctx); err != nil {
-			return err
-		}
+	named := func() error {
 		var stored []string
 		for run, err := range s.journal.Runs(ctx, 0) {
 			if err != nil {
@@ -38,13 +39,22 @@ func (s *Session) Delete(ctx context.Context, runs []string) error {
 			return reject(effect.Stale, "session %q has %d runs, which are not the ones named; list them again", s.ID(), len(stored))
 		}
 		return nil
+	}
+	if err := s.stopDetached(ctx, named); err != nil {
+		return err
+	}
+	return s.remove(ctx, true, func([]journal.Journal) error {
+		if err := s.deletable(ctx); err != nil {
+			return err
+		}
+		return named()
 	})
 }
 
 // Erase is [Session.Delete] whatever runs the session has, but what it spent stays in
 // [Agent.Usage], by principal, agent, model and day, and still counts against limits.
 func (s *Session) Erase(ctx context.Context) error {
-	if _, err := s.head(ctx); unlessDamaged(err) != nil {
+	if err := s.stopDetached(ctx, func() error { return nil }); err != nil {
 		return err
 	}
 	return s.remove(ctx, true, func(family []journal.Journal) error {
@@ -55,13 +65,34 @@ func (s *Session) Erase(ctx context.Context) error {
 	})
 }
 
+// stopDetached makes an owner that is running detached calls let go of the session, unless
+// the deletion is going to be refused, by its own rules or by check.
+func (s *Session) stopDetached(ctx context.Context, check func() error) error {
+	if _, err := s.head(ctx); err != nil {
+		return unlessDamaged(err)
+	}
+	for {
+		snap, err := s.journal.Glance(ctx)
+		if err != nil || len(fsm.Working(snap)) == 0 {
+			return unlessDamaged(err)
+		}
+		if err := cmp.Or(s.deletable(ctx), check()); err != nil {
+			return err
+		}
+		checked := signal.Expect{Set: true, Version: snap.Session().Version}
+		if err := s.send(ctx, signal.Cancel{At: now(), All: true, Expect: checked}); !errors.Is(err, effect.Stale) {
+			return unlessDamaged(err)
+		}
+	}
+}
+
 func (s *Session) deletable(ctx context.Context) error {
 	switch snap, err := s.journal.Glance(ctx); {
 	case err != nil:
 		return unlessDamaged(err)
 	case snap.Session().Parent.Session != "":
 		return reject(effect.Invalid, "session %q is a sub-agent's; delete session %q instead", s.ID(), snap.Session().Parent.Session)
-	case snap.Phase().Active() || snap.Session().WakeAt != 0:
+	case snap.Phase().Active() || slices.ContainsFunc(slices.Collect(snap.Waiting()), func(in snapshot.Input) bool { return in.Call == "" }):
 		// A run that cannot be opened, or whose mail cannot be read, cannot be aborted either.
 		if _, err = s.journal.Open(ctx); err == nil {
 			_, err = s.journal.Backend.Inbox(ctx, s.journal.Ref)

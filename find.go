@@ -3,9 +3,11 @@ package pawl
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -29,7 +31,7 @@ type Found struct {
 	Principal string          // who began it: the first principal to send an input
 	Total     snapshot.Usage  // of all its runs; see [Session.Usage]
 	Pending   []snapshot.Call // that a person can decide now
-	Status    Status          // empty if it has no run under way or waiting
+	Status    Status          // empty if it has no run under way, waiting or scheduled, and no detached call
 	Reason    string          // for StatusStranded and StatusUnreadable
 	Cursor    string          // in order of id, that id
 }
@@ -41,7 +43,7 @@ type Status string
 const (
 	StatusRunning   Status = "running"   // a live process owns it
 	StatusQueued    Status = "queued"    // it is due, and waits its turn for an owner
-	StatusScheduled Status = "scheduled" // it waits for a time
+	StatusScheduled Status = "scheduled" // it waits for a time, or until then for a completion
 	StatusHeld      Status = "held"      // it waits for a person
 	StatusStranded  Status = "stranded"  // nobody owns it, and this agent's Serve would pass it by
 	StatusUnknown   Status = "unknown"   // it is running or queued, but the store cannot tell which
@@ -63,7 +65,7 @@ func (a *Agent) Find(ctx context.Context, q Query) iter.Seq2[Found, error] {
 		named := map[store.Ref]bool{}
 		for row, err := range journal.Find(ctx, a.backend(), query) {
 			f := Found{Overview: Overview{row.Session, row.Run}, Principal: row.Principal, Total: row.Total, Cursor: row.Cursor}
-			if err == nil && (f.Run.Phase.Active() || f.Session.WakeAt != 0) {
+			if err == nil && (f.Run.Phase.Active() || f.Session.WakeAt != 0 || row.Detached) {
 				err = a.explain(ctx, row.Journal, &f)
 			}
 			if ref := row.Journal.Ref; journal.Unreadable(err) {
@@ -90,20 +92,22 @@ func (a *Agent) explain(ctx context.Context, j journal.Journal, f *Found) error 
 	if err != nil {
 		return err
 	}
-	session := s.Session()
-	if !s.Phase().Active() && session.WakeAt == 0 { // it has ended since its row was read
+	session, child := s.Session(), s.Session().Parent.Session != ""
+	_, hasRun := owner.NextInput(s)
+	works := hasRun && !s.Held() || len(fsm.Working(s)) > 0
+	if !hasRun && !works && session.WakeAt == 0 { // it has ended since its row was read
 		return nil
 	}
-	for call := range s.Pending() {
-		if session.Parent.Session == "" && !fsm.Expired(call.Hold, now()) { // a sub-agent's are decided on its parent
-			f.Pending = append(f.Pending, call)
-		}
+	pending := slices.Collect(s.Pending())
+	if !child { // a sub-agent's are decided on its parent, which keeps their time too
+		pending = slices.DeleteFunc(pending, func(call snapshot.Call) bool { return fsm.Expired(call.Hold, now()) })
+		f.Pending = append(f.Pending, pending...)
 	}
 	leased, known, err := journal.Leased(ctx, j.Backend, []store.Ref{j.Ref})
 	if err != nil {
 		return err
 	}
-	if leased[0] && !s.Held() {
+	if leased[0] && works {
 		f.Status = StatusRunning
 		return nil
 	}
@@ -111,15 +115,16 @@ func (a *Agent) explain(ctx context.Context, j journal.Journal, f *Found) error 
 		f.Status, f.Reason = StatusStranded, why.Error()
 		return ctx.Err()
 	}
-	if s.Held() && (len(f.Pending) > 0 || session.Parent.Session != "") {
+	due := len(s.Tickets()) > 0 || session.WakeAt != 0 && session.WakeAt <= now()
+	if !works && len(pending) > 0 && (s.Held() || !due) {
 		f.Status = StatusHeld
 		return nil
 	}
 	dormant, err := j.Dormant(ctx)
 	switch {
-	case dormant && session.Parent.Session == "" && !leased[0]:
+	case dormant && !child && !leased[0]:
 		f.Status, f.Reason = StatusStranded, "it was imported, and does nothing until it is resumed by name"
-	case len(s.Tickets()) == 0 && session.WakeAt > now():
+	case !due:
 		f.Status = StatusScheduled
 	case known:
 		f.Status = StatusQueued

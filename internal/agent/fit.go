@@ -224,11 +224,7 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 			continue
 		}
 		input := owner.InputOf(s, part)
-		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
-		if why == nil {
-			why = h.fit(ctx, d, j.Ref.Namespace, s, part, true)
-		}
-		if why != nil {
+		if why := h.strandsPart(ctx, j, s, part); why != nil {
 			add(&input, part, why.Error())
 			continue
 		}
@@ -246,14 +242,7 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 		}
 	}
 	for _, input := range slices.AppendSeq(slices.Collect(s.Waiting()), s.Scheduled()) {
-		d, why := h.forRun(ctx, j.Ref.Namespace, &input, false)
-		if why == nil && input.Invoke == "" && !d.hasModel(input.Config.Model.Name) {
-			why = missingModel(input.Config.Model.Name)
-		}
-		if why == nil && d.Refuses != nil {
-			why = d.Refuses(s.Session(), input)
-		}
-		if why != nil {
+		if why := h.strandsInput(ctx, j, s, &input); why != nil {
 			add(&input, "", why.Error())
 		}
 	}

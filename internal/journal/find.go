@@ -45,6 +45,7 @@ type Row struct {
 	Run       snapshot.Run
 	Principal string         // of the first input that had one
 	Total     snapshot.Usage // of all its runs
+	Detached  bool           // it has a detached call that is unfinished
 	Cursor    string
 }
 
@@ -90,7 +91,7 @@ func (j Journal) Row(ctx context.Context) (Row, error) {
 // or only whether it exists if that is empty.
 func (j Journal) row(ctx context.Context, principal string) (row Row, member bool, err error) {
 	row.Journal = j
-	records, err := j.get(ctx, KeyHead, keySummary, string(principalGroup(principal)))
+	records, err := j.get(ctx, KeyHead, keySummary, string(principalGroup(principal)), keyBackground)
 	if err != nil {
 		return row, false, err
 	}
@@ -108,6 +109,7 @@ func (j Journal) row(ctx context.Context, principal string) (row Row, member boo
 		return row, false, err
 	}
 	row.Session, row.Run, row.Principal, row.Total = head.Session, run, p.summary.Principal, p.summary.Earlier.Add(run.Usage)
+	row.Detached = records[3].Value != nil
 	return row, principal == "" || records[2].Value != nil || slices.Contains(p.principals, principal), nil
 }
 
