@@ -113,18 +113,23 @@ func (d *draft) stop(call *snapshot.Call, why string) snapshot.Result {
 	if cancel.Tickets.Len()+cancel.Children.Len() > 0 {
 		d.do(cancel)
 	}
-	inDoubt := func(c *snapshot.Call) bool {
-		return c.Stage == snapshot.StageRunning || c.Child.Session != "" || c.Hold.Kind == snapshot.HoldIndeterminate || c.Hold.Kind == snapshot.HoldClient
-	}
 	if call.Hold.State == snapshot.HoldPending {
 		call.Hold.State, call.Hold.DecidedAt = snapshot.HoldCancelled, d.session.Now
 	}
 	switch {
 	case call.Started == 0:
 		return result(snapshot.OutcomeNotRun, "Not run. "+why)
-	case inDoubt(call) || slices.ContainsFunc(d.openSteps(call), func(s snapshot.CallStep) bool { return inDoubt(&s.Call) }):
+	case d.inDoubt(call) || slices.ContainsFunc(d.openSteps(call), func(s snapshot.CallStep) bool { return d.inDoubt(&s.Call) }):
 		return unknown(why)
 	default:
 		return result(snapshot.OutcomeError, "Not finished, but what it had done stays done. "+why)
 	}
+}
+
+// inDoubt reports whether a call or a step that has started may have done work that is not
+// on record. One that is queued again was cut short, unless its steps have only woken it.
+func (d *draft) inDoubt(call *snapshot.Call) bool {
+	cut := call.Stage == snapshot.StageQueued && call.Started != 0 && (isStep(call) || !d.toolOf(call).Steps)
+	return cut || call.Stage == snapshot.StageRunning || call.Child.Session != "" ||
+		call.Hold.Kind == snapshot.HoldIndeterminate || call.Hold.Kind == snapshot.HoldClient
 }

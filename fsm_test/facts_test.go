@@ -59,6 +59,8 @@ type records struct {
 	turns       []snapshot.Turn
 	calls       []snapshot.Call
 	checkpoints []snapshot.Checkpoint
+	detached    []snapshot.Detached
+	steps       []snapshot.CallStep
 }
 
 func (r *records) put(f snapshot.Facts) {
@@ -70,6 +72,8 @@ func (r *records) put(f snapshot.Facts) {
 	r.turns = replace(r.turns, f.Turns, func(t *snapshot.Turn) string { return t.ID })
 	r.calls = replace(r.calls, f.Calls, func(c *snapshot.Call) string { return c.ID })
 	r.checkpoints = replace(r.checkpoints, f.Checkpoints, func(c *snapshot.Checkpoint) string { return c.ID })
+	r.detached = replace(r.detached, f.Detached, func(x *snapshot.Detached) string { return x.Call.ID })
+	r.steps = replace(r.steps, f.Steps, func(s *snapshot.CallStep) string { return s.Call.ID })
 }
 
 func replace[T any](all []T, changed snapshot.List[T], id func(*T) string) []T {
@@ -95,6 +99,7 @@ func (r *records) facts() snapshot.Facts {
 	return snapshot.Facts{
 		Session: r.session, Runs: snapshot.ListOf(r.runs...), Inputs: snapshot.ListOf(r.inputs...), Turns: snapshot.ListOf(branch...),
 		Calls: snapshot.ListOf(r.calls...), Checkpoints: snapshot.ListOf(r.checkpoints...),
+		Detached: snapshot.ListOf(r.detached...), Steps: snapshot.ListOf(r.steps...),
 	}
 }
 

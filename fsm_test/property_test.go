@@ -174,7 +174,7 @@ func TestLateAndRepeatedAnswersChangeNothing(t *testing.T) {
 		last := steps[len(steps)-1].after
 		for _, st := range steps {
 			switch st.sig.(type) {
-			case signal.StreamEnd, signal.Fault, signal.ToolStarted, signal.ToolSettled, signal.Compacted, signal.Checked:
+			case signal.StreamEnd, signal.Fault, signal.ToolStarted, signal.ToolSettled, signal.Compacted, signal.Checked, signal.EndStep:
 				again, _ := fsm.Step(st.after, st.sig)
 				same(t, "a repeated answer", st.after, again)
 				again, _ = fsm.Step(last, st.sig)
@@ -216,18 +216,31 @@ func smallSubmit(t rapid.TB, s snapshot.Snapshot, config snapshot.Config) snapsh
 	return snapshot.Request{}
 }
 
+// runDry goes on with a session until nothing is left in it. Each run is aborted, each
+// detached call that runs ends, and every timer goes off.
+func runDry(t *rapid.T, steps []step) []step {
+	for limit := len(steps) + 1000; len(steps) < limit; {
+		var sig signal.Signal
+		switch s := steps[len(steps)-1].after; {
+		case s.Phase().Active():
+			sig = signal.Abort{Run: s.Run().ID}
+		case len(s.Tickets()) > 0:
+			sig = signal.ToolSettled{Ticket: s.Tickets()[0]}
+		case s.Session().WakeAt != 0:
+			sig = signal.Tick{At: s.Session().WakeAt}
+		default:
+			return steps
+		}
+		steps = append(steps, fold(steps[len(steps)-1].after, []signal.Signal{sig})...)
+	}
+	t.Fatalf("the session never runs dry: %s", steps[len(steps)-1].after)
+	return nil
+}
+
 func TestEveryAcceptedInputEndsOnce(t *testing.T) {
 	forPlausible(t, func(t *rapid.T, steps []step) {
-		// Let the session run dry, with a model that says nothing.
-		for s := steps[len(steps)-1].after; s.Phase().Active() || s.Session().WakeAt != 0; s = steps[len(steps)-1].after {
-			var sig signal.Signal = signal.Tick{}
-			if s.Phase().Active() {
-				sig = signal.Abort{Run: s.Run().ID}
-			}
-			steps = append(steps, fold(s, []signal.Signal{sig})...)
-		}
 		want, got := map[string]int{}, map[string]int{}
-		for _, st := range steps {
+		for _, st := range runDry(t, steps) {
 			for _, e := range st.effects {
 				switch e := e.(type) {
 				case effect.Persist:

@@ -3,7 +3,6 @@ package pawltest
 import (
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"github.com/pawl/pawl/effect"
@@ -22,11 +21,11 @@ type activity struct {
 	lease store.Lease
 	quick bool // it is done in the move that started it
 
-	answered bool   // a tool has timed out, and not returned yet
-	report   func() // gives the machine an outcome that is known already
-	covers   commit // of an append
-	child    *node  // of a call that is a sub-agent
-	pending  *owner.Request
+	answered bool              // a tool has timed out, and not returned yet
+	report   func()            // gives the machine an outcome that is known already
+	covers   commit            // of an append
+	child    *node             // of a call that is a sub-agent
+	pending  *owner.Request    // of such a call, or of a tool with steps
 	parent   snapshot.Snapshot // of the sub-agent that it aborts
 }
 
@@ -160,13 +159,26 @@ func (t *activity) resolve() {
 		err = errNotOurs
 	}
 	full := n.session == c.sessions[0] && !c.healed && c.chance(6) // its turn comes with a later sweep
+	_, detached := t.Detached()
 	t.done(func(m *owner.Machine) {
-		if full {
-			n.noPlace = n.noPlace || m.Awaits(t.Task)
+		awaited := m.Awaits(t.Task)
+		full = full && !(n.placed && (detached || m.RunsDetached())) // a session keeps its place for detached calls
+		if awaited {
+			n.placed = !full
+		}
+		switch {
+		case full:
+			if n.noPlace = n.noPlace || awaited; awaited && detached {
+				c.note(n.process, "has no place for a detached call")
+			}
 			m.NoPlace(t.Task)
-		} else if m.Resolved(t.Task, agent, err) {
+		case m.Resolved(t.Task, agent, err):
 			input, _ := owner.NextInput(m.Latest)
 			n.agent, n.drives, n.name = agent, input.Run, input.Config.Agent
+		case awaited && detached:
+			if n.claims[t.ID], n.background = err, max(n.background, agent.Concurrency); err != nil {
+				c.note(n.process, "is not the agent of a detached call")
+			}
 		}
 	})
 }
@@ -204,6 +216,9 @@ func (t *activity) runTool() {
 		t.runChild(&e)
 		return
 	case t.answered || t.cancelled && c.chance(50):
+	case e.Tool.Steps && (t.pending != nil || c.chance(95)):
+		t.runSteps(&e)
+		return
 	case c.chance(10):
 		n.input(func(m *owner.Machine) { m.Progress(t.Task, c.text()) })
 		return
@@ -222,9 +237,50 @@ func (t *activity) runTool() {
 // isSubAgent picks some calls to run a real session. A call that is run again after
 // a crash is picked again.
 func isSubAgent(e *effect.RunTool) bool {
-	h := fnv.New32a()
-	_, _ = h.Write([]byte(e.Caller.Session + e.Call.Run + e.Call.ID))
-	return e.Tool.Idempotent && e.Caller.Nesting < 2 && h.Sum32()%8 == 0
+	share := uint32(8)
+	if e.Call.Index < 0 {
+		share = 2
+	}
+	return e.Tool.Idempotent && !e.Tool.Steps && e.Caller.Nesting < 2 && hashOf(e)%share == 0
+}
+
+// runSteps does what a tool with steps does, a piece at a time.
+func (t *activity) runSteps(e *effect.RunTool) {
+	n, c := t.node, t.node.cluster
+	if req := t.pending; req != nil {
+		var step snapshot.CallStep
+		err := req.Err
+		if t.pending = nil; n.requests[req] != 0 {
+			t.done(func(m *owner.Machine) { m.Done(t.Task, nil) }) // it was cancelled while it waited
+			return
+		} else if err == nil {
+			step, err = n.machine.Recorded(t.Task, req.Signal)
+		}
+		if errors.Is(err, owner.ErrStopped) {
+			if n.process.closing {
+				c.note(n.process, "leaves a tool between two steps")
+			}
+			n.mayStop = n.mayStop || !t.cancelled
+			t.done(func(m *owner.Machine) {
+				m.Unfinished(t.Task, err)
+				m.Done(t.Task, signal.ToolSettled{At: c.now, Ticket: e.Ticket, Result: snapshot.Result{Outcome: snapshot.OutcomeError}})
+			})
+			return
+		}
+		if t.workflow.hear(&step); runsCode(&step) && step.Call.Stage == snapshot.StageRunning {
+			n.checkCode(&step)
+		}
+	}
+	sig := c.takeStep(&t.job, e, c.healed)
+	if is[signal.ToolSettled](sig) {
+		t.done(func(m *owner.Machine) { m.Done(t.Task, sig) })
+		return
+	}
+	t.pending = &owner.Request{Signal: sig}
+	n.input(func(m *owner.Machine) {
+		m.Record(t.Task, t.pending)
+		n.expect(t.pending)
+	})
 }
 
 // blocked reports whether a task can only wait for a command or a sub-agent.

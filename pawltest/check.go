@@ -46,6 +46,9 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkInputs()
 		s.checkTransfer()
 		s.underCallsConfig(s.checkCalls)
+		s.underCallsConfig(s.checkOuter)
+		s.underCallsConfig(s.checkDetached)
+		s.checkSteps()
 		s.checkChildren()
 		s.checkPlan()
 		s.checkReview()
@@ -54,6 +57,7 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 		s.checkLoaded()
 		s.checkUsage()
 		s.checkLimits()
+		s.checkRecoveries()
 		s.checkRetry()
 	}
 	return s.err
@@ -111,6 +115,8 @@ func ticketOf(sig signal.Signal) (snapshot.Ticket, bool) {
 		return sig.Ticket, true
 	case signal.ChildProgress:
 		return sig.Ticket, true
+	case signal.EndStep:
+		return sig.Ticket, true
 	case signal.Compacted:
 		return sig.Ticket, true
 	case signal.Checked:
@@ -161,7 +167,7 @@ func (s *step) checkForm() bool {
 	}
 	reminder := is[signal.Tick](s.sig) || is[signal.Recover](s.sig)
 	command := !answer && !reminder && !is[signal.ChildEnded](s.sig)
-	s.require(!command || len(s.effects) == 1, "effects", "a command that does not apply is rejected")
+	s.require(!command || len(s.effects) == 1 || s.needsNoChange(), "effects", "a command that does not apply is rejected")
 	for _, e := range s.effects {
 		switch e := e.(type) {
 		case effect.Reject:
@@ -203,7 +209,11 @@ func (s *step) checkPhase() {
 	switch {
 	case run.Number != was.Number:
 		s.require(!was.Phase.Active(), "phase", "one step never both ends a run and starts the next")
-		s.require(run.Number == was.Number+1 && slices.Contains(transitions[snapshot.Idle], run.Phase), "phase", "a run starts as from idle")
+		first := transitions[snapshot.Idle]
+		if s.after.Input().Invoke != "" {
+			first = []snapshot.Phase{snapshot.Dispatching}
+		}
+		s.require(run.Number == was.Number+1 && slices.Contains(first, run.Phase), "phase", "a run starts as from idle")
 	case was.Phase.Active():
 		s.require(run.Phase == was.Phase || slices.Contains(transitions[was.Phase], run.Phase), "phase", "only the table's transitions occur")
 		s.require(run.Usage.Input.Value >= was.Usage.Input.Value && run.Usage.Output.Value >= was.Usage.Output.Value &&
@@ -214,6 +224,8 @@ func (s *step) checkPhase() {
 	s.require((run.Error.Kind != "") == (run.Phase == snapshot.Faulted), "phase", "an error is present exactly when the run has faulted")
 	s.require((run.Reason != "") == (run.Phase == snapshot.Settled), "phase", "a reason is present exactly when the run has settled")
 	s.require(run.Steps <= positive(s.config.Limits.Steps, 64) || s.moved() || run.Steps == was.Steps, "limits", "a run stays within its steps")
+
+	s.require(s.after.Input().Invoke == "" || !run.Phase.Active() || run.Phase == snapshot.Dispatching, "phase", "a run that invokes a tool calls no model")
 
 	settled, faulted := len(only[effect.Settled](s.effects)), len(only[effect.Faulted](s.effects))
 	ended := !run.Phase.Active() && (was.Phase.Active() || run.Number != was.Number)
@@ -241,16 +253,36 @@ func (s *step) checkTickets() {
 			cancelled = slices.AppendSeq(cancelled, cancel.Tickets.All())
 		}
 	}
-	recovered := is[signal.Recover](s.sig)
 	for _, ticket := range after {
-		s.require(slices.Contains(asked, ticket) || slices.Contains(before, ticket) && !recovered, "tickets", "only what was asked for is waited for")
+		s.require(slices.Contains(asked, ticket) || slices.Contains(before, ticket) && !s.recovers(ticket), "tickets", "only what was asked for is waited for")
 	}
 	for _, ticket := range before {
-		s.require(recovered || ticket == answered || slices.Contains(after, ticket) || slices.Contains(cancelled, ticket),
+		s.require(s.recovers(ticket) || ticket == answered || slices.Contains(after, ticket) || slices.Contains(cancelled, ticket),
 			"tickets", "work that is no longer wanted is cancelled")
 	}
-	s.require(is[signal.ToolStarted](s.sig) || is[signal.ChildProgress](s.sig) || !slices.Contains(after, answered), "tickets", "an answer is taken once")
-	s.require(s.run.Phase.Active() || len(after) == 0, "tickets", "a run that is over waits for nothing")
+	partial := is[signal.ToolStarted](s.sig) || is[signal.ChildProgress](s.sig) || is[signal.EndStep](s.sig)
+	s.require(partial || !slices.Contains(after, answered), "tickets", "an answer is taken once")
+	s.require(s.run.Phase.Active() || !hasWork(s.after, signal.OnlyRun), "tickets", "a run that is over waits for nothing")
+}
+
+// partOf returns the id of the detached call that a ticket is for, or else signal.OnlyRun.
+func partOf(s snapshot.Snapshot, ticket snapshot.Ticket) string {
+	call, _ := s.Call(ticket)
+	if x, ok := s.DetachedCall(call.ID); ok {
+		return x.Call.ID
+	}
+	return signal.OnlyRun
+}
+
+// hasWork reports whether the run, or a detached call, waits for an answer.
+func hasWork(s snapshot.Snapshot, part string) bool {
+	return slices.ContainsFunc(s.Tickets(), func(ticket snapshot.Ticket) bool { return partOf(s, ticket) == part })
+}
+
+// recovers reports whether the signal says that nobody will answer a ticket.
+func (s *step) recovers(ticket snapshot.Ticket) bool {
+	sig, ok := s.sig.(signal.Recover)
+	return ok && (sig.Only == "" || sig.Only == partOf(s.before, ticket))
 }
 
 func (s *step) checkWake() {
@@ -259,17 +291,28 @@ func (s *step) checkWake() {
 	if session.WakeAt != 0 && (session.WakeAt != s.before.Session().WakeAt || is[signal.Recover](s.sig) || is[signal.Tick](s.sig)) {
 		s.require(len(wakes) == 1 && wakes[0].At == session.WakeAt, "wake", "it is asked for at the time on record")
 	}
+	var timers []snapshot.Time
+	for input := range s.after.Scheduled() {
+		timers = append(timers, input.NotBefore)
+	}
+	for call := range s.after.Unfinished() {
+		if call.Hold.State == snapshot.HoldPending && !session.Inherited.PassesExpiry {
+			timers = append(timers, call.Hold.ExpiresAt)
+		}
+	}
+	for _, at := range timers {
+		s.require(due(at), "wake", "a hold wakes for its expiry, and a scheduled input for its time")
+	}
 	if !s.run.Phase.Active() {
-		s.require(due(session.Now) == (len(slices.Collect(s.after.Waiting())) > 0), "wake", "a waiting input is started at once")
+		waiting := len(slices.Collect(s.after.Waiting())) > 0
+		s.require(!waiting || due(session.Now), "wake", "a waiting input is started at once")
+		s.require(waiting || session.WakeAt == 0 || slices.Contains(timers, session.WakeAt), "wake", "a session with no run wakes only for a timer")
 		return
 	}
-	leftToParent := session.Inherited.PassesExpiry && s.after.Held()
-	s.require(session.WakeAt != 0 || len(s.after.Tickets()) > 0 || leftToParent, "wake", "an active run always waits for something")
+	retry := s.run.Work.RetryAt
+	s.require(retry != 0 && due(retry) || hasWork(s.after, signal.OnlyRun) || s.after.Held(), "wake", "an active run always waits for something")
 	if timeout := s.config.Limits.Timeout; timeout > 0 {
 		s.require(due(s.run.Started.Add(timeout)), "wake", "a run wakes for its deadline")
-	}
-	for call := range s.after.Calls() {
-		s.require(call.Stage != snapshot.StageHeld || session.Inherited.PassesExpiry || due(call.Hold.ExpiresAt), "wake", "a hold wakes for its expiry")
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func (s *step) checkCalls() {
 	before := slices.Collect(s.before.Calls())
 	old := func(call *snapshot.Call) *snapshot.Call {
-		if call.Index < len(before) && before[call.Index].ID == call.ID {
+		if call.Index >= 0 && call.Index < len(before) && before[call.Index].ID == call.ID {
 			return &before[call.Index]
 		}
 		return &snapshot.Call{}
@@ -23,7 +23,7 @@ func (s *step) checkCalls() {
 	for call := range s.facts.Calls.All() {
 		was := old(&call)
 		s.require(was.Stage != snapshot.StageDone, "calls", "a finished call never changes")
-		s.require(was.ID != "" || is[signal.StreamEnd](s.sig), "calls", "they begin only once their reply is complete")
+		s.require(was.ID != "" || is[signal.StreamEnd](s.sig) || s.run.Number != s.was.Number && s.after.Input().Invoke != "", "calls", "they begin only once their reply is complete")
 		if was.ID == "" {
 			now = append(now, call)
 		} else {
@@ -41,7 +41,9 @@ func (s *step) checkCalls() {
 	s.require(len(finished) == 0, "calls", "each has one result")
 	s.require(len(now)-1 <= positive(s.config.Limits.Calls, 128), "limits", "a reply keeps no more calls than the limit, and one to say so")
 	for _, e := range only[effect.RunTool](s.effects) {
-		s.checkRun(old(&e.Call), &e)
+		if e.Call.Index >= 0 {
+			s.checkRun(old(&e.Call), &e)
+		}
 	}
 	if len(now) > 0 && s.run.Work.Round == "" {
 		s.checkRoundEnd(now)
@@ -51,8 +53,9 @@ func (s *step) checkCalls() {
 // checkHold checks how a call's wait for a person ends.
 func (s *step) checkHold(was, call *snapshot.Call) {
 	hold := &call.Hold
-	s.require((hold.State == snapshot.HoldPending) == (call.Stage == snapshot.StageHeld), "holds", "a call is held exactly while its hold is pending")
-	if was.Stage != snapshot.StageHeld || hold.Kind == snapshot.HoldChild {
+	s.require(hold.State != snapshot.HoldPending || call.Stage == snapshot.StageHeld, "holds", "a call is held while its hold is pending")
+	if was.Hold.State != snapshot.HoldPending || hold.Kind == snapshot.HoldChild {
+		s.require(was.Input == "" || was.Stage == snapshot.StageQueued && was.Ticket == 0 || call.Input == was.Input, "calls", "only a hook or an approver changes the arguments")
 		return
 	}
 	decide, decided := s.sig.(signal.Decide)
@@ -72,13 +75,29 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 	case snapshot.HoldDenied:
 		s.require(decided && own && decide.Choice == signal.Deny, "holds", "only a timely denial denies")
 	case snapshot.HoldAnswered:
-		s.require(decided && own && decide.Choice == signal.Answer && hold.Kind != snapshot.HoldApproval, "holds", "only a question is answered")
+		s.require(decided && own && decide.Choice == signal.Answer && hold.Kind != snapshot.HoldApproval && hold.Kind.ForPerson() ||
+			is[signal.Complete](s.sig), "holds", "only a question is answered")
 	case snapshot.HoldExpired:
 		s.require(hold.ExpiresAt <= s.after.Session().Now, "holds", "none expires early")
 	case snapshot.HoldPending:
 	default:
-		s.require(s.run.Phase == snapshot.Faulted, "holds", "one is cancelled only with its run")
+		s.require(s.stops(call), "holds", "one is cancelled only by name, or with its run or its call")
 	}
+}
+
+// stops reports whether the step has grounds to end a call from outside.
+func (s *step) stops(call *snapshot.Call) bool {
+	if id, _, ok := strings.Cut(call.ID, ":"); ok {
+		return !slices.ContainsFunc(slices.Collect(s.after.Unfinished()), func(c snapshot.Call) bool { return c.ID == id })
+	}
+	if cancel, ok := s.sig.(signal.Cancel); ok && !cancel.All {
+		return cancel.Call == call.ID
+	}
+	if call.Detached {
+		x := s.detached(call.ID)
+		return s.drops(&x) || x.Error.Kind != ""
+	}
+	return s.run.Phase == snapshot.Faulted
 }
 
 func holds(mode snapshot.Mode, class snapshot.Class) bool {
@@ -95,12 +114,36 @@ func (s *step) tool(name string) snapshot.Tool {
 	return snapshot.Tool{}
 }
 
+// toolOf returns the tool of a call. A detached call's is that of the run which made it.
+func (s *step) toolOf(call *snapshot.Call) snapshot.Tool {
+	if !call.Detached {
+		return s.tool(call.Name)
+	}
+	x := s.detached(call.ID)
+	for tool := range x.Origin.Config.Tools.Append(x.Tool).All() {
+		if tool.Name == call.Name {
+			return tool
+		}
+	}
+	return snapshot.Tool{}
+}
+
 // checkRun checks that there are grounds to run a call.
 func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
-	call, tool := &e.Call, s.tool(e.Call.Name)
+	call, tool, origin := &e.Call, s.toolOf(&e.Call), s.after.Input()
+	if call.Detached {
+		origin = s.detached(call.ID).Origin
+	}
 	s.require(tool.Name != "" && e.Tool == tool && isObject(call.Input), "calls", "only a known tool runs, on a JSON object")
-	s.require(e.Caller.Run == s.run.ID && e.Caller.Principal == s.after.Input().Principal, "calls", "a tool runs for the run's principal")
+	s.require(e.Caller.Run == origin.Run && e.Caller.Principal == origin.Principal, "calls", "a tool runs for the principal of the run that called it")
+	settled, _ := s.sig.(signal.ToolSettled)
 	switch {
+	case was.ID == "" && isStep(call):
+		s.require(cmp.Or(tool.Class, snapshot.ClassFree) == snapshot.ClassFree, "steps", "none runs a tool that could need approval")
+	case isParked(was):
+		s.require(s.facts.Steps.Len() > 0, "steps", "only one of them wakes a parked call")
+	case was.Ticket != 0 && was.Ticket == settled.Ticket && len(stepsOf(s.before, call.ID)) > 0:
+		// It has missed the end of a wait, or has left a step to be run again.
 	case was.Stage == snapshot.StageHeld && was.Hold.Resume != "":
 		s.require(was.Hold.Kind == snapshot.HoldQuestion && call.Hold.Kind == snapshot.HoldResumed && call.Hold.Resume == was.Hold.Resume,
 			"calls", "a tool that asked for the answer gets back what it noted")
@@ -133,27 +176,42 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 func (s *step) checkResult(was, call *snapshot.Call) {
 	outcome := call.Result.Outcome
 	s.require(outcome != "" && call.Ticket == 0, "calls", "a finished call has an outcome and no ticket")
-	s.require(len(call.Result.Text) <= positive(s.config.Limits.ResultBytes, 64<<10), "limits", "a result is capped")
+	config := s.configOf(call)
+	limit := positive(config.Limits.ResultBytes, 64<<10)
+	share := min(limit, positive(config.Limits.RoundBytes, 512<<10))
+	if isStep(call) {
+		limit, share = 1<<20, 1<<20
+	} else if call.Index >= 0 {
+		share = min(limit, positive(config.Limits.RoundBytes, 512<<10)/max(s.before.Count(), 1))
+	}
+	s.require(len(call.Result.Text) <= limit, "limits", "a result is capped")
 	if settled, ok := s.sig.(signal.ToolSettled); ok && was.Ticket != 0 && settled.Ticket == was.Ticket {
 		s.require(!settled.Cut || outcome != snapshot.OutcomeSuccess, "calls", "a tool that was cut short did not succeed")
-		share := min(positive(s.config.Limits.ResultBytes, 64<<10), positive(s.config.Limits.RoundBytes, 512<<10)/s.before.Count())
 		if text := settled.Result.Text; outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 && len(text) <= share && s.facts.Whole.Len() == 0 &&
-			(settled.Whole == "" || s.config.LargeResults.Bytes <= 0) {
+			(settled.Whole == "" || config.LargeResults.Bytes <= 0) && !settled.Waiting {
 			s.require(call.Result.Text == text, "calls", "a result that fits is kept as it is")
 		}
 		return
 	}
-	if s.run.Phase == snapshot.Faulted && slices.ContainsFunc(only[effect.Cancel](s.effects), func(c effect.Cancel) bool {
-		return slices.Contains(c.Tickets.Slice(), was.Ticket)
-	}) {
+	if end, ok := s.sig.(signal.EndStep); ok && isStep(call) && strings.HasSuffix(call.ID, ":"+end.Name) && was.Stage == snapshot.StageRunning && was.Ticket == 0 {
+		s.require(outcome == snapshot.OutcomeUnknown || len(end.Result.Text) > limit || call.Result.Text == end.Result.Text, "steps", "a result that fits is kept as it is")
+		return
+	}
+	if is[signal.Complete](s.sig) {
+		return // see checkCompletion
+	}
+	if s.cancels(was.Ticket) {
 		s.require(was.Stage != snapshot.StageRunning || orphaned(s.after, was.Ticket), "calls", "one that was cancelled while running is remembered")
 	}
-	if was.Hold.Kind == snapshot.HoldChild && was.Stage == snapshot.StageHeld {
+	if was.Hold.Kind == snapshot.HoldChild && was.Hold.State == snapshot.HoldPending {
 		s.require(slices.ContainsFunc(only[effect.Cancel](s.effects), func(c effect.Cancel) bool {
 			return slices.Contains(c.Children.Slice(), was.Child.Session)
 		}), "calls", "the end of a run reaches its suspended sub-agents")
 	}
-	s.require(outcome != snapshot.OutcomeSuccess || call.Hold.State == snapshot.HoldAnswered && call.Hold.Resume == "", "calls", "only a tool or a person reports success")
+	hold := &call.Hold
+	receipt := call.Detached && call.Index >= 0 && s.detached(call.ID).Call.ID == call.ID
+	waited := isStep(call) && (hold.Kind == snapshot.HoldApproval && hold.State == snapshot.HoldApproved || hold.Kind == snapshot.HoldSleep && hold.State == snapshot.HoldExpired)
+	s.require(outcome != snapshot.OutcomeSuccess || hold.State == snapshot.HoldAnswered && hold.Resume == "" || receipt || waited, "calls", "only a tool or a person reports success")
 	s.require(was.Stage != snapshot.StageRunning || outcome == snapshot.OutcomeUnknown, "calls", "a running call's outcome is unknown")
 	s.require(was.Started != 0 || outcome != snapshot.OutcomeUnknown, "calls", "one that never started is known not to have run")
 }
@@ -176,8 +234,9 @@ func (s *step) checkChildren() {
 		s.require(slices.Contains(listed, child) == (child != ended.Session) || full, "sub-agents", "one stays on record until it has ended")
 	}
 	if settled, ok := s.sig.(signal.ToolSettled); ok && settled.Child.Session == "" {
-		for _, e := range only[effect.ToolFinished](s.effects) {
-			s.require(e.Call.Child.Reported == 0 || slices.Contains(listed, e.Call.Child.Session), "sub-agents", "one whose call ends without its result is aborted")
+		for _, call := range append(s.outerChanges(), s.facts.Calls.Slice()...) {
+			ends := call.Stage == snapshot.StageDone && outerCall(s.before, call.ID).Stage != snapshot.StageDone
+			s.require(!ends || call.Child.Reported == 0 || slices.Contains(listed, call.Child.Session), "sub-agents", "one whose call ends without its result is aborted")
 		}
 	}
 }
@@ -191,6 +250,11 @@ func (s *step) checkRoundEnd(calls []snapshot.Call) {
 		size := 0
 		for i := range calls {
 			call, block := &calls[i], turn.Blocks.At(i)
+			if call.Proposed != "" {
+				note, rest, _ := strings.Cut(block.Text, "]\n")
+				s.require(strings.Contains(note, "changed its arguments"), "calls", "the model is told of an approver's edit")
+				block.Text = rest
+			}
 			block.Text = s.withoutRemark(block.Text, call)
 			size += len(block.Text)
 			s.require(call.Stage == snapshot.StageDone && block.ID == call.ID && block.Outcome == call.Result.Outcome && block.Text == call.Result.Text,

@@ -1,6 +1,7 @@
 package pawltest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pawl/pawl/effect"
@@ -11,30 +12,31 @@ import (
 // checkInputs checks that every accepted input waits, or else ends once.
 func (s *step) checkInputs() {
 	before, after := slices.Collect(s.before.Waiting()), slices.Collect(s.after.Waiting())
-	var line []string // the inputs in the order in which they must start
-	for i := range before {
-		line = append(line, before[i].Run)
-	}
+	line, scheduled := runsOf(before), runsOf(slices.Collect(s.before.Scheduled())) // line is in the order in which they must start
 	switch sig := s.sig.(type) {
 	case signal.Submit:
-		s.checkSubmit(&sig, len(before))
-		if sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede {
+		switch s.checkSubmit(&sig, len(before)); {
+		case sig.NotBefore > s.after.Session().Now:
+			scheduled = append(scheduled, sig.Run)
+		case sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede:
 			line = slices.Insert(line, 0, sig.Run)
-		} else {
+		default:
 			line = append(line, sig.Run)
 		}
 	case signal.Rebase:
 		if sig.Revision.Turn != "" {
-			line = append(line, sig.Revision.Replacement.Run)
+			line = slices.Insert(line, 0, sig.Revision.Replacement.Run)
 		}
 	}
 
 	for _, e := range only[effect.InputEnded](s.effects) {
-		i := slices.Index(line, e.Run)
-		if s.require(i >= 0, "inputs", "each ends once"); i < 0 {
-			return
+		if i := slices.Index(line, e.Run); i >= 0 {
+			line = slices.Delete(line, i, i+1)
+		} else if i := slices.Index(scheduled, e.Run); i >= 0 && e.State == snapshot.InputWithdrawn {
+			scheduled = slices.Delete(scheduled, i, i+1)
+		} else {
+			s.require(false, "inputs", "each ends once")
 		}
-		line = slices.Delete(line, i, i+1)
 		s.require(slices.ContainsFunc(s.facts.Inputs.Slice(), func(in snapshot.Input) bool {
 			joins := in.Into == s.run.ID && in.Principal == s.after.Input().Principal && (in.Follow || s.isRunsAgent(in.Config.Agent)) && in.Turn != ""
 			return in.Run == e.Run && in.State == e.State && (in.State == snapshot.InputWithdrawn || joins)
@@ -47,11 +49,12 @@ func (s *step) checkInputs() {
 	} else {
 		s.require(s.after.Input().Order == s.before.Input().Order, "inputs", "a run keeps its input")
 	}
-	s.require(slices.EqualFunc(line, after, func(run string, in snapshot.Input) bool { return run == in.Run }), "inputs", "none is lost or moved")
+	line = s.checkSchedule(line, scheduled)
+	s.require(slices.Equal(append(line, runsOf(s.outcomes())...), runsOf(after)), "inputs", "none is lost or moved")
 
 	for _, e := range only[effect.InvokeModel](s.effects) {
 		paused := e.Request.Turns.Last().Role == snapshot.RoleAssistant
-		left := slices.ContainsFunc(after, func(in snapshot.Input) bool { return in.Into == s.run.ID })
+		left := slices.ContainsFunc(after, func(in snapshot.Input) bool { return in.Into == s.run.ID && slices.Contains(line, in.Run) })
 		s.require(paused || !left, "inputs", "an injected one joins before the next model call")
 	}
 }
@@ -73,4 +76,30 @@ func (s *step) checkSubmit(sig *signal.Submit, waiting int) {
 	default:
 		s.require(s.run.Phase == s.was.Phase, "inputs", "one that waits leaves the run alone")
 	}
+}
+
+// checkSchedule checks that the inputs which are still scheduled join the queue at their
+// time, each in the place of its submit. It returns the line with those that have.
+func (s *step) checkSchedule(line, scheduled []string) []string {
+	order := map[string]int64{}
+	for in := range s.before.Waiting() {
+		order[in.Run] = in.Order
+	}
+	for in := range s.before.Scheduled() {
+		if i := slices.Index(scheduled, in.Run); i >= 0 && is[signal.Tick](s.sig) && in.NotBefore <= s.after.Session().Now {
+			scheduled, line, order[in.Run] = slices.Delete(scheduled, i, i+1), append(line, in.Run), in.Order
+			slices.SortFunc(line, func(a, b string) int { return cmp.Compare(order[a], order[b]) })
+		}
+	}
+	s.require(slices.Equal(scheduled, runsOf(slices.Collect(s.after.Scheduled()))), "inputs", "a scheduled one joins the queue at its time, and not before")
+	cancel, _ := s.sig.(signal.Cancel)
+	s.require(!cancel.All || len(scheduled) == 0, "inputs", "a cancellation of all leaves none scheduled")
+	return line
+}
+
+func runsOf(inputs []snapshot.Input) (runs []string) {
+	for i := range inputs {
+		runs = append(runs, inputs[i].Run)
+	}
+	return runs
 }

@@ -1,6 +1,7 @@
 package pawltest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,10 @@ import (
 // checkUsage checks that the totals count everything once. The output count
 // stands for all the figures.
 func (s *step) checkUsage() {
+	for x := range s.facts.Detached.All() {
+		was, _ := s.before.DetachedCall(x.Call.ID)
+		s.checkTotal(x.Call.ID, x.Usage.Output.Value-was.Usage.Output.Value, nil)
+	}
 	if s.run.Number != s.was.Number {
 		s.require(s.run.Usage == snapshot.Usage{}, "usage", "a run starts with none")
 		return
@@ -35,13 +40,22 @@ func (s *step) checkUsage() {
 	if len(parts) > 0 && parts[0] == (snapshot.Figure{}) && (is[signal.Compacted](s.sig) || s.before.Reply().Text() != "") {
 		s.require(added > 0 && s.run.Usage.Output.Provenance == snapshot.Estimated, "usage", "output that nobody reported is estimated")
 	}
-	for call := range s.facts.Calls.All() {
+	s.checkTotal(signal.OnlyRun, added, parts)
+}
+
+// checkTotal checks what the run or a detached call has added to its output count, given
+// the parts that are not its sub-agents'.
+func (s *step) checkTotal(part string, added int64, parts []snapshot.Figure) {
+	for _, call := range append(s.outerChanges(), s.facts.Calls.Slice()...) {
+		if cmp.Or(s.detached(call.ID).Call.ID, signal.OnlyRun) != part || outerCall(s.before, call.ID).Stage == snapshot.StageDone {
+			continue
+		}
 		for usage := range call.Child.Usage.All() {
 			if call.Child.Reported != 0 || call.Stage == snapshot.StageDone {
 				parts = append(parts, usage.Output)
 			}
 		}
-		for was := range s.before.Calls() {
+		for was := range s.before.Unfinished() {
 			if was.ID == call.ID && was.Child.Reported != 0 {
 				added += was.Child.Usage.At(0).Output.Value // which is in the total already
 			}
@@ -75,7 +89,7 @@ func (s *step) checkLimits() {
 	if roundEnded {
 		for turn := range s.facts.Turns.All() {
 			for result := range turn.Blocks.All() {
-				stops := result.Outcome == snapshot.OutcomeSuccess && slices.Contains(limits.StopOnTools.Slice(), result.Name)
+				stops := result.Outcome == snapshot.OutcomeSuccess && slices.Contains(limits.StopOnTools.Slice(), result.Name) && !s.isReceipt(result.ID)
 				s.require(turn.Role != snapshot.RoleTool || !stops, "limits", "a run stops once a named tool has succeeded")
 			}
 		}
@@ -83,12 +97,33 @@ func (s *step) checkLimits() {
 	if is[signal.Tick](s.sig) {
 		s.require(limits.Timeout <= 0 || now < s.run.Started.Add(limits.Timeout), "limits", "a run stops at its deadline")
 	}
-	if sig, ok := s.sig.(signal.Recover); ok {
-		risky := s.was.Work.Ticket != 0 && !sig.Unbegun || slices.ContainsFunc(slices.Collect(s.before.Calls()), func(c snapshot.Call) bool {
-			return c.Stage == snapshot.StageRunning && c.Child.Reported == 0
-		})
-		s.require(s.run.Work.Recoveries == s.was.Work.Recoveries+count(risky) && s.run.Work.Recoveries <= positive(limits.Recoveries, 5),
+}
+
+// isReceipt reports whether the result of a call of the round is only a receipt.
+func (s *step) isReceipt(id string) bool {
+	return slices.ContainsFunc(slices.AppendSeq(s.facts.Calls.Slice(), s.before.Calls()), func(c snapshot.Call) bool { return c.ID == id && c.Detached })
+}
+
+// checkRecoveries checks that crashes are counted for the run and for each detached call.
+func (s *step) checkRecoveries() {
+	sig, ok := s.sig.(signal.Recover)
+	if !ok {
+		return
+	}
+	risky := map[string]bool{signal.OnlyRun: s.was.Work.Ticket != 0 && s.recovers(s.was.Work.Ticket) && !sig.Unbegun}
+	for c := range s.before.Unfinished() {
+		if c.Ticket != 0 && s.recovers(c.Ticket) && c.Stage == snapshot.StageRunning && c.Child.Reported == 0 {
+			risky[partOf(s.before, c.Ticket)] = true
+		}
+	}
+	if n := s.run.Work.Recoveries; s.run.Phase.Active() {
+		s.require(n == s.was.Work.Recoveries+count(risky[signal.OnlyRun]) && n <= positive(s.config.Limits.Recoveries, 5),
 			"limits", "a run that keeps crashing is abandoned")
+	}
+	for was := range s.before.Detached() {
+		x := s.detached(was.Call.ID)
+		s.require(x.Recoveries == was.Recoveries+count(risky[x.Call.ID]) && (x.Recoveries <= positive(x.Origin.Config.Limits.Recoveries, 5) || x.Call.Stage == snapshot.StageDone),
+			"limits", "a detached call that keeps crashing is abandoned")
 	}
 }
 

@@ -30,6 +30,10 @@ type watch struct {
 	agent owner.Agent
 	name  string // of that agent
 
+	claims     map[string]error // what came of resolving the agent of each detached call
+	background int              // the most tools that one of those agents allows at once
+
+	placed  bool   // the session has a place
 	noPlace bool   // the run was told to wait for its turn
 	drives  string // the run that it was resolved for
 
@@ -43,7 +47,7 @@ type watch struct {
 
 // A commit is what one append is to store.
 type commit struct {
-	task     *owner.Task
+	commit   *journal.Commit
 	steps    int
 	state    snapshot.Snapshot
 	requests map[*owner.Request]int
@@ -51,6 +55,7 @@ type commit struct {
 
 type observed struct {
 	number  int
+	decides bool
 	after   snapshot.Snapshot
 	effects []effect.Effect
 }
@@ -71,7 +76,7 @@ func (n *node) observe(before snapshot.Snapshot, sig signal.Signal, after snapsh
 	persists := journal.Persists(effects)
 	if persists {
 		n.steps++
-		n.unstored = append(n.unstored, observed{n.steps, after, effects})
+		n.unstored = append(n.unstored, observed{n.steps, is[signal.Decide](sig), after, effects})
 	}
 	for _, e := range effects {
 		if waitsForStore(e) {
@@ -88,6 +93,8 @@ func (n *node) observe(before snapshot.Snapshot, sig signal.Signal, after snapsh
 		c.require(sig.Result.Text != cancelledText, "a call that can be resumed gets no result")
 	case signal.ToolStarted:
 		c.require(!n.process.closing, "a process that is closing starts no more tools")
+	case signal.BeginStep:
+		c.require(!n.process.closing, "a process that is closing begins no more steps")
 	case signal.Tick:
 		c.require(n.mailRead >= n.mailAtAlarm, "mail that came before an alarm is read before its tick")
 	}
@@ -118,8 +125,8 @@ func (n *node) checkStart(t *activity) {
 	c, m := n.cluster, &n.machine
 	if t.Kind == owner.Append {
 		c.require(!slices.ContainsFunc(n.tasks, func(u *activity) bool { return u.Kind == owner.Append && u.lease == t.lease }), "one append is under way at a time")
-		if n.append.task != t.Task {
-			n.append = commit{t.Task, n.steps, m.Latest, maps.Clone(n.requests)}
+		if n.append.commit != t.Commit {
+			n.append = commit{t.Commit, n.steps, m.Latest, maps.Clone(n.requests)}
 		}
 		t.covers = n.append
 	}
@@ -127,9 +134,14 @@ func (n *node) checkStart(t *activity) {
 		return
 	}
 	ticket := t.Ticket
-	c.require(!n.process.passive && n.drives == m.Latest.Run().ID, "only a run's own agent does its work")
-	if work := m.Latest.Run().Work; work.Check == snapshot.CheckAgent {
-		c.require(n.name == work.Next, "the agent that a run moves to gives its own config")
+	part, limit := partOf(m.Latest, ticket), n.agent.Concurrency
+	if stranded, resolved := n.claims[part]; part != signal.OnlyRun {
+		c.require(!n.process.passive && resolved && stranded == nil, "only a detached call's own agent does its work")
+		limit = n.background
+	} else {
+		work := m.Latest.Run().Work
+		c.require(!n.process.passive && n.drives == m.Latest.Run().ID, "only a run's own agent does its work")
+		c.require(work.Check != snapshot.CheckAgent || n.name == work.Next, "the agent that a run moves to gives its own config")
 	}
 	c.require(slices.Contains(m.Latest.Tickets(), ticket), "work that a later step has called off does not start")
 	c.require(slices.Contains(m.Committed.Tickets(), ticket), "work starts only once it is on record")
@@ -143,12 +155,24 @@ func (n *node) checkStart(t *activity) {
 	c.require(call.Stage == snapshot.StageRunning, "a tool runs only once its start is on record")
 	running := 0
 	for _, u := range n.tasks {
-		if other, ok := u.Effect.(effect.RunTool); ok && (other.Tool.Exclusive || !u.cancelled && !u.answered && slices.Contains(m.Committed.Tickets(), other.Ticket)) {
+		other, ok := u.Effect.(effect.RunTool)
+		if ok && other.Call.Detached == e.Call.Detached && (other.Tool.Exclusive || !u.cancelled && !u.answered && slices.Contains(m.Committed.Tickets(), other.Ticket)) {
 			running++
 			c.require(!other.Tool.Exclusive && !e.Tool.Exclusive, "an exclusive tool runs alone, until it returns")
 		}
 	}
-	c.require(running < n.agent.Concurrency, "no more tools run at once than the agent allows")
+	c.require(running < limit, "no more tools run at once than the agent allows")
+}
+
+// checkCode checks that there are grounds to run the code of a step.
+func (n *node) checkCode(step *snapshot.CallStep) {
+	c, s, id := n.cluster, n.session, step.Call.ID
+	stored, _ := s.state.Step(id)
+	c.require(stored.Call.Started != 0 || s.holder != n || !s.state.Equal(n.machine.Committed), "a step's code runs only once its start is on record")
+	if !step.Idempotent {
+		s.coded[id]++
+		c.require(s.coded[id] <= 1, "the code of a step that is not idempotent runs again only if a person says so")
+	}
 }
 
 // reachedStore takes note of a commit that the store has, whatever its owner is told.
@@ -162,6 +186,11 @@ func (n *node) reachedStore(t *activity) {
 		for input := range persist.Facts.Inputs.All() {
 			c.require(input.Key == "" || s.keys[input.Key] == "" || s.keys[input.Key] == input.Run, "an idempotency key makes one run")
 			s.keys[input.Key] = input.Run
+		}
+		for changed := range persist.Facts.Steps.All() {
+			if call := &changed.Call; call.Stage == snapshot.StageQueued && call.Hold.State == snapshot.HoldApproved && step.decides {
+				s.coded[call.ID]--
+			}
 		}
 		if s == c.sessions[0] {
 			c.observe(step.after, step.effects)
@@ -254,8 +283,12 @@ func (n *node) checkEnding(end *owner.Ending) {
 	c.require(len(n.events) == 0 && n.durable == n.steps, "the lease is kept until all is stored and published")
 	_, unfinished := owner.NextInput(s)
 	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued || n.mayStop && n.noPlace
-	c.require(unfinished || !end.Queued, "only a session with work waits for a place")
+	working, wake := fsm.Working(s), s.Session().WakeAt
+	c.require(unfinished || len(working) > 0 || wake != 0 || !end.Queued, "only a session with work waits for a place")
 	c.require(!unfinished || s.Held() || excused, "the lease is kept while there is work")
+	for _, id := range working {
+		c.require(n.process.passive || n.process.closing || n.claims[id] != nil || end.Queued || n.mayStop && n.noPlace, "the lease is kept while a detached call has work")
+	}
 }
 
 // follow lets the follower catch up and hear from the owner, now and then or at the end.
@@ -298,10 +331,14 @@ func (c *cluster) checkAtRest(s *stored) {
 		c.require(read, "all mail gets its receipt")
 	}
 	if parent := s.state.Session().Parent; parent.Session != "" && s.state.Phase().Active() {
-		waited := slices.ContainsFunc(slices.Collect(c.session(parent.Session).state.Calls()), func(call snapshot.Call) bool {
+		waited := slices.ContainsFunc(slices.Collect(c.session(parent.Session).state.Unfinished()), func(call snapshot.Call) bool {
 			return call.Child.Session == s.journal.Ref.Name && call.Stage == snapshot.StageHeld
 		})
 		c.require(waited, "a sub-agent ends when its call does")
+	}
+	for x := range s.state.Detached() {
+		c.require(x.Call.Stage == snapshot.StageHeld || x.Call.Stage == snapshot.StageDone && (x.Delivery != "" || s.state.Phase().Active()),
+			"a detached call ends unless it waits, and its outcome is delivered unless a run does")
 	}
 	state, err := s.journal.Open(c.ctx)
 	if c.check(err); !state.Snapshot.Equal(s.state) {

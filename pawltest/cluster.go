@@ -44,6 +44,7 @@ type stored struct {
 
 	mail    []string                 // the ids of all that was posted
 	started map[snapshot.Ticket]bool // by any process
+	coded   map[string]int           // how many more times the code of each step has run than a person or its idempotence allowed
 	keys    map[string]string        // the run that each idempotency key made
 }
 
@@ -103,7 +104,7 @@ func (c *cluster) session(id string) *stored {
 	i := slices.IndexFunc(c.sessions, func(s *stored) bool { return s.journal.Ref.Name == id })
 	if i < 0 {
 		i, c.sessions = len(c.sessions), append(c.sessions, &stored{
-			journal: journal.Journal{Backend: c.backend, Ref: store.Ref{Name: id}}, started: map[snapshot.Ticket]bool{}, keys: map[string]string{},
+			journal: journal.Journal{Backend: c.backend, Ref: store.Ref{Name: id}}, started: map[snapshot.Ticket]bool{}, keys: map[string]string{}, coded: map[string]int{},
 		})
 	}
 	return c.sessions[i]
@@ -123,7 +124,7 @@ func (c *cluster) move() {
 	switch n := c.IntN(100); {
 	case n < 9 && c.runs > 0:
 		c.send(p, root, c.command(), false)
-	case n < 15 && root.state.Phase().Active():
+	case n < 15 && (root.state.Phase().Active() || len(root.state.Tickets()) > 0):
 		c.misfortune(p)
 	case n < 16:
 		p.skew = pick(c.dice, 0, -time.Hour, -time.Second, time.Second, time.Hour, 8*24*time.Hour)
@@ -135,12 +136,16 @@ func (c *cluster) move() {
 		for _, sig := range []signal.Signal{first, signal.Abort{At: c.now, Run: first.Run}, again} {
 			c.send(p, root, sig, false)
 		}
+	case c.awaitsOutside() && c.chance(15):
+		c.send(p, root, c.complete(), false)
 	case len(pending) > 0 && c.chance(25):
 		c.send(p, root, c.decide(pick(c.dice, pending...)), false)
 	case c.progress():
 	case len(pending) > 0 && c.chance(85):
 		c.send(p, root, c.decide(pick(c.dice, pending...)), false)
-	case root.state.Session().WakeAt != 0:
+	case c.awaitsOutside() && c.chance(50):
+		c.send(p, root, c.complete(), false)
+	case root.state.Session().WakeAt != 0 && (root.state.Phase().Active() || c.chance(40)):
 		c.elapsed += min(max(root.state.Session().WakeAt.Time().Sub(c.now.Time()), 0), 30*24*time.Hour)
 		c.send(p, root, nil, false)
 	case c.runs > 0 && c.chance(12):

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
 )
 
 var (
@@ -19,6 +21,9 @@ func TestOwnersMeetEverything(t *testing.T) {
 	missing := []string{
 		"crashes", "before it hears", "has lost the lease", "is told that it failed", "fails to commit", "has its clock set to -", "has its clock set to 1h",
 		"begins to close", "no more time", "is told to stop", "mail", "sub-agent", "nested twice", "child_ended", "nested decision", "nested expiry",
+		"no place for a detached call", "not the agent of a detached call", "between two steps", "begin_step", "end_step", "complete",
+		"detached work beside a run", "detached work with no run", "recovery of a detached call", "outcome delivered", "outcome dropped",
+		"sub-agent of a step", "step in a child", "step cut short", "scheduled input due", "invoked tool",
 	}
 	reach := func(what string) {
 		missing = slices.DeleteFunc(missing, func(m string) bool { return strings.Contains(what, m) })
@@ -38,6 +43,9 @@ func TestOwnersMeetEverything(t *testing.T) {
 				continue
 			}
 			reach(e.note + signal.Name(e.sig))
+			for _, what := range reachedBy(&e) {
+				reach(what)
+			}
 			nesting := e.after.Session().Parent.Nesting
 			reach([]string{"", "sub-agent", "nested twice"}[nesting])
 			if decide, ok := e.sig.(signal.Decide); ok && nesting > 0 {
@@ -49,4 +57,34 @@ func TestOwnersMeetEverything(t *testing.T) {
 	if len(missing) > 0 {
 		t.Errorf("never reached: %q", missing)
 	}
+}
+
+// reachedBy names what an owner's step has done with the work that is not a run's own.
+func reachedBy(e *entry) (reached []string) {
+	note := func(ok bool, what string) {
+		if ok {
+			reached = append(reached, what)
+		}
+	}
+	started, _ := e.sig.(signal.ToolStarted)
+	call, _ := e.after.Call(started.Ticket)
+	recovery, _ := e.sig.(signal.Recover)
+	note(call.Detached && hasWork(e.after, signal.OnlyRun), "detached work beside a run")
+	note(call.Detached && !e.after.Phase().Active(), "detached work with no run")
+	note(call.ID != "" && e.after.Input().Invoke != "", "invoked tool")
+	note(recovery.Only != "" && recovery.Only != signal.OnlyRun, "recovery of a detached call")
+	for _, persist := range only[effect.Persist](e.effects) {
+		for x := range persist.Facts.Detached.All() {
+			note(true, "outcome "+string(x.Delivery))
+		}
+		for step := range persist.Facts.Steps.All() {
+			note(step.Call.Child.Reported != 0, "sub-agent of a step")
+			note(e.after.Session().Parent.Session != "", "step in a child")
+			note(is[signal.Recover](e.sig) && runsCode(&step), "step cut short")
+		}
+		for input := range persist.Facts.Inputs.All() {
+			note(is[signal.Tick](e.sig) && input.State == snapshot.InputWaiting && input.NotBefore != 0, "scheduled input due")
+		}
+	}
+	return reached
 }

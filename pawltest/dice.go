@@ -91,6 +91,16 @@ func (d dice) config() snapshot.Config {
 		Indeterminate: sometimes(d, 75, snapshot.IndeterminateFault, snapshot.IndeterminateHold, snapshot.IndeterminateTell),
 	}
 	d.addContext(&c)
+	if d.chance(35) {
+		c.Tools = c.Tools.Append(snapshot.Tool{Name: "order", Steps: true, Idempotent: true, Timeout: time.Minute},
+			snapshot.Tool{Name: "book", Steps: true, Idempotent: true, Class: pick(d, snapshot.ClassFree, snapshot.ClassEdit), Exclusive: d.chance(20)})
+	}
+	for tool := range sometimes(d, 35, c.Tools).All() {
+		if d.chance(50) {
+			c.Detach = c.Detach.Append(tool.Name)
+		}
+	}
+	c.Limits.Detached, c.Limits.Chain = sometimes(d, 30, 1, 2), sometimes(d, 30, 1, 2)
 	if d.chance(25) {
 		c.Fallbacks = snapshot.ListOf(d.model("test:fallback"))
 	}

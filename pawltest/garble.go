@@ -13,6 +13,7 @@ var everySignal = []signal.Signal{
 	signal.Tick{}, signal.Recover{}, signal.Emission{}, signal.StreamEnd{}, signal.Fault{}, signal.ToolStarted{},
 	signal.ToolProgress{}, signal.ToolSettled{}, signal.Compacted{}, signal.Checked{},
 	signal.AddChecks{}, signal.ChildProgress{}, signal.ChildEnded{},
+	signal.Cancel{}, signal.BeginStep{}, signal.EndStep{}, signal.Complete{},
 }
 
 // meaningful has, by the name of a string type, values that the rules act on.
@@ -24,13 +25,14 @@ var meaningful = map[string][]string{
 	"Finish":      {"stop", "tool_calls", "length", "content_filter", "pause"},
 	"FailureKind": {"transient", "overflow", "reasoning", "file", "content"},
 	"BusyPolicy":  {"queue", "inject", "interrupt", "supersede", "reject"},
-	"Choice":      {"approve", "deny", "answer", "expire"},
+	"Choice":      {"approve", "deny", "answer", "rerun", "expire"},
 	"Action":      {"allow", "deny", "hold", "fail"},
 	"Mode":        {"manual", "accept-edits", "auto"},
-	"HoldKind":    {"approval", "question", "indeterminate", "child"},
+	"HoldKind":    {"approval", "question", "indeterminate", "child", "sleep", "outside"},
+	"StepKind":    {"work", "sleep", "approval", "outside", "agent"},
 	"Provenance":  {"reported", "computed", "estimated"},
 	"Phase":       {"invoking", "settled", "faulted"},
-	"string":      {"c1", "c2", "c1.c1", "r1", "r2", "read", "pay", "{}", "ada", sessionID},
+	"string":      {"c1", "c2", "c1.c1", "c1:s1", "s1", "1", "r1", "r2", "outcome_c1", "run", "read", "order", "pay", "{}", "ada", sessionID},
 }
 
 // garble returns sig with some fields changed, or any other signal.

@@ -76,7 +76,7 @@ func (s *step) checkLoaded() {
 	s.require(now.Tools.Len() <= max(was.Tools.Len(), 32), "deferred tools", "their number is bounded")
 	for call := range s.after.Calls() {
 		for tool := range toolsIn(s.before).All() {
-			s.require(tool.Name != call.Name || call.Stage == snapshot.StageDone || s.tool(call.Name) == tool,
+			s.require(tool.Name != call.Name || call.Stage == snapshot.StageDone || s.run.Number != s.was.Number || s.tool(call.Name) == tool,
 				"deferred tools", "that of an unfinished call stays as it is")
 		}
 	}
@@ -85,19 +85,19 @@ func (s *step) checkLoaded() {
 // checkWhole checks that a large result is kept, and that the model is told so.
 func (s *step) checkWhole() {
 	settled, ok := s.sig.(signal.ToolSettled)
-	limit := s.before.Input().Config.LargeResults.Bytes
-	if !ok || limit <= 0 {
+	call, _ := s.before.Call(settled.Ticket)
+	limit := originOf(s.before, &call).Config.LargeResults.Bytes
+	if !ok || limit <= 0 || isStep(&call) {
 		s.require(s.facts.Whole.Len() == 0 || is[signal.Rebase](s.sig), "large results", "they are kept only if the config asks")
 		return
 	}
-	call, _ := s.before.Call(settled.Ticket)
 	text := cmp.Or(settled.Whole, settled.Result.Text)
 	for whole := range s.facts.Whole.All() {
 		s.require(whole.Call == call.ID && (whole.Text == text || len(text) > limit && len(whole.Text) <= len(text)),
 			"large results", "one is kept as it came, up to the limit")
 	}
-	for _, e := range only[effect.ToolFinished](s.effects) {
-		if r := &e.Call.Result; e.Call.ID == call.ID && r.Outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 {
+	for _, now := range append(s.outerChanges(), s.facts.Calls.Slice()...) {
+		if r := &now.Result; now.ID == call.ID && now.Stage == snapshot.StageDone && r.Outcome != snapshot.OutcomeUnknown && settled.Result.Files.Len() == 0 && !settled.Waiting {
 			s.require((r.Text != text) == (s.facts.Whole.Len() == 1), "large results", "one is kept exactly if the model is shown only a part")
 		}
 	}

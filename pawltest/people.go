@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -15,8 +16,22 @@ func (w *world) command() signal.Signal {
 	if w.chance(40) {
 		run = "r" + strconv.Itoa(w.runs-w.IntN(3))
 	}
+	calls := slices.Collect(w.s.Unfinished())
+	for x := range w.s.Detached() {
+		if calls = append(calls, x.Call); w.chance(10) {
+			run = x.Outcome
+		}
+	}
+	call := pick(w.dice, append(calls, snapshot.Call{ID: "c1"})...)
 	switch n := w.IntN(100); {
-	case n < 50:
+	case n < 2 || n < 12 && len(calls) > 0:
+		if w.chance(25) {
+			return signal.Cancel{At: w.now, All: true}
+		}
+		return signal.Cancel{At: w.now, Call: call.ID, By: "ada", Reason: sometimes(w.dice, 50, "Wrong order.")}
+	case n < 13 || n < 25 && len(w.handedOut()) > 0:
+		return w.complete()
+	case n < 52:
 		return w.submit()
 	case n < 68:
 		return signal.Abort{At: w.now, Run: run, Kind: sometimes(w.dice, 30, snapshot.Timeout, snapshot.Shutdown), Withdraw: w.chance(25), Reason: sometimes(w.dice, 30, "Wrong order.")}
@@ -27,7 +42,7 @@ func (w *world) command() signal.Signal {
 	case n < 85:
 		return signal.AddChecks{At: w.now, Run: run, Checks: snapshot.Checks{Held: w.chance(50), Calls: w.chance(50), Stop: w.chance(30), Model: w.varied && w.chance(30)}}
 	case n < 93:
-		return w.decide(pick(w.dice, append(slices.Collect(w.s.Calls()), snapshot.Call{ID: "c1"})...))
+		return w.decide(pick(w.dice, append(slices.Collect(w.s.Calls()), call)...))
 	default:
 		return w.rebase()
 	}
@@ -63,10 +78,28 @@ func (w *world) submit() signal.Submit {
 			sig.Turns = sig.Turns.Append(turn)
 		}
 	}
+	if w.chance(8) {
+		sig.NotBefore, sig.Busy = w.now.Add(pick(w.dice, -time.Second, 200*time.Millisecond, time.Hour)), sometimes(w.dice, 10, sig.Busy)
+	}
 	if w.team != nil {
-		w.team.prepare(w.dice, &sig)
+		w.team.choose(w.dice, &sig)
+	}
+	if tools := sig.Config.Tools.Slice(); len(tools) > 0 && w.chance(8) {
+		tool := pick(w.dice, tools...)
+		sig.Invoke, sig.Follow, sig.Blocks = tool.Name, false, snapshot.ListOf(snapshot.Text(w.argumentsFor(&tool)))
+	}
+	if w.team != nil {
+		w.team.screen(&sig)
 	}
 	return sig
+}
+
+// argumentsFor returns what a person gives a tool, which is mostly valid.
+func (d dice) argumentsFor(tool *snapshot.Tool) string {
+	if strings.Contains(tool.Schema, `"required"`) && d.chance(90) {
+		return d.arguments(tool.Schema)
+	}
+	return pick(d, `{"path":"a"}`, `{"path":"c"}`, ` {"path": "c"}`, `{}`, `{}`, "[1]")
 }
 
 func (w *world) expect() signal.Expect {
@@ -82,6 +115,11 @@ func (w *world) decide(call snapshot.Call) signal.Signal {
 		sig.Choice, sig.Text = signal.Answer, w.text()
 	case call.Hold.Kind == snapshot.HoldIndeterminate:
 		sig.Choice = signal.Rerun
+	case w.chance(20):
+		sig.Input = w.argumentsFor(&snapshot.Tool{})
+	}
+	if call.Detached && w.chance(90) {
+		sig.Mode = "" // which would be refused
 	}
 	return sig
 }

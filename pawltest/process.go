@@ -82,7 +82,7 @@ func (c *cluster) send(p *process, s *stored, sig signal.Signal, steal bool) *ow
 	req := &owner.Request{Signal: n.withPrior(sig)}
 	n.input(func(m *owner.Machine) {
 		if free {
-			n.watch, n.alarmSet, n.notified = watch{requests: n.requests}, false, len(s.mail)
+			n.watch, n.alarmSet, n.notified = watch{requests: n.requests, claims: map[string]error{}}, false, len(s.mail)
 			mail := n.inbox()
 			n.checkMail(mail, func() { m.Acquire(mail) })
 		}

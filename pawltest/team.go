@@ -34,12 +34,15 @@ func (t *team) find(sig *signal.Submit) *agent.Definition {
 	return d
 }
 
-// of returns the agent that has a session's run.
-func (t *team) of(s snapshot.Snapshot) *agent.Definition {
+// of returns the agent of a call, or with nil the one that has a session's run.
+func (t *team) of(s snapshot.Snapshot, call *snapshot.Call) *agent.Definition {
 	if d := t.children[s.Session().ID]; d != nil {
 		return d
 	}
 	in := s.Input()
+	if call != nil {
+		in = originOf(s, call)
+	}
 	return t.find(&signal.Submit{Config: in.Config, Principal: in.Principal, Attributes: in.Attributes})
 }
 
@@ -47,29 +50,33 @@ func (t *team) of(s snapshot.Snapshot) *agent.Definition {
 func (t *team) child(s snapshot.Snapshot, call snapshot.Call) *agent.Definition {
 	id := fsm.ChildID(s.Session().ID, call)
 	if t.children[id] == nil {
-		t.children[id] = t.of(s).Children[call.Name]
+		t.children[id] = t.of(s, &call).Children[call.Name]
 	}
 	return t.children[id]
 }
 
-// prepare gives a submit to one of the agents. One that a hook refuses is left empty.
-func (t *team) prepare(d dice, sig *signal.Submit) {
+// choose gives a submit to one of the agents.
+func (t *team) choose(d dice, sig *signal.Submit) {
 	sig.Config.Agent = pick(d, append(t.host.Names(), "")...)
 	to := t.find(sig)
 	sig.Config, sig.Follow = to.Config, to.MayTransfer() && d.chance(70)
-	if to.ScreenSubmit(t.ctx, "", sig) != nil {
+}
+
+// screen shows a submit to its agent's hooks, and leaves it empty if one refuses it.
+func (t *team) screen(sig *signal.Submit) {
+	if t.find(sig).ScreenSubmit(t.ctx, "", sig) != nil {
 		sig.Blocks, sig.Turns = snapshot.List[snapshot.Block]{}, snapshot.List[snapshot.Turn]{}
 	}
 }
 
 func (t *team) check(e effect.Check) signal.Checked {
-	return t.of(e.Snapshot).Check(t.ctx, store.Ref{Name: e.Caller.Session}, e)
+	return t.of(e.Snapshot, nil).Check(t.ctx, store.Ref{Name: e.Caller.Session}, e)
 }
 
 // withhold returns the blocks of a reply that are to be streamed, and the review that
 // has been made of them if the agent withholds its replies.
 func (t *team) withhold(s snapshot.Snapshot, blocks []snapshot.Block) ([]snapshot.Block, signal.Review) {
-	d := t.of(s)
+	d := t.of(s, nil)
 	if !d.Withhold {
 		return blocks, signal.Review{}
 	}
@@ -81,7 +88,7 @@ func (t *team) withhold(s snapshot.Snapshot, blocks []snapshot.Block) ([]snapsho
 
 // review returns the review of a reply that has been streamed.
 func (t *team) review(s snapshot.Snapshot, withheld signal.Review) signal.Review {
-	if d := t.of(s); !d.Withhold {
+	if d := t.of(s, nil); !d.Withhold {
 		return d.Review(t.ctx, store.Ref{Name: s.Session().ID}, s)
 	}
 	return withheld

@@ -26,6 +26,7 @@ func (w *world) check(e effect.Check) signal.Checked {
 			verdicts = append(verdicts, signal.Verdict{
 				Call: call.ID, Action: pick(w.dice, signal.ActionAllow, signal.ActionDeny, signal.ActionHold, signal.ActionFail),
 				Reason: sometimes(w.dice, 50, "House rules."), Input: sometimes(w.dice, 30, `{"path":"b"}`, `{"path":"b"}`, "oops"),
+				Detach: w.varied && w.chance(30),
 			})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -39,6 +40,7 @@ type job struct {
 	deltas    []snapshot.Delta // still to stream
 	calls     int              // among all the deltas
 	review    signal.Review    // of a reply that was withheld
+	workflow  *workflow        // of a tool with steps
 	cancelled bool             // but it may answer all the same
 }
 
@@ -84,7 +86,7 @@ func (w *world) plausible() signal.Signal {
 		if sig := pick(w.dice, w.past...); !is[signal.Submit](sig) && !is[signal.Rebase](sig) {
 			return sig
 		}
-	case n < 15 && w.s.Phase().Active():
+	case n < 15 && (w.s.Phase().Active() || len(w.s.Tickets()) > 0):
 		return w.crash()
 	case n < 16:
 		w.now = w.now.Add(pick(w.dice, -time.Minute, time.Second, time.Hour, 8*24*time.Hour))
@@ -96,11 +98,13 @@ func (w *world) plausible() signal.Signal {
 	case len(children) > 0 && w.chance(30):
 		return signal.ChildEnded{At: w.now, Session: pick(w.dice, children...)}
 	case w.wake != 0 && w.wake <= w.now && w.chance(70):
+	case w.awaitsOutside() && (w.chance(15) || len(w.jobs) == 0 && w.chance(60)):
+		return w.complete()
 	case len(pending) > 0 && (w.chance(25) || len(w.jobs) == 0 && w.chance(85)):
 		return w.decide(pick(w.dice, pending...))
 	case len(w.jobs) > 0:
 		return w.work(pick(w.dice, w.jobs...))
-	case w.wake != 0:
+	case w.wake != 0 && (w.s.Phase().Active() || w.chance(40)):
 		w.now = max(w.now, w.wake)
 	case w.runs > 0 && w.chance(12):
 		return w.rebase()
@@ -111,18 +115,29 @@ func (w *world) plausible() signal.Signal {
 	return signal.Tick{At: w.now}
 }
 
-// crash loses the timer and most of the work in progress.
+// crash loses the timer and most of the work in progress, or of one part of that.
 func (w *world) crash() signal.Signal {
-	w.jobs, w.wake = slices.DeleteFunc(w.jobs, func(*job) bool { return w.chance(80) }), 0
-	for _, j := range w.jobs {
-		j.cancelled = true
-	}
-	return signal.Recover{At: w.now}
+	sig := signal.Recover{At: w.now, Only: sometimes(w.dice, 30, append(fsm.Working(w.s), signal.OnlyRun)...)}
+	w.jobs, w.wake = slices.DeleteFunc(w.jobs, func(j *job) bool {
+		lost := sig.Only == "" || sig.Only == partOf(w.s, requestOf(j.effect))
+		j.cancelled = j.cancelled || lost
+		return lost && w.chance(80)
+	}), 0
+	return sig
 }
 
 // observe takes in what a step did.
 func (w *world) observe(s snapshot.Snapshot, effects []effect.Effect) {
 	w.s = s
+	for _, j := range w.jobs {
+		if e, ok := j.effect.(effect.RunTool); ok && j.workflow != nil && j.workflow.asked != "" {
+			var step snapshot.CallStep
+			if len(only[effect.Reject](effects)) == 0 {
+				step, _ = s.Step(e.Call.ID + ":" + j.workflow.asked)
+			}
+			j.workflow.hear(&step)
+		}
+	}
 	for _, e := range effects {
 		switch e := e.(type) {
 		case effect.InvokeModel, effect.RunTool, effect.Compact, effect.Check:
@@ -157,6 +172,9 @@ func (w *world) work(j *job) (sig signal.Signal) {
 		switch {
 		case !j.started && w.chance(90):
 			sig, done = signal.ToolStarted{At: w.now, Ticket: e.Ticket}, false
+		case e.Tool.Steps:
+			sig = w.takeStep(j, &e, false)
+			done = is[signal.ToolSettled](sig)
 		case w.chance(10):
 			sig, done = signal.ToolProgress{Ticket: e.Ticket, Text: w.text()}, false
 		case w.chance(6):
@@ -250,7 +268,7 @@ func (w *world) child(call *snapshot.Call) snapshot.Child {
 	if len(held) == 0 {
 		for _, id := range []string{"c1", "c2"}[:sometimes(w.dice, 50, 1, 2)] {
 			held = append(held, snapshot.Call{ID: id, Name: "pay", Input: "{}", Stage: snapshot.StageHeld, Hold: snapshot.Hold{
-				Kind: pick(w.dice, snapshot.HoldApproval, snapshot.HoldQuestion), State: snapshot.HoldPending, AskedAt: w.now, ExpiresAt: w.now.Add(time.Hour),
+				Kind: pick(w.dice, snapshot.HoldApproval, snapshot.HoldApproval, snapshot.HoldQuestion, snapshot.HoldQuestion, snapshot.HoldSleep), State: snapshot.HoldPending, AskedAt: w.now, ExpiresAt: w.now.Add(time.Hour),
 			}})
 		}
 	}
