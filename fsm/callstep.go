@@ -83,7 +83,7 @@ func (d *draft) newStep(call *snapshot.Call, sig *signal.BeginStep) (snapshot.Ca
 		d.reject(effect.Invalid, "a call may have %d steps, whose results have %d bytes in all", maxSteps, maxStepsBytes)
 	case sig.Kind == snapshot.StepOutside && d.session.Parent.Session != "":
 		d.reject(effect.Invalid, "the step %q cannot wait for the outside in a sub-agent", sig.Name)
-	case sig.Kind == snapshot.StepAgent && (agent.Name == "" || agent.Steps || !oneOf(agent.Class, snapshot.ClassFree)):
+	case sig.Kind == snapshot.StepAgent && (agent.Name == "" || agent.Steps || agent.Client || !oneOf(agent.Class, snapshot.ClassFree)):
 		d.reject(effect.Invalid, "the step %q asks %.140q, which is not one of the agent's sub-agents", sig.Name, sig.Agent)
 	}
 	return step, d.rejection.Code == ""

@@ -54,6 +54,11 @@ func (s *step) checkCalls() {
 func (s *step) checkHold(was, call *snapshot.Call) {
 	hold := &call.Hold
 	s.require(hold.State != snapshot.HoldPending || call.Stage == snapshot.StageHeld, "holds", "a call is held while its hold is pending")
+	if handed := hold.Kind == snapshot.HoldClient && was.Hold.Kind != snapshot.HoldClient; handed && was.Hold.Kind == "" {
+		s.checkUnheld(call)
+	} else if decide, _ := s.sig.(signal.Decide); handed {
+		s.require(decide.Choice == signal.Approve && (decide.Call == call.ID || decide.Mode != ""), "holds", "the client gets a call that needs approval only once it has that")
+	}
 	if was.Hold.State != snapshot.HoldPending || hold.Kind == snapshot.HoldChild {
 		s.require(was.Input == "" || was.Stage == snapshot.StageQueued && was.Ticket == 0 || call.Input == was.Input, "calls", "only a hook or an approver changes the arguments")
 		return
@@ -134,7 +139,7 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 	if call.Detached {
 		origin = s.detached(call.ID).Origin
 	}
-	s.require(tool.Name != "" && e.Tool == tool && isObject(call.Input), "calls", "only a known tool runs, on a JSON object")
+	s.require(tool.Name != "" && e.Tool == tool && !tool.Client && isObject(call.Input), "calls", "only a known tool runs, on a JSON object")
 	s.require(e.Caller.Run == origin.Run && e.Caller.Principal == origin.Principal, "calls", "a tool runs for the principal of the run that called it")
 	settled, _ := s.sig.(signal.ToolSettled)
 	switch {
@@ -154,20 +159,26 @@ func (s *step) checkRun(was *snapshot.Call, e *effect.RunTool) {
 	case was.Ticket != 0:
 		s.require(call.Child.Held.Len() > 0, "calls", "only a sub-agent is run again, to carry a decision")
 	default:
-		mode := cmp.Or(s.after.Session().Mode, s.config.Approval.Mode)
-		checked, ok := s.sig.(signal.Checked)
-		if holds(mode, tool.Class) {
-			loosened := cmp.Or(s.run.Mode, s.after.Session().Inherited.Mode)
-			s.require(!holds(loosened, tool.Class) && !s.config.Approval.FixedMode, "calls", "a call that needs approval waits for it")
-			s.require(ok || !s.config.Checks.Held && !s.run.Checks.Held, "calls", "the host is asked about a call that only a loosened mode lets run")
-			s.require(!slices.Contains(checked.Withheld.Slice(), call.ID), "calls", "a loosened mode runs no call that the host withholds")
-		}
-		s.require(ok || !s.config.Checks.Calls && !s.run.Checks.Calls, "calls", "the host's check comes first")
-		for verdict := range checked.Verdicts.All() {
-			if verdict.Call == call.ID {
-				s.require(cmp.Or(verdict.Action, signal.ActionAllow) == signal.ActionAllow, "calls", "no call runs against the host's verdict")
-				break
-			}
+		s.checkUnheld(call)
+	}
+}
+
+// checkUnheld checks that there are grounds for a call to go ahead without an approval.
+func (s *step) checkUnheld(call *snapshot.Call) {
+	tool := s.toolOf(call)
+	mode := cmp.Or(s.after.Session().Mode, s.config.Approval.Mode)
+	checked, ok := s.sig.(signal.Checked)
+	if holds(mode, tool.Class) {
+		loosened := cmp.Or(s.run.Mode, s.after.Session().Inherited.Mode)
+		s.require(!holds(loosened, tool.Class) && !s.config.Approval.FixedMode, "calls", "a call that needs approval waits for it")
+		s.require(ok || !s.config.Checks.Held && !s.run.Checks.Held, "calls", "the host is asked about a call that only a loosened mode lets run")
+		s.require(!slices.Contains(checked.Withheld.Slice(), call.ID), "calls", "a loosened mode runs no call that the host withholds")
+	}
+	s.require(ok || !s.config.Checks.Calls && !s.run.Checks.Calls, "calls", "the host's check comes first")
+	for verdict := range checked.Verdicts.All() {
+		if verdict.Call == call.ID {
+			s.require(cmp.Or(verdict.Action, signal.ActionAllow) == signal.ActionAllow, "calls", "no call runs against the host's verdict")
+			break
 		}
 	}
 }

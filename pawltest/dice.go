@@ -95,6 +95,9 @@ func (d dice) config() snapshot.Config {
 		c.Tools = c.Tools.Append(snapshot.Tool{Name: "order", Steps: true, Idempotent: true, Timeout: time.Minute},
 			snapshot.Tool{Name: "book", Steps: true, Idempotent: true, Class: pick(d, snapshot.ClassFree, snapshot.ClassEdit), Exclusive: d.chance(20)})
 	}
+	if d.chance(15) {
+		c.Tools = c.Tools.Append(snapshot.Tool{Name: "locate", Client: true, Class: pick(d, snapshot.ClassFree, snapshot.ClassAct)})
+	}
 	for tool := range sometimes(d, 35, c.Tools).All() {
 		if d.chance(50) {
 			c.Detach = c.Detach.Append(tool.Name)

@@ -28,7 +28,7 @@ var meaningful = map[string][]string{
 	"Choice":      {"approve", "deny", "answer", "rerun", "expire"},
 	"Action":      {"allow", "deny", "hold", "fail"},
 	"Mode":        {"manual", "accept-edits", "auto"},
-	"HoldKind":    {"approval", "question", "indeterminate", "child", "sleep", "outside"},
+	"HoldKind":    {"approval", "question", "indeterminate", "child", "client", "sleep", "outside"},
 	"StepKind":    {"work", "sleep", "approval", "outside", "agent"},
 	"Provenance":  {"reported", "computed", "estimated"},
 	"Phase":       {"invoking", "settled", "faulted"},

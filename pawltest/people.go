@@ -111,7 +111,7 @@ func (w *world) decide(call snapshot.Call) signal.Signal {
 	switch {
 	case w.chance(35):
 		sig.Choice, sig.Text = pick(w.dice, signal.Approve, signal.Deny, signal.Deny, signal.Answer, signal.Rerun), w.text()
-	case call.Hold.Kind == snapshot.HoldQuestion:
+	case call.Hold.Kind == snapshot.HoldQuestion || call.Hold.Kind == snapshot.HoldClient:
 		sig.Choice, sig.Text = signal.Answer, w.text()
 	case call.Hold.Kind == snapshot.HoldIndeterminate:
 		sig.Choice = signal.Rerun
