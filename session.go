@@ -131,6 +131,9 @@ func (s *Session) Resume(ctx context.Context) (*Run, error) {
 	}
 	next, _ := owner.NextInput(snap)
 	run := cmp.Or(next.Run, snap.Session().Run)
+	for input := range snap.Scheduled() {
+		run = cmp.Or(run, input.Run)
+	}
 	if run == "" {
 		return nil, fmt.Errorf("session %q has had no input, so its run is %w", s.ID(), ErrNotFound)
 	}

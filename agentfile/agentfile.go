@@ -45,6 +45,9 @@ type File struct {
 	// Tools and Skills choose among those of the agent's [Kit]. Nil means all.
 	Tools, Skills []string
 
+	// Detach names the tools and sub-agents whose calls are detached; see pawl.Detach.
+	Detach []string
+
 	// These name the agents of other files.
 	SubAgents, TransferTo []string
 	Then                  string
@@ -56,7 +59,7 @@ type File struct {
 }
 
 var keys = []string{
-	"name", "description", "approve", "tools", "skills", "subagents", "transfer_to", "then", "model", "base_url", "workspace", "mcp",
+	"name", "description", "approve", "tools", "skills", "subagents", "transfer_to", "then", "model", "base_url", "workspace", "mcp", "detach",
 }
 
 // Read reads agent files. A folder stands for its .md files in the order of their names,
@@ -141,7 +144,7 @@ func (s source) parse(name string, f *File) error {
 	}
 	f.Name = cmp.Or(doc.Text("name"), strings.TrimSuffix(path.Base(name), path.Ext(name)))
 	f.Description, f.Prompt, f.Approve = doc.Prose("description"), doc.Body, snapshot.Mode(doc.Text("approve"))
-	f.Tools, f.Skills = doc.List("tools"), doc.List("skills")
+	f.Tools, f.Skills, f.Detach = doc.List("tools"), doc.List("skills"), doc.List("detach")
 	f.SubAgents, f.TransferTo, f.Then = doc.List("subagents"), doc.List("transfer_to"), doc.Text("then")
 	f.Model, f.BaseURL, f.Workspace = doc.Text("model"), doc.Text("base_url"), placed(doc.Text("workspace"))
 	if script, ok := strings.CutPrefix(f.Model, "script:"); ok {
@@ -153,9 +156,6 @@ func (s source) parse(name string, f *File) error {
 		f.MCP = append(f.MCP, placed(p))
 	}
 	for _, key := range doc.Unread() {
-		if key == "detach" {
-			return errors.New("detach is not supported; remove the key, and the run waits for those calls")
-		}
 		f.Warnings = append(f.Warnings, fmt.Sprintf("%s: the key %.60q is unknown, and has no effect%s", f.Path, key, suggestion(key, keys)))
 	}
 	switch {

@@ -86,6 +86,31 @@ func TestEachAgentHasWhatItsFileSays(t *testing.T) {
 	}
 }
 
+func TestAFileDetachesToolsAndSubAgents(t *testing.T) {
+	team, err := teamOf(&script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
+		if req.Turns.Last().Text() != "Go" {
+			return script.Say("Done."), nil
+		}
+		return script.Reply{Calls: []script.Call{{Name: "lookup"}, {Name: "refund"}, {Name: "b", Input: []byte(`{"task": "Look"}`)}}}, nil
+	}}, "subagents: b\ndetach: refund, b", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	session := pawl.New(nil, team).NewSession()
+	run, err := session.Submit(t.Context(), pawl.Input{Text: "Go"})
+	if err == nil {
+		_, err = run.Wait(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for id, want := range map[string]bool{"c1": false, "c2": true, "c3": true} {
+		if record, err := session.Call(t.Context(), id); err != nil || record.Call.Detached != want {
+			t.Errorf("%s is detached: %v, %v", id, record.Call.Detached, err)
+		}
+	}
+}
+
 func TestPathsAreRelativeToTheFile(t *testing.T) {
 	text := "---\nmodel: script:r.jsonl\nmcp: [../m.json]\nworkspace: .\napprove: auto\nsub_agents: [x]\n---\nHello."
 	files, err := agentfile.ReadFS(fstest.MapFS{"team/ann.md": {Data: []byte(text)}}, "team/ann.md")
@@ -115,7 +140,8 @@ func TestAnErrorNamesTheFile(t *testing.T) {
 		`a.md: the sub-agent "b b" needs a name`:            {"subagents: [b b]", "name: b b"},
 		`a.md: two tools would be named "refund"`:           {"subagents: [refund]", "name: refund"},
 		`b.md: the name "a" is taken by a.md`:               {"", "name: a"},
-		`a.md: detach is not supported`:                     {"detach: [refund]"},
+		`a.md: detach: unknown tool "refund"`:               {"tools: lookup\ndetach: [refund]"},
+		`a.md: detach: unknown tool "transfer_to_b"`:        {"transfer_to: b\ndetach: transfer_to_b", ""},
 		`a.md: approve must be manual`:                      {"approve: yes"},
 		`a.md: line 2: then must be text`:                   {"then: [a, b]"},
 		`.: the folder has no agent file`:                   {},

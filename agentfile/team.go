@@ -33,8 +33,8 @@ type Kit struct {
 // Team returns an option with a [pawl.NamedAgent] for each file, to give to [pawl.New]
 // with a nil model. The first takes new sessions. It calls equip once for each file.
 //
-// An agent that works as another's sub-agent answers that one, so its transfer_to and
-// then do not apply there. The error is one line, with the file and the cause.
+// An agent that works as another's sub-agent answers that one, so its transfer_to, then
+// and detach do not apply there. The error is one line, with the file and the cause.
 func Team(files []File, equip func(File) (Kit, error)) (pawl.Option, error) {
 	var t team
 	for _, file := range files {
@@ -60,12 +60,12 @@ func Team(files []File, equip func(File) (Kit, error)) (pawl.Option, error) {
 	}
 	var agents []pawl.Option
 	for _, m := range t {
-		options := []pawl.Option{pawl.Then(m.Then)}
+		options := []pawl.Option{pawl.Then(m.Then), pawl.Detach(m.Detach...)}
 		for _, name := range m.TransferTo {
 			options = append(options, pawl.TransferTo(name, t.find(name).Description))
 		}
 		named := pawl.NamedAgent(m.Name, m.kit.Model, append(options, t.options(m))...)
-		if err := checkToolNames(named); err != nil {
+		if err := checkToolNames(named, m.Detach); err != nil {
 			return pawl.Option{}, fmt.Errorf("%s: %w", m.Path, err)
 		}
 		agents = append(agents, named)
@@ -175,11 +175,15 @@ func (t team) options(m *member) pawl.Option {
 	return pawl.Bundle(append(options, m.kit.Options...)...)
 }
 
-// checkToolNames finds what would otherwise fail each submit to a named agent.
-func checkToolNames(named pawl.Option) error {
+// checkToolNames finds what would otherwise fail each submit to a named agent, and a
+// tool to detach that it does not have.
+func checkToolNames(named pawl.Option, detach []string) error {
 	m := agent.NewSpec(nil, []agent.Option{agent.Option(named)}).Members[0]
-	seen := map[string]bool{}
-	for t := range agent.Define(agent.NewSpec(m.Model, m.Options)).Config.Tools.All() {
+	spec, seen := agent.NewSpec(m.Model, m.Options), map[string]bool{}
+	if _, err := choose("tool", detach, spec.Detachable(), func(name string) string { return name }); err != nil {
+		return fmt.Errorf("detach: %w", err)
+	}
+	for t := range agent.Define(spec).Config.Tools.All() {
 		if seen[t.Name] {
 			return fmt.Errorf("two tools would be named %q; rename the agent that gives its name to one", t.Name)
 		}

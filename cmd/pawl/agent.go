@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/nearest"
 	"github.com/pawl/pawl/skill"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -38,6 +40,7 @@ type agentFlags struct {
 	toolFlags
 	fileFlags
 
+	detach            []string
 	approve           snapshot.Mode
 	indeterminate     snapshot.Indeterminate
 	maxSteps, retries int
@@ -59,6 +62,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	f.fileFlags.register(cmd)
 	f.toolFlags.register(cmd)
 	choiceVar(cmd, &f.approve, "approve", "the `MODE` of approval", modes...)
+	flags.StringArrayVar(&f.detach, "detach", nil, "the run goes on while calls to this `TOOL` wait for approval or run; may be repeated")
 	flags.StringVar(&f.system, "system", "", "the `TEXT` of the system prompt")
 	countVar(cmd, &f.maxSteps, "max-steps", 64, 1, "stop a run after N replies")
 	flags.Var(&f.maxCost, "max-cost", "stop a run once it has cost this many US dollars")
@@ -117,11 +121,36 @@ func (f *agentFlags) open(ctx context.Context) (*kit, error) {
 	if f.team != nil {
 		open = f.openTeam
 	}
-	if err := open(ctx, k); err != nil {
+	if err = open(ctx, k); err == nil {
+		err = f.checkDetach(k)
+	}
+	if err != nil {
 		k.close()
 		return nil, err
 	}
 	return k, nil
+}
+
+// checkDetach refuses a --detach that names no agent's tool.
+func (f *agentFlags) checkDetach(k *kit) error {
+	if len(f.detach) == 0 {
+		return nil
+	}
+	var known []string
+	for _, spec := range k.specs() {
+		known = append(known, spec.Detachable()...)
+	}
+	slices.Sort(known)
+	for _, name := range f.detach {
+		if slices.Contains(known, name) {
+			continue
+		}
+		if near := nearest.Name(name, slices.Values(known)); near != "" {
+			return usagef("--detach: unknown tool %.140q; did you mean %s?", name, near)
+		}
+		return usagef("--detach: unknown tool %.140q; there are: %.200s", name, cmp.Or(strings.Join(slices.Compact(known), ", "), "none"))
+	}
+	return nil
 }
 
 // openOne gives a kit the agent that flags alone describe.
@@ -151,6 +180,7 @@ func (f *agentFlags) options(models []driver.Model, tools *kit) []pawl.Option {
 		pawl.Name(f.name, f.formerNames...),
 		pawl.Fallbacks(models[1:]...),
 		pawl.Approval(snapshot.Approval{Mode: f.approve}),
+		pawl.Detach(f.detach...),
 		pawl.Indeterminate(f.indeterminate),
 		pawl.Limits(snapshot.Limits{Steps: f.maxSteps, Cost: int64(f.maxCost)}),
 		pawl.Retry(snapshot.Retry{Max: f.retries}),

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,9 +17,16 @@ import (
 const afterDecision = "\n\nThis only records the decision. The session's owner, or the next resume, acts on it."
 
 func (a *app) approveCommand() *cobra.Command {
-	cmd, _ := a.decisionCommand(pawl.Decision{Choice: pawl.Approve}, snapshot.HoldApproved)
+	cmd, decision := a.decisionCommand(pawl.Decision{Choice: pawl.Approve}, snapshot.HoldApproved)
 	cmd.Use, cmd.Short = "approve SESSION CALL", "Let a held call run"
-	cmd.Long, cmd.Example = cmd.Short+"."+afterDecision, "  pawl approve fix c1 --as maria"
+	cmd.Long, cmd.Example = cmd.Short+"."+afterDecision, `  pawl approve fix c1 --as maria
+  pawl approve support c1 --input '{"order": "A7", "amount": 20}'`
+	cmd.Flags().Func("input", "run the call with this `JSON` object as all its arguments", func(text string) error {
+		if decision.Input = text; !json.Valid([]byte(text)) { // an empty one would approve the call as it is
+			return errors.New("give the call's arguments as a JSON object")
+		}
+		return nil
+	})
 	return cmd
 }
 
@@ -78,10 +88,13 @@ func (a *app) abortCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if inputs := unfinished(snap); len(inputs) == 0 {
+			switch inputs, left := unfinished(snap), later(snap); {
+			case len(inputs) > 0:
+				id = cmp.Or(id, inputs[0].Run)
+			case len(left) == 0:
 				return fmt.Errorf("session %s has no run under way", session.ID())
-			} else if id == "" {
-				id = inputs[0].Run
+			case id == "":
+				return fmt.Errorf("session %s has no run under way; end what it has left with: %s", session.ID(), a.endHint(session.ID(), left[0]))
 			}
 			if err := session.Run(id).AbortWith(ctx, opts); err != nil {
 				return err
@@ -89,7 +102,7 @@ func (a *app) abortCommand() *cobra.Command {
 			return a.print(map[string]any{"session": session.ID(), "run": id}, "aborted %s", id)
 		}),
 	}
-	cmd.Flags().StringVar(&id, "run", "", "the `ID` of the run, or of a waiting input (default: the one under way)")
+	cmd.Flags().StringVar(&id, "run", "", "the `ID` of the run, or of a waiting or scheduled input (default: the one under way)")
 	cmd.Flags().BoolVar(&opts.All, "all", false, "also withdraw every waiting input")
 	cmd.Flags().StringVar(&opts.Reason, "reason", "", "`TEXT` that says why, for the run's error")
 	return cmd

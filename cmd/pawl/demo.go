@@ -91,7 +91,7 @@ func (f *foreground) demo(ctx context.Context) error {
 	if err = cmp.Or(err, f.view.End(result.Reply)); err != nil {
 		return err
 	}
-	out := f.runReport(result)
+	out := f.runReport(f.latest(ctx), result)
 	f.view.Sum(out.State)
 	written, err := os.ReadFile(filepath.Join(f.flags.workspace, "shopping.txt"))
 	if err != nil {

@@ -63,6 +63,9 @@ func (f *agentFlags) load() error {
 		return usagef("%v", err)
 	}
 	for i := range files {
+		if len(f.detach) > 0 {
+			files[i].Detach = nil
+		}
 		if file := &files[i]; file.Model == "" {
 			file.Model, file.BaseURL = files[0].Model, cmp.Or(file.BaseURL, files[0].BaseURL)
 		}

@@ -188,7 +188,7 @@ func TestABrokenFileGetsOneLine(t *testing.T) {
 	for want, flag := range map[string]string{
 		`a.md: unknown tool "shell"`:             u.agent("a.md", "tools: [shell]"),
 		"b.md: line 2: the front matter is not":  u.agent("b.md", "tools: [shell"),
-		"c.md: detach is not supported":          u.agent("c.md", "detach: [shell]"),
+		`c.md: detach: unknown tool "shell"`:     u.agent("c.md", "detach: [shell]"),
 		"d.md: --workspace: the workspace must":  u.agent("d.md", "workspace: absent"),
 		"absent.md: no such file":                "--agent=absent.md",
 		"--skills needs a folder, and absent is": "--skills=absent",

@@ -40,6 +40,10 @@ type foreground struct {
 
 	// grants is the mode in which held calls are approved unasked.
 	grants snapshot.Mode
+
+	// others is the outcomes of the detached calls that another process was running
+	// before this command began. It does not wait for those.
+	others []string
 }
 
 // inForeground opens a session for do, and then closes all that do has opened.
@@ -123,7 +127,7 @@ func (f *foreground) drain(ctx context.Context) {
 	defer cut()
 	defer context.AfterFunc(ctx, func() {
 		grace := time.AfterFunc(toolGrace, cut)
-		if snap, err := f.session.Snapshot(closing); err != nil || snap.Count(snapshot.StageRunning) == 0 {
+		if snap, err := f.session.Snapshot(closing); err != nil || snap.Count(snapshot.StageRunning)+len(fsm.Working(snap)) == 0 {
 			grace.Reset(modelGrace)
 		}
 	})()
@@ -134,7 +138,7 @@ func (f *foreground) drain(ctx context.Context) {
 // aborts the run; SIGTERM leaves it resumable.
 func (f *foreground) follow(ctx context.Context, run *pawl.Run) (result pawl.Result, err error) {
 	for {
-		if result, err = f.wait(ctx, run); !errors.Is(err, pawl.ErrHeld) || len(result.Pending) == 0 {
+		if result, err = f.wait(ctx, run); !errors.Is(err, pawl.ErrHeld) || len(result.Pending) == 0 || heldApart(result) {
 			break
 		}
 		if undecided := f.decide(ctx, result.Pending); undecided != nil {
@@ -196,7 +200,7 @@ func (f *foreground) standBy(ctx context.Context) error {
 		case <-ticker.C:
 		}
 		snap, err := f.session.Snapshot(ctx)
-		inputs := unfinished(snap)
+		inputs := append(unfinished(snap), due(snap)...)
 		if err != nil || len(inputs) == 0 {
 			continue // Wait reports what matters
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -26,7 +27,15 @@ const (
 	principalHeading = "PRINCIPAL"
 	statusHeading    = "STATUS"
 	totalHeading     = "TOTAL"
+	laterHeading     = "LATER"
+	detachedHeading  = "DETACHED"
+	requesterHeading = "REQUESTER"
+	deciderHeading   = "DECIDER"
 )
+
+var optionalHeadings = []string{
+	agentHeading, namespaceHeading, principalHeading, statusHeading, totalHeading, laterHeading, detachedHeading, requesterHeading, deciderHeading,
+}
 
 // printList writes a JSON array, or a table under a heading. What could be read
 // before an error is still printed.
@@ -49,7 +58,7 @@ func printList[T any](a *app, items iter.Seq2[T, error], none string, heading []
 	case len(values) == 0:
 		a.notef("%s", none)
 	default:
-		for _, optional := range []string{agentHeading, namespaceHeading, principalHeading, statusHeading, totalHeading} {
+		for _, optional := range optionalHeadings {
 			rows = withoutUnused(rows, optional)
 		}
 		err = report.Table(a.stdout, rows)
@@ -87,8 +96,18 @@ TOTAL is the cost of all its runs. To see which runs an agent would strand, use 
 			if q != (pawl.Query{Newest: q.Newest}) {
 				none = "No session matches."
 			}
-			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading, principalHeading, statusHeading, totalHeading}
-			return printList(a, a.page(r.agent.Find(ctx, q), limit), none, heading, describeSession)
+			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading, principalHeading, statusHeading, laterHeading, totalHeading}
+			var unread error
+			err := printList(a, a.page(r.agent.Find(ctx, q), limit), none, heading, func(f pawl.Found) (any, []string) {
+				var snap snapshot.Snapshot
+				if f.Status != "" { // or it has nothing to do later
+					var err error
+					snap, err = a.journal(r, r.agent.Session(f.Session.ID)).Glance(ctx)
+					unread = errors.Join(unread, err)
+				}
+				return describeSession(f, report.LaterOf(snap))
+			})
+			return cmp.Or(err, unread)
 		}),
 	}
 	choiceVar(cmd, &q.Phase, "phase", "only those whose latest run is", snapshot.Idle, snapshot.Invoking, snapshot.Streaming,
@@ -128,9 +147,10 @@ func (a *app) page(sessions iter.Seq2[pawl.Found, error], limit int) iter.Seq2[p
 	}
 }
 
-func describeSession(f pawl.Found) (any, []string) {
+func describeSession(f pawl.Found, later report.Later) (any, []string) {
 	s := f.Session
 	state := report.StateOf(s.ID, f.Run, f.Pending)
+	state.Later = later
 	status, total := string(f.Status), ""
 	if f.Reason != "" {
 		status += ": " + f.Reason
@@ -149,34 +169,7 @@ func describeSession(f pawl.Found) (any, []string) {
 			Updated   time.Time      `json:"updated"`
 			Cursor    string         `json:"cursor"`
 		}{state, f.Total, f.Principal, f.Status, f.Reason, s.Parent.Session, s.Created.Time(), s.Now.Time(), f.Cursor},
-		[]string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent, f.Principal, status, total}
-}
-
-func (a *app) pendingCommand() *cobra.Command {
-	list := func(ctx context.Context, r records, only string) error {
-		heading := []string{"SESSION", "CALL", agentHeading, "KIND", "EXPIRES", "WHAT"}
-		return printList(a, r.agent.Pending(ctx, ""), "No call is waiting.", heading, func(p pawl.Pending) (any, []string) {
-			if only != "" && p.Session != only {
-				return nil, nil
-			}
-			call := report.PendingOf(p.Session, p.Call)
-			call.Agent = p.Agent
-			return call, []string{p.Session, call.ID, call.Agent, string(call.Kind), report.When(call.Expires), plain.Clip(call.Summary(), summaryWidth)}
-		})
-	}
-	return &cobra.Command{
-		Use:               "pending [SESSION]",
-		Short:             "List the calls that wait for a person",
-		Example:           "  pawl pending\n  pawl pending fix --json",
-		Args:              between(0, 1),
-		ValidArgsFunction: a.completeSession,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return a.withRecords(func(ctx context.Context, r records, _ []string) error { return list(ctx, r, "") })(cmd, args)
-			}
-			return a.withSession(func(ctx context.Context, r records, s *pawl.Session, _ []string) error { return list(ctx, r, s.ID()) })(cmd, args)
-		},
-	}
+		[]string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent, f.Principal, status, later.Summary(), total}
 }
 
 func (a *app) leavesCommand() *cobra.Command {
@@ -193,15 +186,12 @@ func (a *app) leavesCommand() *cobra.Command {
 			}
 			heading := []string{"TURN", "LIVE", "DEPTH", "TIME", "TEXT"}
 			return printList(a, session.Leaves(ctx), "The session has no turns.", heading, func(t snapshot.Turn) (any, []string) {
-				live, mark := t.ID == snap.Session().Head, ""
-				if live {
-					mark = "yes"
-				}
+				live := t.ID == snap.Session().Head
 				return struct {
 					report.Turn
 					Depth int  `json:"depth"`
 					Live  bool `json:"live"`
-				}{report.TurnOf(t), t.Depth, live}, []string{report.Short(t.ID), mark, strconv.Itoa(t.Depth), report.When(t.At.Time()), plain.Clip(t.Text(), summaryWidth)}
+				}{report.TurnOf(t), t.Depth, live}, []string{report.Short(t.ID), yesIf(live), strconv.Itoa(t.Depth), report.When(t.At.Time()), plain.Clip(t.Text(), summaryWidth)}
 			})
 		}),
 	}

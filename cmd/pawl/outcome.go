@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pawl/pawl"
@@ -21,13 +22,25 @@ type runReport struct {
 	Text string `json:"text"`
 }
 
-func (f *foreground) runReport(result pawl.Result) runReport {
-	return runReport{report.StateOf(f.session.ID(), result.Run, result.Pending), result.Text()}
+func (f *foreground) runReport(snap snapshot.Snapshot, result pawl.Result) runReport {
+	pending := slices.Clone(result.Pending)
+	for call := range snap.Pending() {
+		if call.Detached {
+			pending = append(pending, call)
+		}
+	}
+	state := report.StateOf(f.session.ID(), result.Run, pending)
+	state.Later = report.LaterOf(snap)
+	return runReport{state, result.Text()}
 }
 
 // conclude prints how a run came out, and returns the error that has its exit code.
 func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error) error {
-	out, last := f.runReport(result), result.Reply
+	if errors.Is(end, pawl.ErrHeld) && heldApart(result) {
+		return f.rest(ctx, result.Run)
+	}
+	snap := f.latest(ctx)
+	out, last := f.runReport(snap, result), result.Reply
 	if result.Run.Phase != snapshot.Settled {
 		last = snapshot.Turn{} // it is no answer, and an earlier command may have printed it
 	}
@@ -41,6 +54,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	if end == nil || result.Run.ID != "" && terminal.IsTerminal(f.stderr) {
 		f.view.Sum(out.State)
 	}
+	f.sayLeft(snap)
 
 	fault, faulted := errors.AsType[snapshot.Error](end)
 	switch {
@@ -57,10 +71,13 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 		if out.Phase == snapshot.Idle {
 			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
 		}
-		for _, call := range out.Pending {
-			f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary())
+		hint := f.hint("pending")
+		for i, call := range out.Pending[:len(result.Pending)] {
+			if f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary()); i == 0 {
+				hint = f.decideHint(out.Session, call)
+			}
 		}
-		return exitf(exitHeld, "waiting for a person; decide with: %s; then: %s", f.decideHint(out.State), f.resumeHint(ctx))
+		return exitf(exitHeld, "waiting for a person; decide with: %s; then: %s", hint, f.resumeHint(ctx))
 	case errors.Is(end, errTerminated) && result.Run.Phase != snapshot.Faulted:
 		return exitf(exitTerminated, "terminated; continue with: %s", f.resumeHint(ctx))
 	case errors.Is(end, driver.ErrStopped):
@@ -98,28 +115,37 @@ func (f *foreground) advice(ctx context.Context, fault snapshot.Error) string {
 	}
 }
 
-func (f *foreground) decideHint(s report.State) string {
-	if len(s.Pending) == 0 {
-		return f.hint("pending")
-	}
-	switch call := s.Pending[0]; call.Kind {
+func (f *foreground) decideHint(session string, call report.Call) string {
+	switch call.Kind {
 	case snapshot.HoldApproval:
-		return f.hint("approve", s.Session, call.ID) + " (or deny)"
+		return f.hint("approve", session, call.ID) + " (or deny)"
 	case snapshot.HoldIndeterminate:
-		return f.hint("answer", s.Session, call.ID, "TEXT") + " (or deny, or rerun)"
+		return f.hint("answer", session, call.ID, "TEXT") + " (or deny, or rerun)"
 	default:
-		return f.hint("answer", s.Session, call.ID, "TEXT") + " (or deny)"
+		return f.hint("answer", session, call.ID, "TEXT") + " (or deny)"
 	}
 }
 
 func (f *foreground) resumeHint(ctx context.Context) string {
 	snap := f.latest(ctx)
-	return f.resumeLine(snap.Session(), append(unfinished(snap), snap.Input())[0])
+	return f.resumeLine(snap.Session(), append(slices.Concat(unfinished(snap), due(snap), later(snap)), snap.Input())[0])
 }
 
 // resumeLine returns the command that goes on with an input's run.
 func (f *foreground) resumeLine(session snapshot.Session, input snapshot.Input) string {
 	return f.hint(append([]string{"resume", f.session.ID()}, needed(f.withFilesGiven(input), boundTo(session, input))...)...)
+}
+
+// endHint returns the command that ends the work which an input stands for.
+func (a *app) endHint(session string, input snapshot.Input) string {
+	switch {
+	case input.State == snapshot.InputScheduled:
+		return a.hint("abort", session, "--run", input.Run)
+	case input.State == "" && input.Call != "":
+		return a.hint("cancel", session, input.Call)
+	default:
+		return a.hint("abort", session)
+	}
 }
 
 // latest returns the session as it is now, or else as the command found it.

@@ -30,6 +30,7 @@ const (
 	attrWorkspace = "cli.workspace"
 	attrAgent     = "cli.agent"
 	attrSkills    = "cli.skills"
+	attrDetach    = "cli.detach"   // one on each line; like the settings, only with agent files
 	attrSetting   = "cli.setting." // and the name of one of the settings
 )
 
@@ -105,6 +106,9 @@ func (f *agentFlags) attributes() map[string]string {
 			attributes[attrSetting+name] = flag.Value.String()
 		}
 	}
+	if len(f.detach) > 0 {
+		attributes[attrDetach] = strings.Join(f.detach, "\n")
+	}
 	if f.name != "" {
 		attributes[attrSetting+"name"] = f.name
 	}
@@ -148,6 +152,9 @@ func repeated(session snapshot.Session, input snapshot.Input) (words []string) {
 	}
 	if name := input.Config.Agent; name != "" {
 		words = append(words, "--name", name)
+	}
+	for name := range input.Config.Detach.All() {
+		words = append(words, "--detach", name)
 	}
 	return slices.Concat(words, needed(input, boundTo(session, input)), contextWords(&input.Config))
 }
@@ -206,6 +213,9 @@ func (f *foreground) recall(input snapshot.Input) error {
 		}
 	}
 	flags.model = cmp.Or(flags.model, input.Attributes.Get(attrModel))
+	if len(flags.detach) == 0 {
+		flags.detach = strings.Fields(input.Attributes.Get(attrDetach))
+	}
 	for _, name := range append(settings, "name") {
 		if value := input.Attributes.Get(attrSetting + name); value != "" && !flags.given.Changed(name) {
 			if err := flags.given.Set(name, value); err != nil {
@@ -235,7 +245,7 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 	}
 	if name := input.Config.Model.Name; !f.hasModelOf(input) {
 		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
-			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.hint("abort", f.session.ID()))
+			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.endHint(f.session.ID(), input))
 	}
 	var missing []string
 	wanted, definition := input.Config.Tools, f.agentFor(input)
@@ -254,7 +264,7 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 		missing = append(missing[:3], "…")
 	}
 	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
-		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.hint("abort", f.session.ID()))
+		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.endHint(f.session.ID(), input))
 }
 
 // agentFor returns the agent that would drive an input's run.
@@ -268,13 +278,17 @@ func (f *foreground) hasModelOf(input snapshot.Input) bool {
 	return name == "" || name == f.agentFor(input).Config.Model.Name
 }
 
+// takes reports whether the agent would take an input's run for its own, though it
+// may lack the tools.
+func (f *foreground) takes(session snapshot.Session, input snapshot.Input) bool {
+	return f.inPlace(session, input) == nil && f.flags.goesBy(input.Config.Agent) && f.hasModelOf(input)
+}
+
 // fitsQueue is fits for all the inputs that the agent would start unasked: it
 // stops by itself at one that needs another agent, model or folder.
 func (f *foreground) fitsQueue(session snapshot.Session, inputs []snapshot.Input) error {
 	for i, input := range inputs {
-		here := f.inPlace(session, input) == nil
-		ours := here && f.flags.goesBy(input.Config.Agent) && f.hasModelOf(input)
-		if i > 0 && !ours {
+		if i > 0 && !f.takes(session, input) {
 			break
 		}
 		if err := f.fits(session, input); err != nil {

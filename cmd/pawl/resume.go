@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 )
@@ -27,7 +28,8 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume SESSION",
 		Short: "Continue a session after a crash, a shutdown or a decision",
-		Long: `Continue a session's run, and then any inputs that wait behind it. A run keeps
+		Long: `Continue a session's run, any inputs that wait behind it, and the detached calls and
+scheduled inputs that are due. Of those that are not, it says what they wait for. A run keeps
 the agent's name, the model and the settings that it began with. Pass its --base-url,
 --header, --agent, --skills, --mcp and --workspace again; another workspace needs
 --rebind. A looser --approve approves the calls that it would not hold.
@@ -50,14 +52,17 @@ the agent's name, the model and the settings that it began with. Pass its --base
 }
 
 func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bool) error {
-	snap, inputs := f.before, unfinished(f.before)
+	snap, ready := f.before, due(f.before)
+	inputs := append(unfinished(snap), ready...)
 	f.grants = f.flags.approve
-	pending := slices.Collect(snap.Pending())
+	pending, idle := owner.Blocking(snap, snap.Run().ID), !rebind && len(ready) == 0 && resting(snap)
 	switch {
 	case rebind && f.flags.workspace == "":
 		return usagef("--rebind needs the --workspace to go on in")
 	case snap.Session().Version == 0:
 		return f.noSession(f.session.ID())
+	case len(inputs) == 0 && len(later(snap)) > 0, idle && len(pending) == 0:
+		return f.rest(ctx, snap.Run())
 	case len(inputs) == 0 && snap.Run().ID == "":
 		words := []string{"run", "--session", f.session.ID()}
 		for _, path := range f.flags.agents {
@@ -73,7 +78,7 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 		return f.conclude(ctx, result, err)
 	case !rebind && f.flags.workspace != "" && f.inPlace(snap.Session(), inputs[0]) != nil:
 		return f.inPlace(snap.Session(), inputs[0])
-	case !rebind && resting(snap) && f.keys == nil && !slices.ContainsFunc(pending, func(c snapshot.Call) bool { return granted(f.grants, snap, c) }):
+	case idle && f.keys == nil && !slices.ContainsFunc(pending, func(c snapshot.Call) bool { return granted(f.grants, snap, c) }):
 		return f.conclude(ctx, pawl.Result{Run: snap.Run(), Pending: pending}, pawl.ErrHeld)
 	}
 
@@ -85,9 +90,9 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 	}
 	session := snap.Session()
 	if rebind {
-		session.Metadata = rebound(session, inputs, folderAt(f.flags.workspace))
+		session.Metadata = rebound(session, slices.Concat(inputs, later(snap), origins(snap)), folderAt(f.flags.workspace))
 	}
-	if err := f.fitsQueue(session, inputs); err != nil {
+	if err := cmp.Or(f.fitsQueue(session, inputs), f.fitsDue(session, ready)); err != nil {
 		return err
 	}
 	if rebind {
@@ -103,6 +108,9 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 		if _, faulted := errors.AsType[snapshot.Error](err); err != nil && !faulted {
 			break
 		}
+		if input.State == "" {
+			continue // seeThrough waits for detached calls
+		}
 		if next, end := f.follow(ctx, f.session.Run(input.Run)); !errors.Is(end, pawl.ErrWithdrawn) {
 			if err != nil {
 				f.view.Note(fmt.Sprintf("run %s faulted: %v", result.Run.ID, err))
@@ -110,6 +118,7 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 			result, err = next, end
 		}
 	}
+	result, err = f.seeThrough(ctx, result, err)
 	return f.conclude(ctx, result, err)
 }
 
@@ -144,6 +153,7 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		"context-window":    flags.contextWindow == 0 || int64(flags.contextWindow) == config.Model.ContextWindow,
 		"max-output-tokens": int64(flags.maxOutputTokens) == config.Model.Settings.MaxOutputTokens,
 		"reasoning-effort":  flags.reasoningEffort == config.Model.Settings.ReasoningEffort,
+		"detach":            slices.Equal(flags.detach, config.Detach.Slice()) || input.From.Len() > 0,
 		"max-cost":          int64(flags.maxCost) == config.Limits.Cost,
 		"extra-body": slices.ContainsFunc(config.Fallbacks.Append(config.Model).Slice(), func(m snapshot.Model) bool {
 			return sameJSON(flags.extraBody, m.Settings.ExtraBody)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -21,6 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 	var flags agentFlags
 	var input pawl.Input
 	var id string
+	var after *time.Duration
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
 		Short: "Give a model a prompt, and print its answer",
@@ -44,7 +46,7 @@ answer goes to standard output, and progress to standard error.
 			if cmd.Flags().Changed("session") {
 				session = &id
 			}
-			return a.inForeground(cmd.Context(), &flags, session, func(ctx context.Context, f *foreground) error { return f.run(ctx, input) })
+			return a.inForeground(cmd.Context(), &flags, session, func(ctx context.Context, f *foreground) error { return f.run(ctx, input, after) })
 		},
 	}
 	flags.register(cmd)
@@ -53,6 +55,13 @@ answer goes to standard output, and progress to standard error.
 	choiceVar(cmd, &input.Busy, "on-busy", "the `POLICY` if the session has a run under way",
 		snapshot.BusyQueue, snapshot.BusyInject, snapshot.BusyInterrupt, snapshot.BusySupersede, snapshot.BusyReject)
 	cmd.Flags().StringVar(&input.Key, "key", "", "an idempotency `KEY`: the same prompt under it, in one session, runs once")
+	cmd.Flags().Func("after", "only record the prompt, for serve or resume to start after this `duration`, such as 90m or 3d", func(text string) error {
+		delay, err := parseAge(text)
+		if after = &delay; err != nil || delay < 0 {
+			return errors.New("give a duration such as 90m or 3d")
+		}
+		return nil
+	})
 	return cmd
 }
 
@@ -77,7 +86,7 @@ func (a *app) prompt(args []string) (text string, err error) {
 	return text, nil
 }
 
-func (f *foreground) run(ctx context.Context, input pawl.Input) error {
+func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Duration) error {
 	earlier := unfinished(f.before)
 	if len(earlier) > 0 && input.Busy == snapshot.BusyReject && input.Key == "" {
 		// A submit would be refused too, but would first set a crashed run going.
@@ -90,6 +99,11 @@ func (f *foreground) run(ctx context.Context, input pawl.Input) error {
 	if err != nil {
 		return err
 	}
+	input.Principal, input.Attributes = f.principal, f.flags.attributes()
+	input.Agent = f.flags.name // with several, it chooses one
+	if after != nil {
+		return f.schedule(ctx, k, input, *after)
+	}
 	if err := f.equip(ctx, k); err != nil {
 		return err
 	}
@@ -98,23 +112,29 @@ func (f *foreground) run(ctx context.Context, input pawl.Input) error {
 			return fmt.Errorf("session %s has unfinished work, which goes first: %w", f.session.ID(), err)
 		}
 	}
-	input.Principal, input.Attributes = f.principal, f.flags.attributes()
-	input.Agent = f.flags.name // with several, it chooses one
 	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Submit(ctx, input) })
 }
 
-// resting reports whether nothing will happen until a person decides.
+// resting reports whether the run is held, and none of its waits is over.
 func resting(snap snapshot.Snapshot) bool {
 	return snap.Held() && snap.Session().WakeAt.Time().After(time.Now())
 }
 
 // start submits an input, and sees its run through.
 func (f *foreground) start(ctx context.Context, submit func(context.Context) (*pawl.Run, error)) error {
+	if ready := due(f.before); len(ready) > 0 && f.driven(ctx) {
+		for _, input := range ready {
+			f.others = append(f.others, input.Run)
+		}
+	} else if err := f.fitsDue(f.before.Session(), ready); err != nil {
+		return fmt.Errorf("session %s has work that is due: %w", f.session.ID(), err)
+	}
 	run, err := f.submit(ctx, submit)
 	if err != nil {
 		return err
 	}
 	result, err := f.follow(ctx, run)
+	result, err = f.seeThrough(ctx, result, err)
 	return f.conclude(ctx, result, err)
 }
 

@@ -32,6 +32,7 @@ type serveFlags struct {
 	listen, tokenFile string
 	grace             time.Duration
 	maxRuns           int
+	invoke            bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -39,8 +40,9 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the agent over HTTP",
-		Long: `Serve the agent over HTTP, as docs/serving.md describes. Each request but GET /healthz
-needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in --namespace as --as.`,
+		Long: `Serve the agent over HTTP, as docs/serving.md describes. Each request needs the bearer token
+from ` + tokenVariable + ` or --token-file, and acts in --namespace as --as. GET /healthz needs none,
+and a completion has its call's own.`,
 		Example: "  " + tokenVariable + "=$(openssl rand -hex 16) pawl serve --model anthropic:claude-sonnet-5-5",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
@@ -49,6 +51,7 @@ needs the bearer token from ` + tokenVariable + ` or --token-file, and acts in -
 	f.cluster.register(cmd, "hand the work to pawl worker, through the Temporal at `ADDRESS`")
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; port 0 picks a free one")
 	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "read the bearer token from `FILE` (default: "+tokenVariable+")")
+	cmd.Flags().BoolVar(&f.invoke, "allow-invoke", false, "let whoever has the token invoke any of the tools, with no model")
 	maxRunsVar(cmd, &f.maxRuns)
 	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
 	return cmd
@@ -71,6 +74,17 @@ func (f *serveFlags) token() (string, error) {
 		return "", usagef("serve needs a bearer token; put a long random one in %s or in a --token-file", tokenVariable)
 	}
 	return token, nil
+}
+
+// allow says what the bearer of the token may do.
+func (f *serveFlags) allow(_ context.Context, _ server.Caller, action server.Action, _ string) bool {
+	switch action {
+	case server.List, server.Read, server.Inspect, server.Submit, server.Abort, server.Decide, server.Revise,
+		server.Usage, server.Delete, server.Cancel, server.Schedule, server.Edit:
+		return true
+	default:
+		return action == server.Invoke && f.invoke
+	}
 }
 
 func (a *app) serve(ctx context.Context, f *serveFlags) error {
@@ -102,7 +116,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	identify := bearer(token, caller)
 	handler := server.New(agent, server.Options{
 		Identify:   identify,
-		Allow:      func(context.Context, server.Caller, server.Action, string) bool { return true },
+		Allow:      f.allow,
 		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
 		Logger:     log,
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,6 +89,11 @@ func (a *app) completeCall(cmd *cobra.Command, args []string, typed string) (ids
 		snap, err := session.Snapshot(ctx)
 		for call := range snap.Pending() {
 			ids = append(ids, call.ID)
+		}
+		for _, input := range later(snap) {
+			if cmd.Name() == "cancel" && input.Call != "" && !slices.Contains(ids, input.Call) {
+				ids = append(ids, input.Call)
+			}
 		}
 		return err
 	})(cmd, args)

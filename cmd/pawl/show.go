@@ -14,12 +14,13 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 )
 
 func (a *app) showCommand() *cobra.Command {
-	var run string
+	var run, call string
 	var request int
 	cmd := &cobra.Command{
 		Use:   "show SESSION",
@@ -32,6 +33,11 @@ branch. With --request, print what the model was sent at one of a run's calls.`,
 		Args:              between(1, 1),
 		ValidArgsFunction: a.completeSession,
 		RunE: a.withSession(func(ctx context.Context, r records, session *pawl.Session, _ []string) error {
+			if call != "" && (run != "" || request > 0) {
+				return usagef("--call goes without --run and --request")
+			} else if call != "" {
+				return a.showCall(ctx, session, call)
+			}
 			snap, err := session.Snapshot(ctx)
 			if err != nil {
 				return err
@@ -43,11 +49,12 @@ branch. With --request, print what the model was sent at one of a run's calls.`,
 			case request > 0:
 				return a.showRequest(ctx, replay.Stored(r.backend, a.ref(session.ID())), record.ID, request)
 			default:
-				return a.show(ctx, session, snap, record, run != "")
+				return a.show(ctx, r, session, snap, record, run != "")
 			}
 		}),
 	}
 	cmd.Flags().StringVar(&run, "run", "", "show only this `RUN`: its id, or its number from 1")
+	cmd.Flags().StringVar(&call, "call", "", "show only how this `CALL` stands or ended, with its steps")
 	countVar(cmd, &request, "request", 0, 1, "show the request of the run's Nth model call, from 1")
 	return cmd
 }
@@ -68,11 +75,8 @@ func findRun(ctx context.Context, session *pawl.Session, snap snapshot.Snapshot,
 	return snapshot.Run{}, fmt.Errorf("session %s has no run %q; give an id that pawl show prints, or a number up to %d", session.ID(), name, latest.Number)
 }
 
-func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Snapshot, run snapshot.Run, only bool) error {
-	var pending []snapshot.Call
-	if run.ID == snap.Run().ID {
-		pending = slices.Collect(snap.Pending())
-	}
+func (a *app) show(ctx context.Context, r records, session *pawl.Session, snap snapshot.Snapshot, run snapshot.Run, only bool) error {
+	pending := slices.DeleteFunc(slices.Collect(snap.Pending()), func(c snapshot.Call) bool { return only && c.Run != run.ID })
 	total, err := session.Usage(ctx)
 	if err != nil && !journal.Damaged(err) {
 		return err
@@ -82,9 +86,22 @@ func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Sna
 		Total       snapshot.Usage `json:"total_usage"`
 		Invalidated time.Time      `json:"invalidated,omitzero"`
 		Waiting     []string       `json:"waiting"`
+		Calls       report.Round   `json:"calls,omitzero"`
+		Edited      []report.Call  `json:"edited,omitzero"`
 		Turns       []report.Turn  `json:"turns"`
 	}{State: report.StateOf(session.ID(), run, pending), Total: total, Waiting: []string{}, Turns: []report.Turn{}}
-	rows := out.Rows()
+	if out.Later = report.LaterOf(snap); run.ID == snap.Run().ID {
+		out.Calls = report.RoundOf(snap)
+	}
+	rows := append(out.Rows(), out.Calls.Rows()...)
+	for p, err := range r.agent.Approvals(ctx, pawl.ApprovalQuery{State: snapshot.HoldApproved, Session: session.ID()}) {
+		if err != nil && !journal.Damaged(err) {
+			return err
+		}
+		if call := report.Call(view.ApprovalOf(p.Call)); call.Proposed != nil && (!only || p.Call.Run == run.ID) {
+			out.Edited, rows = append(out.Edited, call), append(rows, call.Rows("edited")...)
+		}
+	}
 	if runs := snap.Run().Number; runs > 1 {
 		i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "usage" })
 		rows[i][1] += " in this run"
@@ -119,6 +136,18 @@ func (a *app) show(ctx context.Context, session *pawl.Session, snap snapshot.Sna
 		return a.printJSON(out)
 	}
 	return text.Flush()
+}
+
+func (a *app) showCall(ctx context.Context, session *pawl.Session, id string) error {
+	record, err := session.Call(ctx, id)
+	if err != nil {
+		return err
+	}
+	call := report.Call(view.WithSteps(record.Call, slices.Values(record.Steps)))
+	if a.json {
+		return a.printJSON(call)
+	}
+	return report.Table(a.stdout, call.Rows("call"))
 }
 
 func (a *app) showRequest(ctx context.Context, recording replay.Recording, run string, n int) error {

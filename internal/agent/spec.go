@@ -118,6 +118,17 @@ func NewSpec(model driver.Model, opts []Option) Spec {
 	return s.with(model, opts)
 }
 
+// Detachable returns the names of the tools whose calls can be detached.
+func (s *Spec) Detachable() (names []string) {
+	for _, t := range slices.Concat(s.Tools, s.Deferred) {
+		names = append(names, t.Describe().Name)
+	}
+	for _, member := range s.SubAgents {
+		names = append(names, member.Name)
+	}
+	return names
+}
+
 // with returns the spec with more options, and with another model unless that is nil.
 func (s Spec) with(model driver.Model, opts []Option) Spec {
 	// Specs that come from one host must not append to the same arrays.

@@ -21,14 +21,15 @@ type State struct {
 	Error   *snapshot.Error  `json:"error"`
 	Steps   int              `json:"steps"`
 	Usage   snapshot.Usage   `json:"usage"`
-	Pending []Pending        `json:"pending"`
+	Pending []Call           `json:"pending"`
+	Later
 }
 
 // StateOf returns the state of a run, and of the calls that wait for a person.
 func StateOf(session string, run snapshot.Run, pending []snapshot.Call) State {
 	s := State{
 		Session: session, Run: run.ID, Agent: run.Agent, Phase: cmp.Or(run.Phase, snapshot.Idle), Detail: run.Detail,
-		Steps: run.Steps, Usage: run.Usage, Pending: []Pending{},
+		Steps: run.Steps, Usage: run.Usage, Pending: []Call{},
 	}
 	if run.Reason != "" {
 		s.Reason = &run.Reason
@@ -40,16 +41,6 @@ func StateOf(session string, run snapshot.Run, pending []snapshot.Call) State {
 		s.Pending = append(s.Pending, PendingOf(session, call))
 	}
 	return s
-}
-
-// Pending is a call that waits for a person.
-type Pending view.Call
-
-// PendingOf describes a held call.
-func PendingOf(session string, c snapshot.Call) Pending {
-	p := view.CallOf(c)
-	p.Session = session
-	return Pending(p)
 }
 
 // Turn is one message.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -29,6 +30,7 @@ func Count(n int, noun string) string {
 
 // Status says in a few words where the run stands.
 func (s State) Status() string {
+	held := len(slices.DeleteFunc(slices.Clone(s.Pending), func(c Call) bool { return c.Detached }))
 	switch {
 	case s.Error != nil:
 		return fmt.Sprintf("%s (%s)", s.Phase, s.Error.Kind)
@@ -36,8 +38,8 @@ func (s State) Status() string {
 		return fmt.Sprintf("%s (%s: %s)", s.Phase, *s.Reason, s.Detail)
 	case s.Reason != nil:
 		return fmt.Sprintf("%s (%s)", s.Phase, *s.Reason)
-	case len(s.Pending) > 0:
-		return fmt.Sprintf("%s (%d held)", s.Phase, len(s.Pending))
+	case held > 0:
+		return fmt.Sprintf("%s (%d held)", s.Phase, held)
 	default:
 		return string(s.Phase)
 	}
@@ -74,14 +76,6 @@ func Cost(cost snapshot.Figure, currency string) string {
 	}
 }
 
-// Summary is the held call in one line.
-func (p Pending) Summary() string {
-	if p.Kind == snapshot.HoldQuestion {
-		return p.Prompt
-	}
-	return p.Name + " " + p.RawInput
-}
-
 // Table writes rows in aligned columns.
 func Table(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -112,7 +106,7 @@ func (s State) Rows() [][]string {
 	for _, p := range s.Pending {
 		rows = append(rows, []string{"pending", fmt.Sprintf("%s (%s) %s", p.ID, p.Kind, p.Summary())})
 	}
-	return rows
+	return append(rows, s.Later.Rows()...)
 }
 
 // String returns a heading and the whole of each block. Blocks are indented, so

@@ -15,6 +15,7 @@ import (
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -87,13 +88,23 @@ func (v *View) Handle(event effect.Event) {
 			v.note(yellow, v.clip("! reply discarded: "+e.Failure.Error()))
 		}
 	case effect.ToolStarted:
-		v.note(faint, v.clip(fmt.Sprintf("→ %s %s %s", e.Call.ID, e.Call.Name, e.Call.Input)))
+		v.started(e.Call)
 	case effect.ToolProgress:
 		if text := strings.TrimSpace(e.Text); text != "" {
 			v.pass(e.Call + ": " + text[strings.LastIndexAny(text, "\r\n")+1:])
 		}
 	case effect.ToolFinished:
-		v.finished(e.Call)
+		if e.Call.Detached { // its result is only a receipt
+			v.note(faint, v.clip(fmt.Sprintf("↪ %s %s detached", e.Call.ID, e.Call.Name)))
+		} else {
+			v.finished(e.Call)
+		}
+	case effect.CallChanged:
+		if e.Call.Stage == snapshot.StageRunning {
+			v.started(e.Call)
+		} else if e.Call.Stage == snapshot.StageDone {
+			v.finished(e.Call)
+		}
 	case effect.Held:
 		v.note(yellow, v.clip(fmt.Sprintf("? %s %s held (%s)", e.Call.ID, e.Call.Name, e.Call.Hold.Kind)))
 	case effect.Compacted:
@@ -109,7 +120,11 @@ func (v *View) Handle(event effect.Event) {
 	}
 }
 
-func (v *View) follows(run string) bool { return v.run == "" || v.run == run }
+// follows reports whether a run's text is part of the answer. What the model says of a
+// detached call's outcome always is.
+func (v *View) follows(run string) bool {
+	return v.run == "" || v.run == run || strings.HasPrefix(run, fsm.OutcomePrefix)
+}
 
 // advance writes the replies that a snapshot has gained, and says what it waits for.
 func (v *View) advance(snap snapshot.Snapshot) {
@@ -180,6 +195,10 @@ func (v *View) endReply() {
 	v.partial = false
 	v.pipe.retry()
 	v.pipe = pipe{}
+}
+
+func (v *View) started(c snapshot.Call) {
+	v.note(faint, v.clip(fmt.Sprintf("→ %s %s %s", c.ID, c.Name, c.Input)))
 }
 
 func (v *View) finished(c snapshot.Call) {
