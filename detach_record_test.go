@@ -106,7 +106,7 @@ func TestACopyFiresNothingOfItsSource(t *testing.T) {
 			bubble(t, func(t *testing.T, backend store.Backend) {
 				ctx, source := t.Context(), newOffice(backend, detachAll)
 				leaveAll(t, source.Session("s"), "")
-				token, to := <-source.tokens, store.Backend(inmem.New())
+				token, to := <-source.tokens, inmem.New()
 				if how == "import after pruning" {
 					pruneAll(t, source.Agent)
 				}
@@ -183,38 +183,42 @@ func TestPruningKeepsWhatIsStillToHappen(t *testing.T) {
 }
 
 func TestPruningDropsTheDetachedCallsAndStepsOfRevisedRuns(t *testing.T) {
-	for _, finished := range []bool{false, true} {
-		bubble(t, func(t *testing.T, backend store.Backend) {
-			ctx, o := t.Context(), newOffice(backend, detachAll)
-			s := serve(t, o.Agent).Session("s")
-			leaveAll(t, s, "")
-			if finished {
-				must(decide(t, s, approveC1))(t)
-				elapse(2 * time.Minute)
-			} else {
-				ok(t, s.Cancel(ctx, pawl.Cancellation{Call: "c1"}))
-				must(s.Outcome("c1").Wait(ctx))(t)
-			}
-			reviseAnyway(t, s, pawl.Revision{Run: runIDs(t, s)[0], Input: pawl.Input{Text: "hello"}})
-			synctest.Wait()
-			spent := must(o.Usage(ctx, pawl.UsageQuery{}))(t)
-			pruneAll(t, o.Agent)
-			equal(t, must(o.Usage(ctx, pawl.UsageQuery{}))(t), spent)
-
-			var left []string
-			j := journal.Journal{Backend: backend, Ref: store.Ref{Name: "s"}}
-			for _, prefix := range []string{journal.KeyDetached, journal.KeyStep, journal.KeyApproval, journal.KeyInput + "outcome"} {
-				for _, r := range collect(t, j.Records(ctx, prefix)) {
-					left = append(left, r.Key)
+	for name, c := range map[string]struct {
+		tools []string
+		wait  time.Duration
+		left  []string
+	}{
+		"ended":   {[]string{"pay", "nap", "survey"}, 2 * time.Minute, nil},
+		"waiting": {[]string{"pay", "nap", "hook"}, 0, nil},
+		"unknown": {[]string{"survey", "nap"}, 0, []string{"detached/c1", "step/c1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, backend store.Backend) {
+				ctx, o := t.Context(), newOffice(backend, detachAll, pawl.Approval(snapshot.Approval{Expiry: time.Minute}))
+				s := serve(t, o.Agent).Session("s")
+				for _, name := range c.tools {
+					ask(t, s, "use "+name)
 				}
-			}
-			if !finished { // nobody knows what the sub-agent had done, so its run stays, and those before it
-				equal(t, slices.Contains(left, "detached/c4"), true)
-				return
-			}
-			equal(t, left, nil)
-			equal(t, len(collect(t, o.Sessions(ctx, ""))), 1)
-			is(t, errOf(s.Outcome("c1").Wait(ctx)), pawl.ErrNotFound)
+				elapse(c.wait + time.Second)
+				reviseAnyway(t, s, pawl.Revision{Run: runIDs(t, s)[0], Input: pawl.Input{Text: "hello"}})
+				synctest.Wait()
+				spent := must(o.Usage(ctx, pawl.UsageQuery{}))(t)
+				pruneAll(t, o.Agent)
+				equal(t, must(o.Usage(ctx, pawl.UsageQuery{}))(t), spent)
+
+				var left []string
+				j := journal.Journal{Backend: backend, Ref: store.Ref{Name: "s"}}
+				for _, prefix := range []string{journal.KeyDetached, journal.KeyStep, journal.KeyApproval, journal.KeyInput + "outcome"} {
+					for _, r := range collect(t, j.Records(ctx, prefix)) {
+						left = append(left, strings.TrimRight(r.Key, "/0")) // a step's number
+					}
+				}
+				equal(t, left, c.left)
+				if c.left == nil {
+					equal(t, len(collect(t, o.Sessions(ctx, ""))), 1)
+					is(t, errOf(s.Outcome("c1").Wait(ctx)), pawl.ErrNotFound)
+				}
+			})
 		})
 	}
 }

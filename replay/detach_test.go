@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -119,12 +121,33 @@ func TestDetachedCallsAndStepsAreRedactedFromAnyFloor(t *testing.T) {
 	}
 }
 
+func TestAnImportEndsItsDetachedCallsBeforeAnyoneSeesThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := inmem.New(), inmem.New()
+		_, moves := errands(t, from, new([]string))
+		for _, move := range moves[:4] {
+			check(t, move())
+			synctest.Wait()
+		}
+		data, reader := exported(t, &scribe{backend: from, ref: ref}), pawl.New(nil, pawl.Store(to))
+		for commits, err := 0, io.ErrShortWrite; err != nil; commits++ {
+			_, err = replay.Import(ctx, bytes.NewReader(data), filling{to, new(commits)}, "")
+			if err != nil && (!errors.Is(err, io.ErrShortWrite) || len(sessionsOf(t, to)) > 0) {
+				t.Fatalf("with room for %d commits: %v, and the sessions %v", commits, err, sessionsOf(t, to))
+			}
+			for pending := range reader.Detached(ctx, "") {
+				t.Fatalf("with room for %d commits, %s goes on", commits, pending.Call.ID)
+			}
+		}
+	})
+}
+
 func checkRedaction(t *testing.T, backend store.Backend, tokens []string) {
 	t.Helper()
 	w := &scribe{backend: backend, ref: ref}
 	hidden, to := redacted(t, w)
 	for _, secret := range tokens {
-		tokens = append(tokens, token.Hash(secret), secret[strings.Index(secret, "."):])
+		tokens = append(tokens, token.Hash(secret), path.Ext(secret))
 	}
 	for _, secret := range append(tokens, "SECRET") {
 		if at := bytes.Index(hidden, []byte(secret)); at >= 0 {
