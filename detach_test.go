@@ -73,6 +73,20 @@ func TestADetachedCallRunsBesideLaterRuns(t *testing.T) {
 	})
 }
 
+func TestADetachedCallLendsItsPlaceToARunThatItWaitsFor(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		var agent *pawl.Agent
+		consult := tool.New("consult", "", func(ctx context.Context, _ struct{}) (string, error) { return agent.Text(ctx, "hi") })
+		agent = pawl.New(echo(), pawl.Store(backend), pawl.Tools(consult), pawl.Detach("consult"), pawl.MaxRuns(1))
+		s := agent.Session("s")
+		ask(t, s, "use consult")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		must(s.Outcome("c1").Wait(ctx))(t)
+		equal(t, told(t, s), []string{"c1 success"})
+	})
+}
+
 func TestADeniedCallIsNotAskedAgainUntilAPersonSpeaks(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		again := script.Use("pay", `{ }`)

@@ -18,7 +18,7 @@ import (
 // that is called once when it ends. None of them may block or use the session.
 type Observer interface {
 	// Run sees one stretch of a run: from its start, or its resumption, until it
-	// ends, waits for a person, is stopped or is transferred. Its context is the parent
+	// ends, can only wait, is stopped or is transferred. Its context is the parent
 	// of the rest.
 	Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run))
 
@@ -38,6 +38,16 @@ type TraceObserver interface {
 	// the decision that is being sent, where any process's observer finds it: in
 	// [snapshot.Input] and [snapshot.Hold].
 	Trace(ctx context.Context) string
+}
+
+// A DetachedObserver is an [Observer] that places the work of detached calls, which is in
+// no stretch of a run.
+type DetachedObserver interface {
+	Observer
+
+	// Detached returns the context that Tool is given for a detached call, or for a
+	// step of one that asks a sub-agent.
+	Detached(ctx context.Context, ref store.Ref, s snapshot.Snapshot, call snapshot.Detached) context.Context
 }
 
 // A CommitObserver is an [Observer] that also watches the store.

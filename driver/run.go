@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/driver/internal/fair"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -48,7 +49,7 @@ func (s *Session) runContext() context.Context {
 	origin := held.run.origin
 	switch {
 	case held.run.id != id:
-		origin = fair.WithNamespace(context.WithValue(held.takeOrigin(id), inRun{s.loop}, true), s.journal.Ref.Namespace)
+		origin = s.forWork(held.takeOrigin(id))
 		held.run.end(s.machine.Committed.Run())
 	case held.run.agent != held.agent && s.machine.Latest.Run().Work.Next == "":
 		// A transfer ends a stretch only once the next agent's model is known.
@@ -61,6 +62,23 @@ func (s *Session) runContext() context.Context {
 		held.run.ctx, held.run.observed = observer.Run(origin, s.journal.Ref, s.machine.Latest)
 	}
 	return held.run.ctx
+}
+
+// forWork marks a context as that of the session's work, which has a place and a namespace.
+func (s *Session) forWork(ctx context.Context) context.Context {
+	return fair.WithNamespace(context.WithValue(ctx, inRun{s.loop}, true), s.journal.Ref.Namespace)
+}
+
+// detachedContext returns the context for a job of a detached call, which is in no run.
+func (s *Session) detachedContext(j job) context.Context {
+	ctx := s.forWork(context.Background())
+	e, _ := j.task.Effect.(effect.RunTool)
+	if x, found := j.snap.DetachedCall(e.Call.ID); found {
+		if observer, ok := j.agent.Observer.(DetachedObserver); ok {
+			return observer.Detached(ctx, s.journal.Ref, j.snap, x)
+		}
+	}
+	return ctx
 }
 
 // showProgress tells the observer of a stretch about a commit. The caller holds mu.

@@ -158,7 +158,7 @@ func (s *Session) prepare(task *owner.Task) job {
 	case owner.Work, owner.Tool:
 		if agent, detached := task.Detached(); detached {
 			j.agent, _ = agent.Value.(*Agent)
-			j.ctx, task.Cancel = context.WithCancel(context.WithValue(context.Background(), inRun{}, s.loop))
+			j.ctx, task.Cancel = context.WithCancel(s.detachedContext(j))
 		} else {
 			j.ctx, task.Cancel = context.WithCancel(s.runContext())
 		}
