@@ -30,7 +30,7 @@ func (p *process) decision() []string {
 func TestADetachedCallWaitsWhileTheChatGoesOn(t *testing.T) {
 	onEachStore(t, func(t *testing.T, u *user) {
 		run := []string{"run", u.script(writeNote, sayAsked, `{"text": "Welcome."}`, sayTold), "--workspace=.", "--detach=write_file", "--session=s", "--as=ann"}
-		first := u.pawl(0, append(run, "Write")...).printed("I have asked.\n").said("detached: c1 (waits for a person) write_file")
+		hint := u.pawl(0, append(run, "Write")...).printed("I have asked.\n").said("detached: c1 (waits for a person) write_file").pasted()
 		state := u.json(0, append(run, "Thanks")...)
 		equal(t, "the state", []string{state("text"), state("pending", 0, "detached"), state("detached", 0, "id")}, []string{"Welcome.", "true", "c1"})
 		u.pawl(0, "resume", "s").printed("").said("waits for a person")
@@ -46,7 +46,7 @@ func TestADetachedCallWaitsWhileTheChatGoesOn(t *testing.T) {
 		u.pawl(0, "approve", "s", "c1", "--as=maria", "--input", `{"path": "note", "content": "edited"}`)
 		u.pawl(2, "resume", "s").said("--workspace")
 		equal(t, "the note before the call", u.read("note"), "")
-		u.pawl(0, "resume", "s", "--workspace=.").printed("It is over.\n").said("✓ c1 write_file")
+		u.pawl(0, hint...).printed("It is over.\n").said("✓ c1 write_file")
 		equal(t, "the note", u.read("note"), "edited")
 		show := u.json(0, "show", "s")
 		equal(t, "both versions", []string{show("edited", 0, "input", "content"), show("edited", 0, "proposed", "input", "content"), show("detached")}, []string{"edited", "x", "absent"})
@@ -54,7 +54,6 @@ func TestADetachedCallWaitsWhileTheChatGoesOn(t *testing.T) {
 		equal(t, "who", u.json(0, "approvals", "s", "--state=approved", "--requester=ann", "--run=1")(0, "decided_by"), "maria")
 		equal(t, "of another run", u.json(0, "approvals", "s", "--state=approved", "--run=2")(), "[]")
 		u.pawl(0, "replay", "s")
-		equal(t, "the hints", []string{first.decision()[0], first.pasted()[0]}, []string{"approve", "resume"})
 	})
 }
 
@@ -146,6 +145,18 @@ func TestADetachedCallIsBoundToItsWorkspace(t *testing.T) {
 	equal(t, "the notes", []string{u.read("work/note"), u.read("moved/note")}, []string{"", "x"})
 }
 
+func TestAnApprovedCallIsLeftAloneWithoutItsTool(t *testing.T) {
+	u := newUser(t)
+	shop, payments := u.shop(true)
+	model := u.script(`{"calls": [{"name": "pay"}]}`, sayAsked, sayTold)
+	hint := u.pawl(0, "run", model, shop, "--detach=pay", "--session=s", "Go").pasted()
+	u.pawl(0, "approve", "s", "c1")
+	u.pawl(2, "run", model, "--session=s", "Thanks").said("missing (", "--mcp", "pawl cancel s c1")
+	u.pawl(2, "resume", "s").said("--mcp")
+	u.pawl(0, u.pawl(0, hint...).said("Really pay?", "pawl answer s c1").pasted()...)
+	equal(t, "payments", payments.Load(), 1)
+}
+
 func TestCancelByRequester(t *testing.T) {
 	u := newUser(t)
 	model := u.script(writeNote, sayAsked, sayTold)
@@ -196,6 +207,15 @@ func TestServeStartsAndRunsWhatIsDue(t *testing.T) {
 	s.ask(202, "secret", "POST /v1/sessions/s/calls/c1/decide", `{"choice": "approve", "input": {"path": "note", "content": "edited"}}`)
 	events.await(t, "It is over.")
 	equal(t, "the note", u.read("note"), "edited")
+	s.kill()
+
+	// This one is approved while no process is serving.
+	p := u.pawl(0, append([]string{"run", "--session=t", "Go"}, flags...)...)
+	u.pawl(0, p.decision()...)
+	contains(t, u.pawl(0, "sessions", "--prefix=t").stdout.String(), "queued", "1 detached call")
+	s = u.served(append([]string{"serve"}, flags...)...)
+	events, _ = s.ask(200, "secret", "GET /v1/sessions/t/events", "")
+	events.await(t, "It is over.")
 	s.kill()
 }
 

@@ -68,8 +68,9 @@ type observer struct {
 }
 
 var (
-	_ driver.TraceObserver  = (*observer)(nil)
-	_ driver.CommitObserver = (*observer)(nil)
+	_ driver.TraceObserver    = (*observer)(nil)
+	_ driver.DetachedObserver = (*observer)(nil)
+	_ driver.CommitObserver   = (*observer)(nil)
 )
 
 func settingsOf(opts []Option) settings {

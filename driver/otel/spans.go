@@ -25,10 +25,18 @@ const (
 	phaseKey     = attribute.Key("pawl.run.phase")
 	reasonKey    = attribute.Key("pawl.run.reason")
 	outcomeKey   = attribute.Key("pawl.call.outcome")
+	detachedKey  = attribute.Key("pawl.call.detached")
 )
 
 // toolKey holds the snapshot.Tool whose call a context belongs to.
 type toolKey struct{}
+
+// outsideRun marks the context of a detached call, down to the run of its sub-agent.
+type outsideRun struct{}
+
+func (*observer) Detached(ctx context.Context, ref store.Ref, s snapshot.Snapshot, call snapshot.Detached) context.Context {
+	return context.WithValue(inTraceOf(ctx, ref, s, call.Origin), outsideRun{}, true)
+}
 
 func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) (context.Context, func(snapshot.Run)) {
 	first, isChild := s.Run(), s.Session().Parent.Session != ""
@@ -43,11 +51,13 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 	}
 	attrs := append(settingAttributes(s.Model().Settings, s.Input().Config.Output),
 		semconv.GenAIConversationID(ref.Name), namespaceKey.String(valid(ref.Namespace)), runKey.String(first.ID))
-	ctx, op := o.begin(inTraceOf(ctx, ref, s), name, labels, trace.WithAttributes(attrs...), linkTo(first.Work.Trace))
+	ctx, op := o.begin(inTraceOf(ctx, ref, s, s.Input()), name, labels, trace.WithAttributes(attrs...), linkTo(first.Work.Trace))
 	if isChild && op.wantsContent() {
 		op.SetAttributes(semconv.GenAIAgentDescription(valid(asTool.Description)))
 	}
-	ctx = o.follow(ctx, name, &first, o.counts && !isChild) // a sub-agent's usage is in its parent's
+	// A sub-agent's usage is in its parent's run, unless its call is detached.
+	counted := !isChild || ctx.Value(outsideRun{}) != nil
+	ctx = o.follow(context.WithValue(ctx, outsideRun{}, nil), name, &first, o.counts && counted)
 	return ctx, func(run snapshot.Run) {
 		defer op.end(ctx)
 		if run.ID != first.ID {
@@ -55,7 +65,7 @@ func (o *observer) Run(ctx context.Context, ref store.Ref, s snapshot.Snapshot) 
 		}
 		op.SetAttributes(phaseKey.String(string(run.Phase)))
 		op.setUsage(run.Usage, first.Usage)
-		o.finish(ctx, &run)
+		o.finish(ctx, &run, isChild)
 		if run.Phase == snapshot.Settled {
 			op.SetAttributes(reasonKey.String(string(run.Reason)))
 		}
@@ -97,6 +107,9 @@ func (o *observer) Tool(ctx context.Context, req dispatch.Request) (context.Cont
 	labels := []attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name)}
 	ctx, op := o.begin(context.WithValue(ctx, toolKey{}, req.Tool), name, labels, linkTo(req.Call.Hold.Trace),
 		trace.WithAttributes(semconv.GenAIToolCallID(req.Call.ID), semconv.GenAIToolType("function"), semconv.GenAIConversationID(req.Caller.Session)))
+	if req.Call.Detached { // so no run's span is above this one
+		op.SetAttributes(detachedKey.Bool(true), runKey.String(req.Call.Run), namespaceKey.String(valid(req.Namespace)))
+	}
 	if op.wantsContent() {
 		op.SetAttributes(semconv.GenAIToolDescription(valid(req.Tool.Description)), semconv.GenAIToolCallArgumentsKey.String(valid(req.Call.Input)))
 	}
@@ -107,6 +120,8 @@ func (o *observer) Tool(ctx context.Context, req dispatch.Request) (context.Cont
 		case err != nil:
 			result.Outcome = snapshot.OutcomeError
 			op.fail(cmp.Or(cutShort(ctx), "tool_error"), err.Error())
+		case res.Waiting:
+			result.Outcome = "waiting"
 		case res.Question != "" || res.Child.Held.Len() > 0:
 			result.Outcome = "held"
 		case result.Outcome == snapshot.OutcomeUnknown:

@@ -81,10 +81,10 @@ func (t *totals) Progress(ctx context.Context, run snapshot.Run) {
 	}
 }
 
-// finish counts the rest of a stretch, and the run if that is over.
-func (t *totals) finish(ctx context.Context, run *snapshot.Run) {
+// finish counts the rest of a stretch, and the run if that is over and is no sub-agent's.
+func (t *totals) finish(ctx context.Context, run *snapshot.Run, isChild bool) {
 	if c, ok := ctx.Value(tallyKey{t}).(*tally); ok {
-		if c.add(ctx, &run.Usage); !run.Phase.Active() {
+		if c.add(ctx, &run.Usage); !run.Phase.Active() && !isChild {
 			t.ended.Add(ctx, 1, c.labelled(phaseKey.String(string(run.Phase)), reasonKey.String(cmp.Or(string(run.Error.Kind), string(run.Reason)))))
 		}
 	}

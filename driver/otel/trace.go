@@ -43,18 +43,17 @@ func linkTo(stored string) trace.SpanStartOption {
 	return trace.WithLinks()
 }
 
-// inTraceOf returns the context in which to start a stretch of a run, such that
-// all of the run's stretches are in one trace.
-func inTraceOf(ctx context.Context, ref store.Ref, s snapshot.Snapshot) context.Context {
+// inTraceOf returns the context in which to start a stretch of an input's run, or a call
+// that the run has detached, such that all of those are in one trace.
+func inTraceOf(ctx context.Context, ref store.Ref, s snapshot.Snapshot, input snapshot.Input) context.Context {
 	if trace.SpanContextFromContext(ctx).IsValid() {
 		return ctx
 	}
-	input := s.Input()
 	parent := restored(input.Trace)
 	if !parent.IsValid() {
 		// Nobody traced the submit, so each stretch is a root. Every process works out
 		// the same id for their trace, which the SDK takes from a parent with no span id.
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", ref.Namespace, ref.Name, input.Run, input.At))
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", ref.Namespace, ref.Name, input.Run, s.Session().Created))
 		parent = parent.WithTraceID(trace.TraceID(sum[:16]))
 	}
 	return trace.ContextWithSpanContext(ctx, parent)
