@@ -91,3 +91,7 @@ func (r rules) guardsChildren() bool { return r >= 2 }
 // boundsInputs says that an input is refused if it has too many blocks, or if the
 // waiting inputs would be too many bytes with it, even if it would go first.
 func (r rules) boundsInputs() bool { return r >= 2 }
+
+// reservesOutcomes says that an input is refused if its run id is one that the outcome
+// of a detached call could have.
+func (r rules) reservesOutcomes() bool { return r >= 2 }

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
@@ -60,6 +61,10 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	}
 	if problem := checkSubmit(sig, input.Blocks); problem != "" {
 		d.reject(effect.Invalid, "%s", problem)
+		return input, false
+	}
+	if strings.HasPrefix(sig.Run, OutcomePrefix) && d.rules.reservesOutcomes() {
+		d.reject(effect.Invalid, "a run id that begins with %s is for the outcome of a detached call; use another", OutcomePrefix)
 		return input, false
 	}
 	if !d.fits(&input) || !d.named(sig.Session) {

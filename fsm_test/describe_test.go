@@ -48,6 +48,11 @@ func (sc *scenario) describe(e effect.Effect) string {
 		return e.Call + " " + quote(e.Text)
 	case effect.ToolFinished:
 		return fmt.Sprintf("%s %s %s", e.Call.ID, e.Call.Result.Outcome, quote(e.Call.Result.Text)) + field("hold", string(e.Call.Hold.State))
+	case effect.CallChanged:
+		if r := e.Call.Result; e.Call.Stage == snapshot.StageDone {
+			return fmt.Sprintf("%s %s %s", e.Call.ID, r.Outcome, quote(r.Text))
+		}
+		return fmt.Sprintf("%s %s", e.Call.ID, e.Call.Stage)
 	case effect.Held:
 		return fmt.Sprintf("%s %s%s %s", e.Call.ID, e.Call.Name, e.Call.Input, e.Call.Hold.Kind) + field("prompt", e.Call.Hold.Prompt)
 	case effect.Compacted:
@@ -95,6 +100,10 @@ func (sc *scenario) show(what string) {
 			}
 		}
 		sc.print("waits only for a person: %t", sc.s.Held())
+	case "detached":
+		for _, x := range sc.stored.detached {
+			sc.print("%s %s%s%s%s", x.Call.ID, x.Call.Stage, field("delivery", string(x.Delivery)), field("error", string(x.Error.Kind)), field("proposed", x.Call.Proposed))
+		}
 	case "children":
 		sc.print("to abort: %v", sc.s.ChildrenToAbort())
 	case "runs":

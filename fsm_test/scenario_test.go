@@ -54,6 +54,7 @@ var positional = map[string][]string{
 	"text": {"text"}, "reasoning": {"text"}, "call": {"name", "text"}, "stream_end": {"completion.finish"},
 	"fault": {"failure.kind", "failure.message"}, "tool_started": {"call"}, "tool_progress": {"call", "text"},
 	"tool_settled": {"call", "result.text"}, "compacted": {"summary"}, "wait": {"for"}, "show": {"what"}, "rules": {"number"},
+	"cancel": {"call"}, "begin_step": {"call", "name", "kind"}, "end_step": {"call", "name", "result.text"}, "complete": {"step", "token", "text"},
 	"branch": {"base"}, "revise": {"base", "run", "text"},
 }
 
@@ -120,10 +121,12 @@ func (sc *scenario) run(line string) {
 	case "branch", "revise":
 		name, fields = "rebase", sc.branch(name, fields)
 	}
-	if ago, ok := fields["at"].(time.Duration); ok {
-		fields["at"] = sc.now.Add(ago)
+	for _, key := range []string{"at", "not_before"} {
+		if fromNow, ok := fields[key].(time.Duration); ok {
+			fields[key] = sc.now.Add(fromNow)
+		}
 	}
-	all := object{"type": name, "at": sc.now, "ticket": ticket}
+	all := object{"type": name, "at": sc.now, "ticket": ticket, "position": fields["name"]}
 	maps.Copy(all, fields)
 	sc.step(all)
 }

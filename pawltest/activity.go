@@ -260,7 +260,6 @@ func (t *activity) runSteps(e *effect.RunTool) {
 			if n.process.closing {
 				c.note(n.process, "leaves a tool between two steps")
 			}
-			n.mayStop = n.mayStop || !t.cancelled
 			t.done(func(m *owner.Machine) {
 				m.Unfinished(t.Task, err)
 				m.Done(t.Task, signal.ToolSettled{At: c.now, Ticket: e.Ticket, Result: snapshot.Result{Outcome: snapshot.OutcomeError}})

@@ -95,8 +95,8 @@ func (s *step) stops(call *snapshot.Call) bool {
 	if id, _, ok := strings.Cut(call.ID, ":"); ok {
 		return !slices.ContainsFunc(slices.Collect(s.after.Unfinished()), func(c snapshot.Call) bool { return c.ID == id })
 	}
-	if cancel, ok := s.sig.(signal.Cancel); ok && !cancel.All {
-		return cancel.Call == call.ID
+	if cancel, ok := s.sig.(signal.Cancel); ok && (!cancel.All || !call.Detached) {
+		return cancel.Call == call.ID || cancel.All && cancel.Copied
 	}
 	if call.Detached {
 		x := s.detached(call.ID)

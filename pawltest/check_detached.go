@@ -144,7 +144,7 @@ func (s *step) timesTold(call string) (n int) {
 func (s *step) drops(x *snapshot.Detached) bool {
 	switch sig := s.sig.(type) {
 	case signal.Cancel:
-		return sig.All
+		return sig.All && cmp.Or(sig.Principal, x.Origin.Principal) == x.Origin.Principal
 	case signal.Rebase:
 		return x.Depth > sig.Base && !slices.ContainsFunc(sig.Turns.Slice(), func(t snapshot.Turn) bool { return t.ID == x.Call.Turn })
 	case signal.Withdraw:

@@ -3,6 +3,7 @@ package pawltest
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/signal"
@@ -62,6 +63,7 @@ func (s *step) checkInputs() {
 // checkSubmit checks a submit that was accepted.
 func (s *step) checkSubmit(sig *signal.Submit, waiting int) {
 	active := s.was.Phase.Active()
+	s.require(!strings.HasPrefix(sig.Run, "outcome_"), "inputs", "none takes the id of an outcome")
 	s.require(!sig.Expect.Set || sig.Expect.Version == s.before.Session().Version, "inputs", "a stale submit is refused")
 	s.require(sig.Key == "" || sig.Prior.Run == "" && sig.Key != s.before.Input().Key, "inputs", "a key is used once")
 	s.require(sig.Busy != snapshot.BusyReject || !active && waiting == 0, "inputs", "the reject policy is refused during a run")
@@ -92,9 +94,16 @@ func (s *step) checkSchedule(line, scheduled []string) []string {
 		}
 	}
 	s.require(slices.Equal(scheduled, runsOf(slices.Collect(s.after.Scheduled()))), "inputs", "a scheduled one joins the queue at its time, and not before")
-	cancel, _ := s.sig.(signal.Cancel)
-	s.require(!cancel.All || len(scheduled) == 0, "inputs", "a cancellation of all leaves none scheduled")
+	s.require(!s.leavesScheduled(), "inputs", "a cancellation of all leaves none scheduled")
 	return line
+}
+
+// leavesScheduled reports whether an input is still scheduled that the signal cancels.
+func (s *step) leavesScheduled() bool {
+	cancel, _ := s.sig.(signal.Cancel)
+	return cancel.All && slices.ContainsFunc(slices.Collect(s.after.Scheduled()), func(in snapshot.Input) bool {
+		return cmp.Or(cancel.Principal, in.Principal) == in.Principal
+	})
 }
 
 func runsOf(inputs []snapshot.Input) (runs []string) {

@@ -283,8 +283,8 @@ func (n *node) checkEnding(end *owner.Ending) {
 	c.require(len(n.events) == 0 && n.durable == n.steps, "the lease is kept until all is stored and published")
 	_, unfinished := owner.NextInput(s)
 	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued || n.mayStop && n.noPlace
-	working, wake := fsm.Working(s), s.Session().WakeAt
-	c.require(unfinished || len(working) > 0 || wake != 0 || !end.Queued, "only a session with work waits for a place")
+	working := fsm.Working(s)
+	c.require(unfinished || len(working) > 0 || s.Session().WakeAt != 0 || !end.Queued, "only a session with work waits for a place")
 	c.require(!unfinished || s.Held() || excused, "the lease is kept while there is work")
 	for _, id := range working {
 		c.require(n.process.passive || n.process.closing || n.claims[id] != nil || end.Queued || n.mayStop && n.noPlace, "the lease is kept while a detached call has work")

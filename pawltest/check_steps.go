@@ -117,7 +117,7 @@ func (s *step) needsNoChange() bool {
 		return step.Kind == sig.Kind && step.Position == sig.Position && step.Call.ID != "" &&
 			(!runsCode(&step) || step.Call.Stage == snapshot.StageDone || step.Call.Stage == snapshot.StageHeld)
 	case signal.Cancel:
-		return sig.All && len(slices.Collect(s.before.Detached()))+len(slices.Collect(s.before.Scheduled())) == 0
+		return sig.All && !s.leavesScheduled() && !slices.ContainsFunc(slices.Collect(s.before.Detached()), func(x snapshot.Detached) bool { return s.drops(&x) })
 	default:
 		return false
 	}

@@ -26,7 +26,7 @@ func (w *world) command() signal.Signal {
 	switch n := w.IntN(100); {
 	case n < 2 || n < 12 && len(calls) > 0:
 		if w.chance(25) {
-			return signal.Cancel{At: w.now, All: true}
+			return signal.Cancel{At: w.now, All: true, Principal: sometimes(w.dice, 30, "ada", "bob"), Copied: w.chance(30)}
 		}
 		return signal.Cancel{At: w.now, Call: call.ID, By: "ada", Reason: sometimes(w.dice, 50, "Wrong order.")}
 	case n < 13 || n < 25 && len(w.handedOut()) > 0:

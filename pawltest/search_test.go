@@ -56,6 +56,10 @@ type outlook struct {
 	wake                                 snapshot.Time
 	failed, overflowed, aborted, crashed bool
 	approvals, payments                  int
+
+	// These are for a detached call.
+	cancelled, revised, compacted bool
+	completions, ended, told      int
 }
 
 // A task is a request, and how many of its answers have been sent.

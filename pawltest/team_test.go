@@ -93,3 +93,33 @@ func TestRerunFollowsTransfersAndAsksTodaysHooks(t *testing.T) {
 		t.Error("agents without the hooks rerun alike")
 	}
 }
+
+func TestASimulationMakesUpTheStepsOfATool(t *testing.T) {
+	model := script.New()
+	order := tool.New("order", "Orders", func(context.Context, payment) (string, error) { panic("a simulation runs no tool") }, tool.Steps())
+	shop := pawl.New(model, pawl.Tools(order), pawl.Detach("order"), pawl.SubAgent("clerk", "", model, pawl.Name("clerk")))
+	missing := []string{"work", "sleep", "approval", "outside", "agent clerk", "detached", "invoked", "outcome"}
+	reach := func(what string) { missing = slices.DeleteFunc(missing, func(m string) bool { return m == what }) }
+	err := pawltest.Simulation{Agent: shop, Steps: 3000, Invariant: func(_ snapshot.Snapshot, _ signal.Signal, after snapshot.Snapshot, _ []effect.Effect) error {
+		for step := range after.Steps() {
+			if step.Call.Result.Outcome == snapshot.OutcomeSuccess {
+				reach(string(step.Kind))
+			}
+			if step.Call.Child.Reported != 0 {
+				reach("agent " + step.Call.Name)
+			}
+			if step.Call.Detached {
+				reach("detached")
+			} else if after.Input().Invoke != "" {
+				reach("invoked")
+			}
+		}
+		if after.Input().Call != "" {
+			reach("outcome")
+		}
+		return nil
+	}}.Run(t.Context())
+	if err != nil || len(missing) > 0 {
+		t.Errorf("never reached %q: %v", missing, err)
+	}
+}

@@ -24,14 +24,15 @@ func (m *Machine) NoPlace(t *Task) {
 	}
 }
 
-// queued reports whether the tenure leaves a run that needs a place. One that waits
+// queued reports whether the tenure leaves work that needs a place. A run that waits
 // for a person needs none until a hold is overdue.
 func (m *Machine) queued() bool {
 	tn, s := m.tenure, m.Committed
 	if !tn.noPlace || tn.stopped != nil || tn.stopNext != nil || m.draining() {
 		return false
 	}
-	return !s.Held() || m.due(s) || len(fsm.Working(s)) > 0
+	_, unfinished := NextInput(s)
+	return unfinished && !s.Held() || m.due(s) || len(fsm.Working(s)) > 0
 }
 
 // noteUnbegun remembers the work that a tenure asked for and had no place to begin.

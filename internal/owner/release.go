@@ -125,10 +125,7 @@ func (m *Machine) ShutDown(why error) {
 		return
 	}
 	m.tenure.shutDown, m.tenure.resolve = true, nil
-	for range m.Latest.Detached() {
-		m.step(signal.Cancel{At: m.clock.now(), All: true, Reason: "The agent was closed."})
-		break
-	}
+	m.step(signal.Cancel{At: m.clock.now(), All: true, Reason: "The agent was closed."})
 	if input, ok := NextInput(m.Latest); ok {
 		m.step(signal.Abort{At: m.clock.now(), Run: input.Run, Kind: snapshot.Shutdown, Withdraw: true})
 	}

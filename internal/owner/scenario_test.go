@@ -34,7 +34,9 @@ var config = snapshot.Config{
 	Tools: snapshot.ListOf(
 		snapshot.Tool{Name: "search"}, snapshot.Tool{Name: "agent", Idempotent: true},
 		snapshot.Tool{Name: "shell", Exclusive: true}, snapshot.Tool{Name: "pay", Class: snapshot.ClassAct},
+		snapshot.Tool{Name: "export"}, snapshot.Tool{Name: "refund", Class: snapshot.ClassAct}, snapshot.Tool{Name: "order", Steps: true, Idempotent: true},
 	),
+	Detach: snapshot.ListOf("export", "refund"),
 }
 
 var failures = map[string]error{
@@ -85,6 +87,8 @@ func (sc *scenario) run(line string) {
 			m.Close()
 		case "shutdown":
 			m.ShutDown(errors.New("the process is closing"))
+		case "begin", "sleep", "end":
+			sc.record(line, words)
 		case "stop":
 			m.Stop(errors.New("it was told to"))
 		default:
@@ -96,6 +100,28 @@ func (sc *scenario) run(line string) {
 		}
 	}
 	sc.show(m.Ready())
+}
+
+// record has a running tool begin or end a step.
+func (sc *scenario) record(line string, words []string) {
+	task := sc.find(owner.Tool, words[1])
+	begin := signal.BeginStep{At: sc.wall(), Ticket: task.Ticket, Name: words[2], Position: words[2], Kind: snapshot.StepWork}
+	req := &owner.Request{Signal: begin}
+	switch words[0] {
+	case "sleep":
+		begin.Kind, begin.Wait = snapshot.StepSleep, time.Hour
+		req.Signal = begin
+	case "end":
+		req.Signal = signal.EndStep{At: sc.wall(), Ticket: task.Ticket, Name: words[2]}
+	}
+	sc.names[req], req.Done = line, func() {
+		if step, err := sc.machine.Recorded(task, req.Signal); err != nil {
+			sc.print("the tool is told: %v", err)
+		} else {
+			sc.print("the tool is told: %s is %s", step.Call.ID, step.Call.Stage)
+		}
+	}
+	sc.machine.Record(task, req)
 }
 
 // setUp changes the world around the machine, and reports whether words said to.
@@ -125,6 +151,12 @@ func (sc *scenario) command(words []string) signal.Signal {
 	switch words[0] {
 	case "submit":
 		return signal.Submit{At: sc.wall(), Run: words[1], Blocks: snapshot.ListOf(snapshot.Text("Go.")), Config: config}
+	case "schedule":
+		submit, _ := sc.command([]string{"submit", words[1]}).(signal.Submit)
+		submit.NotBefore = sc.wall().Add(time.Hour)
+		return submit
+	case "cancel":
+		return signal.Cancel{At: sc.wall(), Call: words[1], All: words[1] == "all"}
 	case "abort":
 		return signal.Abort{At: sc.wall(), Run: words[1]}
 	case "approve":
@@ -215,9 +247,11 @@ func (sc *scenario) complete(words []string) bool {
 	case "model_failed":
 		task := sc.take(owner.Work, "")
 		m.Done(task, signal.Fault{At: sc.wall(), Ticket: task.Ticket, Failure: snapshot.Failure{Kind: snapshot.FailureTransient, RetryAfter: time.Second}})
-	case "result":
+	case "result", "waits":
 		task := sc.take(owner.Tool, words[1])
-		m.Done(task, signal.ToolSettled{At: sc.wall(), Ticket: task.Ticket})
+		m.Done(task, signal.ToolSettled{At: sc.wall(), Ticket: task.Ticket, Waiting: words[0] == "waits"})
+	case "unfinished":
+		m.Unfinished(sc.find(owner.Tool, words[1]), owner.ErrStopped)
 	case "returned":
 		m.Done(sc.take(owner.Tool, words[1]), nil)
 	default:
@@ -265,6 +299,9 @@ func (sc *scenario) show(r owner.Ready) {
 			sc.print("acknowledge %s: %v", sc.names[req], err)
 		} else {
 			sc.print("acknowledge %s", sc.names[req])
+		}
+		if req.Done != nil && req.Err == nil {
+			req.Done()
 		}
 	}
 	for _, t := range r.Cancel {

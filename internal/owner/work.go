@@ -183,11 +183,12 @@ func (m *Machine) Recorded(t *Task, sig signal.Signal) (snapshot.CallStep, error
 
 // Unfinished takes word that a started task cannot be done in this process, though
 // it can be resumed: its model is missing, or its sub-agent has stopped. That stops
-// the tenure, except that a closing owner lets the other calls finish.
+// the tenure, unless a later step has called the task off. A closing owner lets the other
+// calls finish.
 func (m *Machine) Unfinished(t *Task, why error) {
 	switch {
 	case !m.current(t) || t.stage != started:
-	case m.draining() && t.Kind == Tool:
+	case m.draining() && t.Kind == Tool, !slices.Contains(m.Latest.Tickets(), t.Ticket):
 		m.Answer(t, nil)
 	default:
 		m.Stop(why)
