@@ -35,6 +35,11 @@ type Options struct {
 	// [pawl.Input.Agent]. Without it, nobody may. False is answered with 403.
 	AllowAgent func(ctx context.Context, caller Caller, agent string) bool
 
+	// ProviderErrors lets the routes for front ends show what a provider said when a
+	// model call failed, which can name the host's account, models or addresses. The
+	// run's record has it either way.
+	ProviderErrors bool
+
 	// MaxBodyBytes bounds a request's body. The default is 8 MiB.
 	MaxBodyBytes int64
 
