@@ -7,8 +7,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/server/internal/uistream"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -128,26 +127,12 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A response to a call that is no longer pending is a repeat, or too late.
-	// The stream says what became of that call.
 	for call := range snap.Pending() {
-		i := slices.IndexFunc(responses, func(a uistream.Approval) bool { return a.ID == call.ID })
-		// A chat is never asked about a detached call, and an old approval must not
-		// settle a call that has run since.
-		if i < 0 || call.Detached || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
-			continue
-		}
-		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Reason, By: x.caller.Principal}
-		if responses[i].Approved {
-			if decision.Choice = pawl.Approve; call.Hold.Kind == snapshot.HoldQuestion {
-				decision.Choice = pawl.Answer
-			}
-		}
-		if _, err := x.session.Decide(x.ctx, decision); err != nil && !errors.Is(err, effect.Decided) && !errors.Is(err, effect.Expired) {
-			return "", err
+		if call.Detached { // a chat is never asked about these
+			responses = slices.DeleteFunc(responses, func(r runview.Response) bool { return r.ID == call.ID })
 		}
 	}
-	return record.Call.Run, nil
+	return record.Call.Run, runview.Respond(x.ctx, x.session, x.caller.Principal, responses...)
 }
 
 // resumeChat replays the run under way from its start, as useChat expects.
@@ -166,20 +151,7 @@ func (x *exchange) resumeChat() error {
 
 // reply streams a run as an assistant's message, less what the client has.
 func (x *exchange) reply(run string, had uistream.Message) error {
-	snap, err := x.session.Snapshot(x.ctx)
-	if err != nil {
-		return err
-	}
-	result := pawl.Result{Run: snap.Run()}
-	if result.Run.ID != run {
-		if result, err = x.session.Run(run).Result(x.ctx); err != nil {
-			return err
-		}
-	}
-	if result.Run.Phase == snapshot.Idle { // it will start after all that the snapshot has
-		result.Run.Base = snap.Session().Depth
-	}
-	at, err := feed.After(x.ctx, x.session, result.Run.Base)
+	at, err := runview.Start(x.ctx, x.session, run)
 	if err != nil {
 		return err
 	}
@@ -187,10 +159,11 @@ func (x *exchange) reply(run string, had uistream.Message) error {
 	s := x.stream()
 	x.w.Header().Set("X-Vercel-AI-UI-Message-Stream", "v1")
 	reply := uistream.Start(run, had, func(chunk uistream.Chunk) { s.send(s.buffer, chunk) })
-	switch err := s.follow(at, reply.Done, reply.Take); {
+	shown := runview.Of(run, had.Calls(), reply.Take)
+	switch err := s.follow(at, shown.Done, shown.Take); {
 	case err != nil:
 		reply.Fail(x.problemOf(err).Message)
-	case !reply.Done():
+	case !shown.Done():
 		reply.Fail("the server is shutting down; resume the stream to get the rest")
 	}
 	s.write([]byte("data: [DONE]\n\n"))

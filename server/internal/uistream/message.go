@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -74,13 +75,25 @@ func decodeDataURL(inline string) (snapshot.Bytes, error) {
 
 // Responses returns the approvals that the user has given or refused, and that
 // have not been acted on.
-func (m Message) Responses() (responses []Approval) {
+func (m Message) Responses() (responses []runview.Response) {
 	for _, part := range m.Parts {
 		if part.State == responded {
-			responses = append(responses, part.Approval)
+			responses = append(responses, runview.Response{ID: part.Approval.ID, Approved: part.Approval.Approved, Text: part.Approval.Reason})
 		}
 	}
 	return responses
+}
+
+// Calls returns what the message shows of its tool calls.
+func (m Message) Calls() (calls []runview.Had) {
+	for _, part := range m.Parts {
+		if part.ToolCallID != "" {
+			calls = append(calls, runview.Had{
+				Call: part.ToolCallID, Asked: part.Approval.ID, Responded: part.State == responded, Finished: strings.HasPrefix(part.State, "output-"),
+			})
+		}
+	}
+	return calls
 }
 
 // LastCall returns the id of the message's last tool call, if it has one.

@@ -2,12 +2,11 @@ package uistream
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/pawl/pawl/internal/feed"
+	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -15,72 +14,60 @@ import (
 // A Chunk is one event of the UI message stream.
 type Chunk map[string]any
 
-// A Reply makes one assistant message out of one run's events.
+// A Reply makes one assistant message out of a view of one run.
 type Reply struct {
-	run  string
 	send func(Chunk)
-	done bool
 
-	had    string // the client has all up to the turn with this call
 	inStep bool
 	open   snapshot.BlockType // of the part that deltas go to
 	parts  int
-	calls  map[string]*call
-}
-
-// A call is what the client has been told of a tool part.
-type call struct {
-	block     view.Block
-	asked     string // the id of the approval that it shows
-	responded bool
-	finished  bool
 }
 
 // Start begins a run's message, or goes on with the client's copy of it.
 func Start(run string, had Message, send func(Chunk)) *Reply {
-	r := &Reply{run: run, send: send, had: had.LastCall(), calls: map[string]*call{}}
-	for _, part := range had.Parts {
-		if part.ToolCallID != "" {
-			r.calls[part.ToolCallID] = &call{asked: part.Approval.ID, responded: part.State == responded, finished: strings.HasPrefix(part.State, "output-")}
-		}
-	}
-	if r.had == "" {
+	if had.LastCall() == "" {
 		send(Chunk{"type": "start", "messageId": run})
 	} else {
 		send(Chunk{"type": "start"})
 	}
-	return r
+	return &Reply{send: send}
 }
 
-// Done reports whether the run is over, or can only wait for a person.
-func (r *Reply) Done() bool { return r.done }
-
 // Take sends the chunks that an event calls for.
-func (r *Reply) Take(event feed.Event) {
-	if r.done {
-		return
-	}
-	switch e := event.Data.(type) {
-	case feed.Delta:
-		if e.Run == r.run && r.had == "" {
-			r.delta(e)
-		}
-	case feed.Discard:
+func (r *Reply) Take(event runview.Event) {
+	switch e := event.(type) {
+	case runview.Delta:
+		r.delta(e)
+	case runview.Discard:
 		r.endStep() // the protocol cannot take text back
-	case feed.Stranded:
-		r.Fail("stranded: " + e.Message)
-	case feed.Reset:
+	case runview.Call:
+		r.endPart()
+		r.beginStep()
+		r.input(e.ID, e.Name, e.Arguments)
+	case runview.Reply:
+		r.attachments(e.Turn)
+		r.endStep()
+	case runview.Ask:
+		r.ask(e)
+	case runview.Result:
+		r.output(e)
+	case runview.Held:
+		r.end(Chunk{"type": "finish", "finishReason": "tool-calls"})
+	case runview.End:
+		r.end(ending(e.Run))
+	case runview.Gone:
+		r.gone(e.Why)
+	}
+}
+
+func (r *Reply) gone(why runview.Why) {
+	switch why {
+	case runview.Stranded:
+		r.Fail("stranded: this server cannot drive the run, and no other is driving it")
+	case runview.Revised:
 		r.end(Chunk{"type": "abort", "reason": "the conversation was revised"})
-	case view.Turn:
-		if e.Run == r.run && e.Role != snapshot.RoleUser {
-			r.turn(e)
-		}
-	case view.Run:
-		if e.ID == r.run {
-			r.end(ending(e))
-		}
-	case view.Session:
-		r.state(e)
+	default:
+		r.end(Chunk{"type": "abort", "reason": why})
 	}
 }
 
@@ -90,7 +77,6 @@ func (r *Reply) Fail(message string) { r.end(Chunk{"type": "error", "errorText":
 func (r *Reply) end(last Chunk) {
 	r.endStep()
 	r.send(last)
-	r.done = true
 }
 
 func ending(run view.Run) Chunk {
@@ -132,7 +118,7 @@ func (r *Reply) endPart() {
 	}
 }
 
-func (r *Reply) delta(d feed.Delta) {
+func (r *Reply) delta(d runview.Delta) {
 	if r.open != d.Type {
 		r.endPart()
 		r.beginStep()
@@ -142,59 +128,55 @@ func (r *Reply) delta(d feed.Delta) {
 	r.send(Chunk{"type": d.Type + "-delta", "id": strconv.Itoa(r.parts), "delta": d.Text})
 }
 
-func (r *Reply) turn(turn view.Turn) {
-	if r.had != "" {
-		for _, block := range turn.Blocks {
-			if c := r.calls[block.ID]; c != nil && block.Type == snapshot.BlockToolCall {
-				if c.block = block; block.ID == r.had {
-					r.had = ""
-				}
-			}
-		}
-		return
-	}
+func (r *Reply) attachments(turn view.Turn) {
 	r.endPart()
 	for i, block := range turn.Blocks {
 		switch block.Type {
-		case snapshot.BlockToolCall:
-			r.beginStep()
-			r.calls[block.ID] = &call{block: block}
-			r.input(block.ID, block.Name, block.Input)
-		case snapshot.BlockToolResult:
-			r.output(block.ID, block.Outcome, *block.Text)
 		case snapshot.BlockSource:
 			r.send(Chunk{"type": "source-url", "sourceId": turn.ID + "-" + strconv.Itoa(i), "url": block.URL, "title": block.Name})
 		case snapshot.BlockFile:
-			if block.URL == "" {
-				block.URL = "data:" + block.MediaType + ";base64," + base64.StdEncoding.EncodeToString([]byte(block.Data))
-			}
-			r.send(Chunk{"type": "file", "url": block.URL, "mediaType": block.MediaType})
+			r.send(Chunk{"type": "file", "url": urlOf(block), "mediaType": block.MediaType})
 		}
 	}
-	r.endStep()
+}
+
+func urlOf(file view.Block) string {
+	if file.URL != "" {
+		return file.URL
+	}
+	return "data:" + file.MediaType + ";base64," + base64.StdEncoding.EncodeToString([]byte(file.Data))
 }
 
 // input marks the call as run by the provider, so that the client neither runs
 // it nor posts its result back.
-func (r *Reply) input(id, name string, input json.RawMessage) {
-	r.send(Chunk{"type": "tool-input-available", "toolCallId": id, "toolName": name, "input": input, "providerExecuted": true})
+func (r *Reply) input(id, name string, args view.Arguments) {
+	r.send(Chunk{"type": "tool-input-available", "toolCallId": id, "toolName": name, "input": args.Input, "providerExecuted": true})
 }
 
-func (r *Reply) output(id string, outcome snapshot.Outcome, text string) {
-	c := r.calls[id]
-	if c == nil || c.finished {
+func (r *Reply) ask(ask runview.Ask) {
+	if ask.Detached { // its part has a receipt, and is finished
 		return
 	}
-	if c.finished = true; c.asked != "" && c.asked != id && c.block.Arguments != nil {
-		r.input(id, c.block.Name, c.block.Input)
+	pending := ask.Pending
+	r.input(ask.Call, pending.Name, pending.Arguments) // what will run, which a hook may have rewritten
+	r.send(Chunk{
+		"type": "tool-approval-request", "toolCallId": ask.Call, "approvalId": pending.ID,
+		"approvalDescriptor": Chunk{"kind": pending.Kind, "prompt": pending.Prompt},
+	})
+}
+
+func (r *Reply) output(result runview.Result) {
+	id := result.Call.ID
+	if result.Asked != "" && result.Asked != id && result.Call.Name != "" { // the part shows a step, or a sub-agent's call
+		r.input(id, result.Call.Name, result.Call.Arguments)
 	}
 	switch {
-	case outcome == snapshot.OutcomeDenied && c.asked != "":
+	case result.Outcome == snapshot.OutcomeDenied && result.Asked != "":
 		r.send(Chunk{"type": "tool-output-denied", "toolCallId": id})
-	case outcome != snapshot.OutcomeSuccess:
-		r.send(Chunk{"type": "tool-output-error", "toolCallId": id, "errorText": text})
+	case result.Outcome != snapshot.OutcomeSuccess:
+		r.send(Chunk{"type": "tool-output-error", "toolCallId": id, "errorText": result.Text})
 	default:
-		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": structured(text)})
+		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": structured(result.Text)})
 	}
 }
 
@@ -206,41 +188,4 @@ func structured(text string) any {
 		}
 	}
 	return text
-}
-
-func (r *Reply) state(s view.Session) {
-	if s.Run != r.run {
-		if !slices.Contains(s.Waiting, r.run) {
-			r.end(Chunk{"type": "abort", "reason": "withdrawn"})
-		}
-		return
-	}
-	for _, c := range s.Calls {
-		if c.Stage == snapshot.StageDone {
-			r.output(c.ID, c.Outcome, c.Result)
-		}
-	}
-	// A client responds only once every part has, so steps and a sub-agent's calls
-	// take turns on the part of the call that they are in. A detached call's part has
-	// its receipt, and is finished.
-	shown := map[string]bool{}
-	for _, pending := range s.Pending {
-		if pending.Detached {
-			continue
-		}
-		id := snapshot.Call{ID: pending.ID}.Root()
-		c := r.calls[id]
-		if c != nil && !shown[id] && (c.asked != pending.ID || c.responded) {
-			c.asked, c.responded = pending.ID, false
-			r.input(id, pending.Name, pending.Input) // what will run, which a hook may have rewritten
-			r.send(Chunk{
-				"type": "tool-approval-request", "toolCallId": id, "approvalId": pending.ID,
-				"approvalDescriptor": Chunk{"kind": pending.Kind, "prompt": pending.Prompt},
-			})
-		}
-		shown[id] = true
-	}
-	if s.Held {
-		r.end(Chunk{"type": "finish", "finishReason": "tool-calls"})
-	}
 }
