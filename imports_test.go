@@ -118,6 +118,13 @@ func TestRootLinksNoOutsideSystem(t *testing.T) {
 	}
 }
 
+func TestServerLinksNoProtocolThatItIsNotGiven(t *testing.T) {
+	graph := readImportGraph(t)
+	if graph["./server/agui"] == nil || slices.Contains(graph.reach("./server"), "./server/agui") {
+		t.Error("./server/agui is missing, or ./server links it")
+	}
+}
+
 func TestNoTwoPackagesShareAName(t *testing.T) {
 	folders := map[string]string{}
 	for folder := range readImportGraph(t) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -89,15 +90,21 @@ func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (
 			return nil, err
 		}
 	}
+	return x.submitMessage(input)
+}
+
+// submitMessage submits what a user of a front end has written.
+func (x *exchange) submitMessage(input pawl.Input) (*pawl.Run, error) {
 	if err := x.need(Submit, x.session.ID()); err != nil {
 		return nil, err
 	}
 	// A user who writes again has stopped reading the last reply, or passed over
 	// its approval. Queued behind that, the message might wait for days. A detached
 	// call is in no run, so this leaves it alone.
-	if input.Busy = snapshot.BusyReject; x.may(Abort, x.session.ID()) {
+	if input.Busy == "" && x.may(Abort, x.session.ID()) {
 		input.Busy = snapshot.BusyInterrupt
 	}
+	input.Busy = cmp.Or(input.Busy, snapshot.BusyReject)
 	return x.session.Submit(x.ctx, input)
 }
 

@@ -405,6 +405,29 @@ paths:
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/agui:
+    post:
+      operationId: agui
+      summary: Take an AG-UI RunAgentInput, if the host has added that protocol
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: true
+              required: [threadId, runId, messages]
+              properties:
+                threadId: {type: string, description: The session}
+                runId: {type: string, maxLength: 256, description: "The client's own, which the events repeat"}
+                messages: {type: array, items: {type: object, description: A Message}}
+                tools: {type: array, items: {type: object, description: "A Tool, ignored unless the host allows them"}}
+                resume: {type: array, items: {type: object, description: A ResumeEntry}}
+      responses:
+        "200":
+          description: AG-UI events. A `RUN_ERROR`, whose code is the kind, stands in for any 4xx but 401, 403, 405 and 429
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/chat:
     post:
       operationId: chat

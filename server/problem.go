@@ -103,8 +103,15 @@ func (x *exchange) fail(err error) {
 	} else if p.status == http.StatusServiceUnavailable || p.status == http.StatusTooManyRequests {
 		x.w.Header().Set("Retry-After", retryAfter)
 	}
-	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 && p.status != http.StatusConflict {
-		x.w.Header().Set("Connection", "close") // or net/http would wait for the rest of the body first
+	if p.status != http.StatusConflict {
+		x.abandonBody()
 	}
 	_ = x.respond(p.status, map[string]problem{"error": p}) // strings always encode
+}
+
+// abandonBody keeps net/http from waiting for the rest of the body before it answers.
+func (x *exchange) abandonBody() {
+	if x.r.ContentLength != 0 && x.r.ProtoMajor == 1 {
+		x.w.Header().Set("Connection", "close")
+	}
 }

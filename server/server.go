@@ -14,6 +14,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/pawl/pawl"
@@ -34,6 +35,9 @@ type Options struct {
 	// AllowAgent says whether a caller may name the agent that an input is for; see
 	// [pawl.Input.Agent]. Without it, nobody may. False is answered with 403.
 	AllowAgent func(ctx context.Context, caller Caller, agent string) bool
+
+	// Protocols are routes for more kinds of front end, under these same options.
+	Protocols []Protocol
 
 	// ProviderErrors lets the routes for front ends show what a provider said when a
 	// model call failed, which can name the host's account, models or addresses. The
@@ -100,11 +104,13 @@ type Handler struct {
 	drain    sync.Once
 }
 
-var routes = []struct {
+type route struct {
 	method, path string
 	action       Action // or none, if the body says which
 	serve        func(*exchange) error
-}{
+}
+
+var routes = []route{
 	{"GET", "/v1/sessions", List, (*exchange).sessions},
 	{"GET", "/v1/pending", List, (*exchange).pending},
 	{"GET", "/v1/detached", List, (*exchange).detached},
@@ -136,7 +142,11 @@ func New(agent *pawl.Agent, opts Options) *Handler {
 	opts.MaxStreams = cmp.Or(max(opts.MaxStreams, 0), 20_000)
 	h := &Handler{agent: agent, opts: opts, capacity: capacityOf(&opts), draining: make(chan struct{})}
 	methods := map[string][]string{"/": nil}
-	for _, route := range routes {
+	all := slices.Clone(routes)
+	for _, protocol := range opts.Protocols {
+		all = append(all, route{"POST", protocol.Path(), "", func(x *exchange) error { return x.speak(protocol) }})
+	}
+	for _, route := range all {
 		methods[route.path] = append(methods[route.path], route.method)
 		h.handle(route.method+" "+route.path, func(x *exchange) error {
 			if route.action != "" {

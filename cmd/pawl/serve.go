@@ -22,6 +22,7 @@ import (
 	"github.com/pawl/pawl/cmd/pawl/internal/telemetry"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/server"
+	"github.com/pawl/pawl/server/agui"
 )
 
 const tokenVariable = "PAWL_TOKEN" //nolint:gosec // the variable's name
@@ -118,6 +119,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		Identify:   identify,
 		Allow:      f.allow,
 		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
+		Protocols:  []server.Protocol{agui.New(agui.Options{ClientTools: true})},
 		Logger:     log,
 	})
 	mux := http.NewServeMux()

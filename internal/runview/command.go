@@ -7,15 +7,21 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
 // A Response is a client's answer to an [Ask].
 type Response struct {
+	Kind snapshot.HoldKind // if set, it answers no other kind of hold
+
 	ID       string // of the Ask's Pending
 	Approved bool   // for a question or a client's tool: Text is the answer, and not why there is none
 	Text     string
 	Input    string // with an approval, the arguments to run instead
+
+	Mode    snapshot.Mode // with an approval, the looser mode for the rest of the run
+	Settles signal.Choice // Answer or Rerun, for a call whose outcome nobody knows; Approved is not set
 }
 
 // Respond decides the pending calls that have a response. One to a call that is no longer
@@ -26,7 +32,7 @@ func Respond(ctx context.Context, session *pawl.Session, by string, responses ..
 		return err
 	}
 	for call := range snap.Pending() {
-		i := slices.IndexFunc(responses, func(r Response) bool { return r.ID == call.ID })
+		i := slices.IndexFunc(responses, func(r Response) bool { return r.ID == call.ID && (r.Kind == "" || r.Kind == call.Hold.Kind) })
 		// An old approval must not settle a call that has run since.
 		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
 			continue
@@ -34,15 +40,29 @@ func Respond(ctx context.Context, session *pawl.Session, by string, responses ..
 		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Text, By: by}
 		switch {
 		case responses[i].Approved && call.Hold.Kind == snapshot.HoldApproval:
-			decision.Choice, decision.Input = pawl.Approve, responses[i].Input
+			decision.Choice, decision.Input, decision.Mode = pawl.Approve, responses[i].Input, responses[i].Mode
+		case responses[i].Settles != "":
+			decision.Choice = responses[i].Settles
 		case responses[i].Approved:
 			decision.Choice = pawl.Answer
 		}
-		if _, err := session.Decide(ctx, decision); err != nil && !errors.Is(err, effect.Decided) && !errors.Is(err, effect.Expired) {
+		if _, err := session.Decide(ctx, decision); err != nil && !tooLate(ctx, session, &call, err) {
 			return err
 		}
 	}
 	return nil
+}
+
+// tooLate reports whether a decision failed because its hold had ended. The call may be
+// in another hold by now, which the decision does not fit.
+func tooLate(ctx context.Context, session *pawl.Session, held *snapshot.Call, err error) bool {
+	if !errors.Is(err, effect.Invalid) {
+		return errors.Is(err, effect.Decided) || errors.Is(err, effect.Expired)
+	}
+	snap, err := session.Snapshot(ctx)
+	return err == nil && !slices.ContainsFunc(slices.Collect(snap.Pending()), func(call snapshot.Call) bool {
+		return call.ID == held.ID && call.Hold.Kind == held.Hold.Kind
+	})
 }
 
 // Stop aborts the run under way and withdraws the inputs behind it. It returns that run's

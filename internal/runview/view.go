@@ -24,6 +24,8 @@ type View struct {
 	had   string // the client has all up to the turn with this call
 	calls map[string]*call
 	held  bool // Held has been said, and nothing has happened since
+
+	latest *view.Session
 }
 
 // A call is what the client has been told of one.
@@ -100,6 +102,7 @@ func (v *View) Take(event feed.Event) {
 			v.say(e.ID, End{e})
 		}
 	case view.Session:
+		v.latest = &e
 		v.state(&e)
 	}
 }
@@ -210,7 +213,6 @@ func Start(ctx context.Context, session *pawl.Session, run string) (feed.Cursor,
 
 // History emits all that a session's live branch holds now.
 func History(ctx context.Context, session *pawl.Session, emit func(run string, e Event)) error {
-	f := feed.Open(session, feed.Cursor{})
-	defer f.Close()
-	return f.Next(ctx, All(emit).Take)
+	_, err := All(emit).CatchUp(ctx, session)
+	return err
 }
