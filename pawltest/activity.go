@@ -162,7 +162,8 @@ func (t *activity) resolve() {
 	_, detached := t.Detached()
 	t.done(func(m *owner.Machine) {
 		awaited := m.Awaits(t.Task)
-		full = full && !(n.placed && (detached || m.RunsDetached())) // a session keeps its place for detached calls
+		keeps := n.placed && (detached || m.RunsDetached()) // a session keeps its place for detached calls
+		full = full && !keeps
 		if awaited {
 			n.placed = !full
 		}
