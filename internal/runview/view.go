@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
@@ -182,7 +183,7 @@ func (v *View) state(s *view.Session) {
 			v.say(s.Run, Ask{id, pending, c.finished})
 		}
 	}
-	if s.Held && waits && !v.held {
+	if s.Held && (waits || v.only != "") && !v.held {
 		v.say(s.Run, Held{})
 	}
 }
@@ -194,6 +195,7 @@ func (c *call) shows(pending *view.Call) bool {
 }
 
 // Start returns the cursor from which a feed has all of a run, which need not have begun.
+// One that a revision has dropped is stale.
 func Start(ctx context.Context, session *pawl.Session, run string) (feed.Cursor, error) {
 	snap, err := session.Snapshot(ctx)
 	if err != nil {
@@ -204,6 +206,9 @@ func Start(ctx context.Context, session *pawl.Session, run string) (feed.Cursor,
 		if result, err = session.Run(run).Result(ctx); err != nil {
 			return feed.Cursor{}, err
 		}
+	}
+	if result.Run.Invalidated != 0 {
+		return feed.Cursor{}, effect.Reject{Code: effect.Stale, Message: "a revision has replaced this part of the conversation; read it again"}
 	}
 	if result.Run.Phase == snapshot.Idle { // it will start after all that the snapshot has
 		result.Run.Base = snap.Session().Depth
