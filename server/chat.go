@@ -8,13 +8,11 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/server/internal/uistream"
 	"github.com/pawl/pawl/snapshot"
 )
-
-// messageKey is where a user's turn keeps the id that the client gave it.
-const messageKey = "chat_message"
 
 // A chatRequest is what useChat posts. The session is the record of the
 // conversation, so only one of the messages is read.
@@ -24,12 +22,17 @@ type chatRequest struct {
 	Trigger   string             `json:"trigger"`
 	MessageID string             `json:"messageId"`
 	Confirm   string             `json:"confirm"`
+	Last      string             `json:"last"`  // the id of the client's last message, before it dropped those that it is revising
 	Agent     json.RawMessage    `json:"agent"` // unless the host has AllowAgent, it is the client's own and is ignored
 }
 
 func (x *exchange) chat() error {
 	var req chatRequest
 	if err := x.decode(&req, false); err != nil {
+		if p, ok := errors.AsType[problem](err); ok && p.status == http.StatusRequestEntityTooLarge {
+			p.Message += "; only the last message is read, so have the transport's prepareSendMessagesRequest send no others"
+			return p
+		}
 		return err
 	}
 	if err := x.open(req.ID, Read); err != nil {
@@ -45,10 +48,14 @@ func (x *exchange) chat() error {
 	switch {
 	case message.Role == "user":
 		run, err := x.say(message, again, &req)
-		if err != nil {
+		if again && errors.Is(err, effect.Conflict) { // it was once on the live branch
+			return errStaleChat
+		} else if err != nil {
 			return err
 		}
 		return x.reply(run.ID(), uistream.Message{})
+	case message.Role == "assistant" && req.Trigger == "regenerate-message":
+		return invalid("only the reply to a user's message can be regenerated here; for any other, use the revise route")
 	case message.Role == "assistant" && message.LastCall() != "":
 		run, err := x.respondTo(message)
 		if err != nil {
@@ -56,7 +63,7 @@ func (x *exchange) chat() error {
 		}
 		return x.reply(run, message)
 	default:
-		return invalid("the last message must be the user's, or the assistant's with responses to approvals")
+		return invalid("the last message must be the user's, or the assistant's with responses to approvals or results of tools")
 	}
 }
 
@@ -69,7 +76,7 @@ func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (
 	if message.ID == "" {
 		return nil, invalid("the message needs an id")
 	}
-	input := pawl.Input{Text: text, Files: files, Key: "chat:" + message.ID, Metadata: map[string]string{messageKey: message.ID}}
+	input := pawl.Input{Text: text, Files: files, Key: "chat:" + message.ID, Metadata: map[string]string{uistream.IDKey: message.ID}}
 	if req.Agent != nil && x.handler.opts.AllowAgent != nil {
 		if json.Unmarshal(req.Agent, &input.Agent) != nil {
 			return nil, invalid(`the field "agent" must be a string`)
@@ -79,15 +86,9 @@ func (x *exchange) say(message uistream.Message, again bool, req *chatRequest) (
 		return nil, err
 	}
 	if again {
-		turn, err := x.turnOf(message.ID)
-		if err == nil && turn != "" {
-			if err = x.need(Revise, x.session.ID()); err == nil {
-				input.Key = ""
-				return x.session.Revise(x.ctx, pawl.Revision{Turn: turn, Input: input, Confirm: req.Confirm})
-			}
-		}
-		if err != nil && !errors.Is(err, pawl.ErrNotFound) {
-			return nil, err
+		run, err := x.sayAgain(message.ID, input, req)
+		if run != nil || err != nil {
+			return run, err
 		}
 	}
 	return x.submitMessage(input)
@@ -108,21 +109,81 @@ func (x *exchange) submitMessage(input pawl.Input) (*pawl.Run, error) {
 	return x.session.Submit(x.ctx, input)
 }
 
-// turnOf finds a message on the live branch, by its own id or its turn's.
-func (x *exchange) turnOf(message string) (string, error) {
-	for turn, err := range x.session.Transcript(x.ctx, 0) {
-		if err != nil || turn.ID == message || turn.Metadata.Get(messageKey) == message {
-			return turn.ID, err
+var errStaleChat = refuse(http.StatusConflict, string(effect.Stale), "the conversation has changed since this client read it; read its messages again")
+
+// sayAgain revises a message's turn. It returns no run if the message has yet to be submitted.
+func (x *exchange) sayAgain(message string, input pawl.Input, req *chatRequest) (*pawl.Run, error) {
+	input.Key = ""
+	for tried := int64(-1); ; {
+		snap, err := x.session.Snapshot(x.ctx)
+		if errors.Is(err, pawl.ErrNotFound) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		} else if snap.Session().Version == tried {
+			return nil, errStaleChat
+		}
+		turn, err := x.turnToRevise(message, req)
+		if err != nil || turn == "" {
+			return nil, err
+		}
+		if err := x.need(Revise, x.session.ID()); err != nil {
+			return nil, err
+		}
+		tried = snap.Session().Version
+		input.Expect = &tried // so that the branch is still the one that was checked
+		run, err := x.session.Revise(x.ctx, pawl.Revision{Turn: turn, Input: input, Confirm: req.Confirm, SkipHarmless: true})
+		if !errors.Is(err, effect.Stale) {
+			return run, err
 		}
 	}
-	return "", nil
 }
 
-// respondTo records the responses in an assistant's message, and returns its run.
+// turnToRevise finds a message on the live branch, by its own id or its turn's. It refuses if
+// the request shows that the client has not seen all that a revision would drop.
+func (x *exchange) turnToRevise(message string, req *chatRequest) (string, error) {
+	var found, latest, last snapshot.Turn // the message's turn, the user's last, and the last of all
+	named := req.MessageID == "" || req.MessageID == message
+	for turn, err := range x.session.Transcript(x.ctx, 0) {
+		if err != nil {
+			return "", err
+		}
+		if last = turn; turn.Role == snapshot.RoleUser && turn.Status != snapshot.TurnRuntime {
+			latest = turn
+		}
+		if found.ID == "" && (turn.ID == message || turn.Metadata.Get(uistream.IDKey) == message) {
+			found = turn
+		}
+		named = named || found.ID != "" && turn.Run == req.MessageID
+	}
+	var fresh bool
+	switch {
+	case found.ID == "":
+		fresh = named && (req.Last == "" || req.Last == message)
+	case req.Last != "":
+		fresh = req.Last == uistream.ReplyID(last.Run) || req.Last == uistream.IDOf(latest.ID, latest.Metadata)
+	case req.MessageID == "": // the client takes it for the user's last
+		fresh = found.ID == latest.ID
+	default:
+		fresh = named
+	}
+	if !fresh {
+		return "", errStaleChat
+	}
+	return found.ID, nil
+}
+
+// respondTo records the responses in an assistant's message, and returns its run. The result of
+// a client's tool is only words for the model, as a message is, and needs no more than one.
 func (x *exchange) respondTo(message uistream.Message) (string, error) {
-	responses := message.Responses()
-	if len(responses) > 0 {
+	approvals, results := message.Approvals(), message.Results()
+	if len(approvals) > 0 {
 		if err := x.need(Decide, x.session.ID()); err != nil {
+			return "", err
+		}
+	}
+	if len(results) > 0 {
+		if err := x.need(Submit, x.session.ID()); err != nil {
 			return "", err
 		}
 	}
@@ -134,6 +195,7 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	responses := slices.Concat(approvals, results)
 	for call := range snap.Pending() {
 		if call.Detached { // a chat is never asked about these
 			responses = slices.DeleteFunc(responses, func(r runview.Response) bool { return r.ID == call.ID })
@@ -142,37 +204,15 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	return record.Call.Run, runview.Respond(x.ctx, x.session, x.caller.Principal, responses...)
 }
 
-// resumeChat replays the run under way from its start, as useChat expects.
-func (x *exchange) resumeChat() error {
-	snap, err := x.session.Snapshot(x.ctx)
-	switch {
-	case err != nil && !errors.Is(err, pawl.ErrNotFound):
+// stopChat aborts the run under way. A client need not know whether there is one.
+func (x *exchange) stopChat() error {
+	run, err := runview.Stop(x.ctx, x.session, "")
+	if err != nil && !errors.Is(err, pawl.ErrNotFound) {
 		return err
-	case snap.Phase().Active():
-		return x.reply(snap.Run().ID, uistream.Message{})
-	default:
+	}
+	if run == "" {
 		x.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-}
-
-// reply streams a run as an assistant's message, less what the client has.
-func (x *exchange) reply(run string, had uistream.Message) error {
-	at, err := runview.Start(x.ctx, x.session, run)
-	if err != nil {
-		return err
-	}
-
-	s := x.stream()
-	x.w.Header().Set("X-Vercel-AI-UI-Message-Stream", "v1")
-	reply := uistream.Start(run, had, func(chunk uistream.Chunk) { s.send(s.buffer, chunk) })
-	shown := runview.Of(run, had.Calls(), reply.Take)
-	switch err := s.follow(at, shown.Done, shown.Take); {
-	case err != nil:
-		reply.Fail(x.problemOf(err).Message)
-	case !shown.Done():
-		reply.Fail("the server is shutting down; resume the stream to get the rest")
-	}
-	s.write([]byte("data: [DONE]\n\n"))
-	return nil
+	return x.accepted(x.session.Run(run), nil)
 }

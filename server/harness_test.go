@@ -75,6 +75,12 @@ func (a actor) Stream(ctx context.Context, req snapshot.Request, emit func(snaps
 		reply = script.Use("flow", `{}`)
 	case "delegate":
 		reply = script.Use("clerk", `{"task":"pay"}`)
+	case "locate", "film", "look":
+		reply = script.Use(last.Text(), `{}`)
+	case "both":
+		reply = script.Reply{Calls: []script.Call{{Name: "locate", Input: []byte(`{}`)}, {Name: "pay", Input: []byte(`{"amount":5}`)}}}
+	case "send":
+		reply = script.Use("scout", `{"task":"locate"}`)
 	case "fail":
 		return snapshot.Completion{}, errors.New("out of credit")
 	case "secret":

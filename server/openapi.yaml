@@ -432,6 +432,7 @@ paths:
     post:
       operationId: chat
       summary: Take what the AI SDK's useChat posts
+      parameters: [{$ref: "#/components/parameters/features"}]
       requestBody:
         required: true
         content:
@@ -446,6 +447,7 @@ paths:
                 trigger: {type: string}
                 messageId: {type: string}
                 confirm: {type: string, description: As for revise}
+                last: {type: string, description: "With a regeneration or an edit, the id of the client's last message before it. If the chat has gone on, the answer is `stale`"}
                 agent: {description: "As for submit, but ignored if the host lets nobody choose"}
       responses:
         "200": {$ref: "#/components/responses/Message"}
@@ -455,8 +457,41 @@ paths:
     get:
       operationId: resumeChat
       summary: Replay the run under way as a UI message, and follow it
+      parameters:
+        - {$ref: "#/components/parameters/features"}
+        - {name: run, in: query, description: "Replay this run instead, even if it has ended", schema: {type: string}, allowEmptyValue: true}
       responses:
         "200": {$ref: "#/components/responses/Message"}
+        "204": {description: No run is under way}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/chat/{session}/messages:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: chatMessages
+      summary: Give the live branch as UI messages
+      parameters:
+        - {name: last, in: query, description: The id of the client's last message, schema: {type: string}, allowEmptyValue: true}
+      responses:
+        "200":
+          description: The messages, of which a session that does not exist has none
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [messages]
+                properties:
+                  messages: {type: array, items: {type: object, description: A UIMessage}}
+                  running: {type: string, description: "The run under way, whose stream has the rest"}
+        "204": {description: "The message `last` is that of the latest run"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/chat/{session}/stop:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    post:
+      operationId: stopChat
+      summary: Abort the run under way, and withdraw the inputs behind it
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
         "204": {description: No run is under way}
         default: {$ref: "#/components/responses/Problem"}
 components:
@@ -476,6 +511,11 @@ components:
       in: query
       description: Adds a session's `config` or a turn's `model` and `provider`, for a caller who may inspect.
       schema: {type: string, enum: [full]}
+    features:
+      name: Pawl-Chat-Features
+      in: header
+      description: "`reset-step`, if the client has that chunk, as version 7 of the AI SDK does"
+      schema: {type: string}
     key:
       name: Idempotency-Key
       in: header
@@ -651,7 +691,7 @@ components:
         step: {type: string, enum: [work, sleep, approval, outside, agent], description: Only among `steps`}
         stage: {type: string, enum: [held, queued, running, done]}
         outcome: {$ref: "#/components/schemas/Outcome"}
-        kind: {type: string, enum: [approval, question, indeterminate, child, sleep, outside], description: Why it is held}
+        kind: {type: string, enum: [approval, question, indeterminate, client, child, sleep, outside], description: Why it is held}
         prompt: {type: string}
         asked_by: {type: string}
         expires: {$ref: "#/components/schemas/Time"}

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/cors"
 )
 
 // Options say who may use a [Handler]. Unless both Identify and Allow are set,
@@ -43,6 +44,11 @@ type Options struct {
 	// model call failed, which can name the host's account, models or addresses. The
 	// run's record has it either way.
 	ProviderErrors bool
+
+	// CORS names the origins, such as "https://app.example.com", whose pages may use
+	// every route, with cookies too. "*" is any origin, without cookies. A preflight
+	// meets neither Identify nor Allow.
+	CORS []string
 
 	// MaxBodyBytes bounds a request's body. The default is 8 MiB.
 	MaxBodyBytes int64
@@ -97,6 +103,7 @@ type Handler struct {
 	agent *pawl.Agent
 	opts  Options
 	mux   http.ServeMux
+	front http.Handler // the mux, behind CORS
 
 	capacity capacity
 
@@ -132,6 +139,8 @@ var routes = []route{
 	{"POST", "/v1/sessions/{session}/revise", Revise, (*exchange).revise},
 	{"POST", "/v1/chat", "", (*exchange).chat},
 	{"GET", "/v1/chat/{session}/stream", Read, (*exchange).resumeChat},
+	{"GET", "/v1/chat/{session}/messages", Read, (*exchange).chatMessages},
+	{"POST", "/v1/chat/{session}/stop", Abort, (*exchange).stopChat},
 }
 
 // New returns a handler for an agent, in all its namespaces. With a durable
@@ -168,6 +177,7 @@ func New(agent *pawl.Agent, opts Options) *Handler {
 		h.handle(path, func(x *exchange) error { return x.noRoute(allowed) })
 	}
 	h.mux.Handle(completePath, forStrangers(agent, opts).serving((*exchange).complete))
+	h.front = cors.Allow(opts.CORS, &h.mux)
 	return h
 }
 
@@ -196,7 +206,7 @@ func (h *Handler) serving(serve func(*exchange) error) http.HandlerFunc {
 }
 
 // ServeHTTP serves the routes under /v1/.
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.front.ServeHTTP(w, r) }
 
 // Drain makes every stream and wait, now and later, end once it has sent what
 // there is. Runs go on. [http.Server.Shutdown] would otherwise wait for streams

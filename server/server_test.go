@@ -189,6 +189,10 @@ func probes(t *testing.T, run string) []probe {
 		{"cancel", "POST /v1/sessions/s/calls/c2/cancel", "", "cancel"},
 		{"revise", "POST /v1/sessions/s/revise", `{"run":"` + run + `"}`, "revise"},
 		{"resumeChat", "GET /v1/chat/s/stream", "", "read"},
+		{"resumeChat", "GET /v1/chat/s/stream?run=" + run, "", "read"},
+		{"chatMessages", "GET /v1/chat/s/messages", "", "read"},
+		{"chatMessages", "GET /v1/chat/s/messages?last=" + run, "", "read"},
+		{"stopChat", "POST /v1/chat/s/stop", "", "abort"},
 		{"chat", "POST /v1/chat", chatApproval, "decide"},
 		{"chat", "POST /v1/chat", chatApproval, "read"},
 		// These come last, as they make a session of that name for whoever may.
@@ -220,11 +224,11 @@ func TestTenantsAreApart(t *testing.T) {
 			for _, p := range probes(t, run) {
 				status := 404
 				switch {
-				case p.needs == "list" || p.needs == "usage" || p.operation == "chat" && p.needs == "submit":
+				case p.needs == "list" || p.needs == "usage" || p.operation == "chatMessages" || p.operation == "chat" && p.needs == "submit":
 					status = 200
 				case p.operation == "submit":
 					status = 202
-				case p.operation == "resumeChat":
+				case p.route == "GET /v1/chat/s/stream" || p.operation == "stopChat":
 					status = 204
 				}
 				got := string(other.do(status, p.route, p.body, "Last-Event-ID", es.last))
@@ -307,6 +311,14 @@ func TestBadRequests(t *testing.T) {
 		{400, "GET /v1/sessions/s/events", "", "Last-Event-ID", []string{"Last-Event-ID", "7"}},
 		{400, "POST /v1/sessions/s/calls/c1/decide", `{}`, "choice", nil},
 		{400, "POST /v1/sessions/s/revise", `{}`, "turn or a run", nil},
+		{413, "POST /v1/chat", chatBody("s", strings.Repeat("a", 64<<10)), "prepareSendMessagesRequest", nil},
+		{400, "POST /v1/chat", `{"id":"s","messages":[{"parts":[{"errorText":7}]}]}`, `"errorText" cannot be a JSON number`, nil},
+		{400, "POST /v1/chat", `{"id":"s","messages":[{"parts":[{"output":` + strings.Repeat("[", 20000), "malformed", nil},
+		{400, "POST /v1/chat", `{"id":"s","messages":[{"id":"m","role":"assistant","parts":[null]}]}`, "last message", nil},
+		{404, "POST /v1/chat", chatResult("c9", `"state":"output-available"`), "not found", nil},
+		{404, "GET /v1/chat/s/stream?run=none", "", "not found", nil},
+		{400, "GET /v1/chat/a%20b/messages", "", "session id", nil},
+		{400, "POST /v1/chat/a%20b/stop", "", "session id", nil},
 		{400, "POST /v1/chat", `{"id":"s"}`, "no messages", nil},
 		{400, "POST /v1/chat", chatBody("", "a"), "session id", nil},
 		{400, "POST /v1/chat", `{"id":"s","messages":[{"id":"m","role":"system"}]}`, "last message", nil},

@@ -20,6 +20,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/telemetry"
+	"github.com/pawl/pawl/internal/cors"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/server"
 	"github.com/pawl/pawl/server/agui"
@@ -34,6 +35,8 @@ type serveFlags struct {
 	grace             time.Duration
 	maxRuns           int
 	invoke            bool
+	providerErrors    bool
+	origins           []string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -53,6 +56,8 @@ and a completion has its call's own.`,
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; port 0 picks a free one")
 	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "read the bearer token from `FILE` (default: "+tokenVariable+")")
 	cmd.Flags().BoolVar(&f.invoke, "allow-invoke", false, "let whoever has the token invoke any of the tools, with no model")
+	cmd.Flags().StringArrayVar(&f.origins, "cors", nil, "let pages from `ORIGIN`, such as http://localhost:5173, use the server; may be repeated")
+	cmd.Flags().BoolVar(&f.providerErrors, "provider-errors", false, "show front ends what a provider said when a model call failed")
 	maxRunsVar(cmd, &f.maxRuns)
 	cmd.Flags().DurationVar(&f.grace, "grace", 25*time.Second, "on SIGTERM, wait this long for the model calls and tools under way")
 	return cmd
@@ -93,6 +98,11 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
+	for _, origin := range f.origins {
+		if err := cors.Check(origin); err != nil {
+			return usagef("--cors: %v", err)
+		}
+	}
 	h, err := a.openHost(ctx, &f.agentFlags, f.cluster)
 	if err != nil {
 		return err
@@ -121,6 +131,8 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
 		Protocols:  []server.Protocol{agui.New(agui.Options{ClientTools: true})},
 		Logger:     log,
+
+		ProviderErrors: f.providerErrors,
 	})
 	mux := http.NewServeMux()
 	mux.Handle("/", telemetry.Traced(handler))
@@ -133,7 +145,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	web := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: cors.Allow(f.origins, mux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 

@@ -74,6 +74,29 @@ func TestServeNeedsAToken(t *testing.T) {
 	equal(t, "turns", u.json(0, "show", "s", "--namespace=acme")("turns"), string(want))
 }
 
+func TestServeLetsNamedOriginsIn(t *testing.T) {
+	const page = "http://localhost:5173"
+	u := newUser(t)
+	u.env = []string{tokenVariable + "=secret"}
+	model := u.script(`{"text": "Hello."}`)
+	for _, bad := range []string{"localhost:5173", page + "/", "https://*.example.com", "null"} {
+		u.pawl(exitUsage, "serve", model, "--listen=127.0.0.1:0", "--cors", bad).said("--cors", "not an origin")
+	}
+	s := u.served("serve", model, "--cors=https://app.example.com", "--cors", page)
+	for route, status := range map[string]int{"OPTIONS /v1/chat": 204, "POST /v1/chat": 401, "OPTIONS /metrics": 204, "GET /healthz": 200} {
+		method, path, _ := strings.Cut(route, " ")
+		req, _ := http.NewRequestWithContext(t.Context(), method, s.url+path, nil)
+		req.Header.Set("Origin", page)
+		req.Header.Set("Access-Control-Request-Method", "POST")
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		equal(t, route, []any{resp.StatusCode, resp.Header.Get("Access-Control-Allow-Origin")}, []any{status, page})
+	}
+}
+
 func TestServeDrains(t *testing.T) {
 	needUnix(t)
 	u, model := newUser(t), newChatServer(t)

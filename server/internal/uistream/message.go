@@ -3,7 +3,9 @@
 package uistream
 
 import (
+	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"strings"
@@ -30,6 +32,16 @@ type Part struct {
 	ToolCallID string   `json:"toolCallId"`
 	State      string   `json:"state"`
 	Approval   Approval `json:"approval"`
+
+	// These are for a tool that the client runs.
+	ProviderExecuted bool            `json:"providerExecuted"`
+	Output           json.RawMessage `json:"output"`
+	ErrorText        string          `json:"errorText"`
+	Metadata         struct {
+		Pawl struct {
+			Call string `json:"call"` // what is pending, which may be a sub-agent's call
+		} `json:"pawl"`
+	} `json:"callProviderMetadata"`
 }
 
 // responded is the state of a tool part whose approval the user has given or refused.
@@ -73,23 +85,56 @@ func decodeDataURL(inline string) (snapshot.Bytes, error) {
 	return snapshot.Bytes(data), err
 }
 
-// Responses returns the approvals that the user has given or refused, and that
-// have not been acted on.
-func (m Message) Responses() (responses []runview.Response) {
+// Approvals returns those that the user has given or refused, and that have not been acted on.
+func (m Message) Approvals() (responses []runview.Response) {
 	for _, part := range m.Parts {
-		if part.State == responded {
-			responses = append(responses, runview.Response{ID: part.Approval.ID, Approved: part.Approval.Approved, Text: part.Approval.Reason})
+		if a := part.Approval; part.State == responded {
+			// It answers any hold but a client's, which is what an approved call may have next.
+			for _, kind := range []snapshot.HoldKind{snapshot.HoldApproval, snapshot.HoldQuestion, snapshot.HoldIndeterminate} {
+				responses = append(responses, runview.Response{ID: a.ID, Kind: kind, Approved: a.Approved, Text: a.Reason})
+			}
 		}
 	}
 	return responses
 }
 
-// Calls returns what the message shows of its tool calls.
+// Results returns those of the tools that the client has run.
+func (m Message) Results() (responses []runview.Response) {
+	for _, part := range m.Parts {
+		if result, ok := part.result(); ok {
+			responses = append(responses, result)
+		}
+	}
+	return responses
+}
+
+// pending returns the id of the call that the client was asked to run, if it was.
+func (p *Part) pending() string {
+	if p.ProviderExecuted || p.State == responded || p.State == "approval-requested" {
+		return ""
+	}
+	return cmp.Or(p.Metadata.Pawl.Call, p.ToolCallID)
+}
+
+func (p *Part) result() (runview.Response, bool) {
+	r := runview.Response{ID: p.pending(), Kind: snapshot.HoldClient, Approved: p.State == "output-available", Text: p.ErrorText}
+	if r.ID == "" || !r.Approved && p.State != "output-error" {
+		return r, false
+	}
+	if r.Approved && (json.Unmarshal(p.Output, &r.Text) != nil || r.Text == "") { // a string is given as it is
+		r.Text = cmp.Or(string(p.Output), "null")
+	}
+	return r, true
+}
+
+// Calls returns what the message shows of its tool calls. A result of the client's own is
+// only a response, until the stream has confirmed it.
 func (m Message) Calls() (calls []runview.Had) {
 	for _, part := range m.Parts {
-		if part.ToolCallID != "" {
+		if _, posted := part.result(); part.ToolCallID != "" {
 			calls = append(calls, runview.Had{
-				Call: part.ToolCallID, Asked: part.Approval.ID, Responded: part.State == responded, Finished: strings.HasPrefix(part.State, "output-"),
+				Call: part.ToolCallID, Asked: cmp.Or(part.pending(), part.Approval.ID),
+				Responded: posted || part.State == responded, Finished: !posted && strings.HasPrefix(part.State, "output-"),
 			})
 		}
 	}

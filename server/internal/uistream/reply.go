@@ -14,23 +14,37 @@ import (
 // A Chunk is one event of the UI message stream.
 type Chunk map[string]any
 
+// A Client says what a client can take, and what it may be told.
+type Client struct {
+	ResetStep      bool // it has the chunk that takes text back, which version 6 refuses
+	ProviderErrors bool
+}
+
 // A Reply makes one assistant message out of a view of one run.
 type Reply struct {
-	send func(Chunk)
+	client Client
+	send   func(Chunk)
 
 	inStep bool
 	open   snapshot.BlockType // of the part that deltas go to
 	parts  int
+	posted map[string]runview.Response // the results from the client, by part, until more is said of that
 }
 
 // Start begins a run's message, or goes on with the client's copy of it.
-func Start(run string, had Message, send func(Chunk)) *Reply {
+func Start(run string, had Message, client Client, send func(Chunk)) *Reply {
+	r := &Reply{client: client, send: send, posted: map[string]runview.Response{}}
+	for _, part := range had.Parts {
+		if result, ok := part.result(); ok {
+			r.posted[part.ToolCallID] = result
+		}
+	}
 	if had.LastCall() == "" {
 		send(Chunk{"type": "start", "messageId": run})
 	} else {
 		send(Chunk{"type": "start"})
 	}
-	return &Reply{send: send}
+	return r
 }
 
 // Take sends the chunks that an event calls for.
@@ -39,7 +53,11 @@ func (r *Reply) Take(event runview.Event) {
 	case runview.Delta:
 		r.delta(e)
 	case runview.Discard:
-		r.endStep() // the protocol cannot take text back
+		r.discard()
+	case runview.Outcome:
+		r.endStep()
+		e.Text = runview.ResultText(e.Outcome, e.Text, r.client.ProviderErrors)
+		r.send(Chunk{"type": "data-outcome", "id": e.Call, "data": Chunk{"call": e.Call, "name": e.Name, "outcome": e.Outcome, "output": structured(e.Text)}})
 	case runview.Call:
 		r.endPart()
 		r.beginStep()
@@ -54,7 +72,7 @@ func (r *Reply) Take(event runview.Event) {
 	case runview.Held:
 		r.end(Chunk{"type": "finish", "finishReason": "tool-calls"})
 	case runview.End:
-		r.end(ending(e.Run))
+		r.finish(e.Run)
 	case runview.Gone:
 		r.gone(e.Why)
 	}
@@ -75,8 +93,26 @@ func (r *Reply) gone(why runview.Why) {
 func (r *Reply) Fail(message string) { r.end(Chunk{"type": "error", "errorText": message}) }
 
 func (r *Reply) end(last Chunk) {
+	// A client posts again for as long as its last step has results of its own.
+	for id, result := range r.posted {
+		outcome := snapshot.OutcomeError
+		if result.Approved {
+			outcome = snapshot.OutcomeSuccess
+		}
+		r.output(runview.Result{Call: runview.Call{ID: id}, Outcome: outcome, Text: result.Text})
+	}
 	r.endStep()
 	r.send(last)
+}
+
+func (r *Reply) finish(run view.Run) {
+	metadata := Chunk{"usage": run.Usage}
+	if run.Error != nil {
+		run.Error = &view.Error{Kind: run.Error.Kind, Message: runview.FaultText(run.Error, r.client.ProviderErrors)}
+		metadata["error"] = run.Error
+	}
+	r.send(Chunk{"type": "message-metadata", "messageMetadata": metadata})
+	r.end(ending(run))
 }
 
 func ending(run view.Run) Chunk {
@@ -111,9 +147,19 @@ func (r *Reply) endStep() {
 	}
 }
 
+// discard takes back a failed attempt's words, or else leaves them in a step of their own.
+func (r *Reply) discard() {
+	if r.client.ResetStep && r.inStep {
+		r.open = ""
+		r.send(Chunk{"type": "reset-step"})
+	} else {
+		r.endStep()
+	}
+}
+
 func (r *Reply) endPart() {
 	if r.open != "" {
-		r.send(Chunk{"type": r.open + "-end", "id": strconv.Itoa(r.parts)})
+		r.send(Chunk{"type": string(r.open) + "-end", "id": strconv.Itoa(r.parts)})
 		r.open = ""
 	}
 }
@@ -123,9 +169,9 @@ func (r *Reply) delta(d runview.Delta) {
 		r.endPart()
 		r.beginStep()
 		r.open, r.parts = d.Type, r.parts+1
-		r.send(Chunk{"type": d.Type + "-start", "id": strconv.Itoa(r.parts)})
+		r.send(Chunk{"type": string(d.Type) + "-start", "id": strconv.Itoa(r.parts)})
 	}
-	r.send(Chunk{"type": d.Type + "-delta", "id": strconv.Itoa(r.parts), "delta": d.Text})
+	r.send(Chunk{"type": string(d.Type) + "-delta", "id": strconv.Itoa(r.parts), "delta": d.Text})
 }
 
 func (r *Reply) attachments(turn view.Turn) {
@@ -158,6 +204,14 @@ func (r *Reply) ask(ask runview.Ask) {
 		return
 	}
 	pending := ask.Pending
+	if delete(r.posted, ask.Call); pending.Kind == snapshot.HoldClient {
+		// Only now is the client to run it: it has been validated, and has met the hooks and any approval.
+		r.send(Chunk{
+			"type": "tool-input-available", "toolCallId": ask.Call, "toolName": pending.Name, "input": pending.Input,
+			"providerExecuted": false, "providerMetadata": Chunk{"pawl": Chunk{"call": pending.ID}},
+		})
+		return
+	}
 	r.input(ask.Call, pending.Name, pending.Arguments) // what will run, which a hook may have rewritten
 	r.send(Chunk{
 		"type": "tool-approval-request", "toolCallId": ask.Call, "approvalId": pending.ID,
@@ -167,6 +221,8 @@ func (r *Reply) ask(ask runview.Ask) {
 
 func (r *Reply) output(result runview.Result) {
 	id := result.Call.ID
+	delete(r.posted, id)
+	result.Text = runview.ResultText(result.Outcome, result.Text, r.client.ProviderErrors)
 	if result.Asked != "" && result.Asked != id && result.Call.Name != "" { // the part shows a step, or a sub-agent's call
 		r.input(id, result.Call.Name, result.Call.Arguments)
 	}
@@ -174,9 +230,9 @@ func (r *Reply) output(result runview.Result) {
 	case result.Outcome == snapshot.OutcomeDenied && result.Asked != "":
 		r.send(Chunk{"type": "tool-output-denied", "toolCallId": id})
 	case result.Outcome != snapshot.OutcomeSuccess:
-		r.send(Chunk{"type": "tool-output-error", "toolCallId": id, "errorText": result.Text})
+		r.send(Chunk{"type": "tool-output-error", "toolCallId": id, "errorText": result.Text, "providerExecuted": true})
 	default:
-		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": structured(result.Text)})
+		r.send(Chunk{"type": "tool-output-available", "toolCallId": id, "output": structured(result.Text), "providerExecuted": true})
 	}
 }
 
