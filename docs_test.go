@@ -29,23 +29,26 @@ func filesEnding(t *testing.T, suffix string) map[string]string {
 func words(code string) string { return " " + strings.Join(strings.Fields(code), " ") + " " }
 
 func TestCodeInTheDocsIsCodeThatCompiles(t *testing.T) {
-	var sources []string
-	for path, source := range filesEnding(t, ".go") {
-		if !strings.Contains(path, "testdata") {
-			sources = append(sources, words(source))
-		}
-	}
-	blocks, goBlock := 0, regexp.MustCompile("(?s)```go\n(.*?)```")
-	for path, page := range filesEnding(t, ".md") {
-		for _, block := range goBlock.FindAllStringSubmatch(page, -1) {
-			excerpt := words(block[1])
-			if blocks++; !slices.ContainsFunc(sources, func(source string) bool { return strings.Contains(source, excerpt) }) {
-				t.Errorf("%s: no Go file has this code:\n%s", path, block[1])
+	pages := filesEnding(t, ".md")
+	for _, language := range []string{"go", "ts", "tsx"} {
+		var sources []string
+		for path, source := range filesEnding(t, "."+language) {
+			if !strings.Contains(path, "testdata") {
+				sources = append(sources, words(source))
 			}
 		}
-	}
-	if blocks == 0 {
-		t.Error("found no code in the docs")
+		blocks, codeBlock := 0, regexp.MustCompile("(?s)```"+language+"\n(.*?)```")
+		for path, page := range pages {
+			for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
+				excerpt := words(block[1])
+				if blocks++; !slices.ContainsFunc(sources, func(source string) bool { return strings.Contains(source, excerpt) }) {
+					t.Errorf("%s: no .%s file has this code:\n%s", path, language, block[1])
+				}
+			}
+		}
+		if blocks == 0 {
+			t.Errorf("found no %s code in the docs", language)
+		}
 	}
 }
 
