@@ -91,6 +91,9 @@ tools were called since, their effects stay, and you are asked to --confirm.
 					return err
 				}
 			}
+			if !readsStdin(args) {
+				a.warnOfUnread()
+			}
 			return a.inForeground(cmd.Context(), &flags, &args[0], func(ctx context.Context, f *foreground) error {
 				original, err := f.revised(ctx, &revision)
 				if err == nil && original.Run != "" {

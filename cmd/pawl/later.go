@@ -157,6 +157,7 @@ func (f *foreground) schedule(ctx context.Context, k *kit, input pawl.Input, del
 	if err := f.equip(ctx, k); err != nil {
 		return err
 	}
+	f.warnOfMissing()
 	input.NotBefore = time.Now().Add(delay)
 	run, err := f.session.Submit(ctx, input)
 	if err != nil {

@@ -90,7 +90,9 @@ func (u *user) command(args ...string) *exec.Cmd {
 		args = append([]string{"--store=" + u.store}, args...)
 	}
 	cmd := exec.CommandContext(ctx, self, args...)
-	cmd.Dir, cmd.Stdin = u.dir, strings.NewReader(u.stdin)
+	if cmd.Dir = u.dir; u.stdin != "" {
+		cmd.Stdin = strings.NewReader(u.stdin)
+	}
 	cmd.Env = append([]string{"PAWL_TEST_AS_COMMAND=1", "GORACE=atexit_sleep_ms=0", "HOME=" + u.dir, "XDG_DATA_HOME=" + filepath.Join(u.dir, "data")}, u.env...)
 	for _, name := range []string{"PATH", "SYSTEMROOT", "TMP", "GOCOVERDIR"} {
 		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))

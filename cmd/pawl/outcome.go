@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/driver"
@@ -66,7 +67,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 	case end == nil:
 		return exitf(exitShort, "the run stopped short: %s", shortOf(result.Run))
 	case faulted:
-		return exitf(exitFailed, "%s: %s%s (session %s)", fault.Kind, strings.TrimSuffix(fault.Message, "."), f.advice(ctx, fault), out.Session)
+		return exitf(exitFailed, "%s: %s (session %s)%s", fault.Kind, strings.TrimSuffix(fault.Message, "."), out.Session, f.advice(ctx, fault))
 	case errors.Is(end, pawl.ErrHeld):
 		if out.Phase == snapshot.Idle {
 			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
@@ -107,12 +108,20 @@ func (f *foreground) advice(ctx context.Context, fault snapshot.Error) string {
 	switch fault.Kind {
 	case snapshot.ToolIndeterminate:
 		snap := f.latest(ctx)
-		return "; then tell the model what it did with: " + f.hint("run", "--session", f.session.ID()) + " " + quoted(repeated(snap.Session(), snap.Input()))
+		return "; then tell the model what it did with: " + f.promptHint(snap, "run", "--session", f.session.ID())
 	case snapshot.ContextOverflow:
 		return "; shorten the prompt, or check --context-window"
 	default:
 		return ""
 	}
+}
+
+// promptHint returns a command that takes a prompt from the same principal, for the same agent.
+func (f *foreground) promptHint(snap snapshot.Snapshot, words ...string) string {
+	if f.principal != "" {
+		words = append(words, "--as", f.principal)
+	}
+	return f.hint(append(words, repeated(snap.Session(), lastInput(snap))...)...)
 }
 
 func (f *foreground) decideHint(session string, call report.Call) string {
@@ -162,12 +171,30 @@ var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func quoted(words []string) string {
 	var b strings.Builder
 	for _, word := range words {
-		if !bareWord.MatchString(word) {
+		if plain.Line(word) != word { // which would be printed as something else
+			word = "$'" + dollarEscaped(word) + "'"
+		} else if !bareWord.MatchString(word) {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 		b.WriteString(" " + word)
 	}
 	return strings.TrimSpace(b.String())
+}
+
+// dollarEscaped returns a word as it is written between $' and ', in printable ASCII.
+func dollarEscaped(word string) string {
+	var b strings.Builder
+	for _, c := range []byte(word) {
+		switch {
+		case c == '\n':
+			b.WriteString(`\n`)
+		case c < ' ' || c > '~' || c == '\\' || c == '\'':
+			fmt.Fprintf(&b, `\%03o`, c)
+		default:
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
 }
 
 // hint returns a command line for the same store and namespace.

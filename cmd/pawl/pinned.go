@@ -156,6 +156,16 @@ func repeated(session snapshot.Session, input snapshot.Input) (words []string) {
 	for name := range input.Config.Detach.All() {
 		words = append(words, "--detach", name)
 	}
+	system, asks := input.Attributes.Get(attrSetting+"system"), input.Attributes.Get(attrSetting+"ask-user") == "true"
+	if !fromFiles(input) {
+		system, asks = withoutInstructions(input.Config.System), slices.Contains(input.Config.Tools.Slice(), tool.AskUser().Describe())
+	}
+	if system != "" {
+		words = append(words, "--system", system)
+	}
+	if asks {
+		words = append(words, "--ask-user")
+	}
 	return slices.Concat(words, needed(input, boundTo(session, input)), contextWords(&input.Config))
 }
 
@@ -260,10 +270,7 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 	if len(missing) == 0 {
 		return nil
 	}
-	if len(missing) > 3 {
-		missing = append(missing[:3], "…")
-	}
-	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, strings.Join(missing, ", "),
+	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, firstFew(missing),
 		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.endHint(f.session.ID(), input))
 }
 

@@ -64,14 +64,10 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 	case len(inputs) == 0 && len(later(snap)) > 0, idle && len(pending) == 0:
 		return f.rest(ctx, snap.Run())
 	case len(inputs) == 0 && snap.Run().ID == "":
-		words := []string{"run", "--session", f.session.ID()}
-		for _, path := range f.flags.agents {
-			words = append(words, "--agent", path)
-		}
-		if f.flags.model != "" || len(f.flags.agents) == 0 {
-			words = append(words, "--model", cmp.Or(f.flags.model, "MODEL"))
-		}
-		hint := f.hint(words...)
+		given := snapshot.Input{Attributes: snapshot.MetadataOf(f.flags.attributes())}
+		given.Config.Model.Name = "MODEL" // which stands in for one that was not given
+		given.Config.Agent, given.Config.System = f.flags.name, f.flags.system
+		hint := f.hint(append([]string{"run", "--session", f.session.ID()}, repeated(snap.Session(), given)...)...)
 		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), hint)
 	case len(inputs) == 0:
 		result, err := f.session.Run(snap.Run().ID).Wait(ctx)

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
-	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -21,37 +19,50 @@ person, 4 stopped short, 130 interrupted, 143 terminated and resumable.`
 func (a *app) runCommand() *cobra.Command {
 	var flags agentFlags
 	var input pawl.Input
-	var id string
+	var session sessionFlags
+	var files []string
 	var after *time.Duration
 	cmd := &cobra.Command{
-		Use:   "run [PROMPT]",
+		Use:   "run [PROMPT] [-]",
 		Short: "Give a model a prompt, and print its answer",
-		Long: `Give a model a prompt, which is read from standard input if there is none. The
-answer goes to standard output, and progress to standard error.
+		Long: `Give a model a prompt, which is read from standard input if there is none. With -
+after it, standard input is added to it. The answer goes to standard output, and
+progress to standard error.
 
 ` + exitCodes,
 		Example: `  pawl run --model anthropic:claude-sonnet-5-5 "What is a pawl?"
-  git diff | pawl run --model ollama:llama3.2 --system "Review this change."
+  git diff | pawl run --model ollama:llama3.2 "Review this change." -
+  pawl run --continue --file screenshot.png "Does this match?"
   pawl run --model openai:gpt-6.1-sol --workspace . --session fix "Make the tests pass."`,
-		Args:              between(0, 1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && args[0] != "-" && args[1] == "-" {
+				return nil
+			}
+			return between(0, 1)(cmd, args)
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err = session.choose(a, cmd, &flags); err != nil {
+				return err
+			}
 			if err = flags.load(); err != nil { // before anyone types a long prompt
+				return err
+			}
+			if input.Files, err = a.attachments(files); err != nil {
 				return err
 			}
 			if input.Text, err = a.prompt(args); err != nil {
 				return err
 			}
-			var session *string
-			if cmd.Flags().Changed("session") {
-				session = &id
+			if !readsStdin(args) {
+				a.warnOfUnread()
 			}
-			return a.inForeground(cmd.Context(), &flags, session, func(ctx context.Context, f *foreground) error { return f.run(ctx, input, after) })
+			return a.inForeground(cmd.Context(), &flags, session.id, func(ctx context.Context, f *foreground) error { return f.run(ctx, input, after) })
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&id, "session", "", "continue the session with this `ID`, or create it")
-	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSession)
+	session.register(a, cmd)
+	cmd.Flags().StringArrayVar(&files, "file", nil, "attach the file at `PATH`: text, an image, a PDF, audio or video; may be repeated")
 	choiceVar(cmd, &input.Busy, "on-busy", "the `POLICY` if the session has a run under way",
 		snapshot.BusyQueue, snapshot.BusyInject, snapshot.BusyInterrupt, snapshot.BusySupersede, snapshot.BusyReject)
 	cmd.Flags().StringVar(&input.Key, "key", "", "an idempotency `KEY`: the same prompt under it, in one session, runs once")
@@ -63,27 +74,6 @@ answer goes to standard output, and progress to standard error.
 		return nil
 	})
 	return cmd
-}
-
-// prompt returns the argument, or else standard input without the blank lines
-// around it.
-func (a *app) prompt(args []string) (text string, err error) {
-	if len(args) == 1 && args[0] != "-" {
-		text = args[0]
-	} else {
-		if terminal.IsTerminal(a.stdin) {
-			a.notef("Type the prompt, and end it with Ctrl-D (on Windows, Ctrl-Z).")
-		}
-		data, err := textfile.ReadAll(a.stdin)
-		if err != nil {
-			return "", usagef("cannot read the prompt from standard input: %v", err)
-		}
-		text = strings.Trim(string(data), "\n")
-	}
-	if strings.TrimSpace(text) == "" {
-		return "", usagef("the prompt is empty; give it as an argument or on standard input")
-	}
-	return text, nil
 }
 
 func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Duration) error {
@@ -99,8 +89,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Dura
 	if err != nil {
 		return err
 	}
-	input.Principal, input.Attributes = f.principal, f.flags.attributes()
-	input.Agent = f.flags.name // with several, it chooses one
+	input = f.input(input)
 	if after != nil {
 		return f.schedule(ctx, k, input, *after)
 	}
@@ -112,6 +101,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Dura
 			return fmt.Errorf("session %s has unfinished work, which goes first: %w", f.session.ID(), err)
 		}
 	}
+	f.warnOfMissing()
 	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Submit(ctx, input) })
 }
 
