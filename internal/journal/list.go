@@ -87,7 +87,8 @@ func Due(ctx context.Context, backend store.Backend, now snapshot.Time) ([]store
 	last := numbered(KeyDue, now)
 	// List gives damage at its end, which a timer that is not yet due would keep this from.
 	var damage error
-	for req := (store.ListRequest{AllNamespaces: true, Prefix: KeyDue, Limit: pageSize}); ; {
+	// Mostly none is due, and the earliest timer alone says so.
+	for req := (store.ListRequest{AllNamespaces: true, Prefix: KeyDue, Limit: 1}); ; req.Limit = pageSize {
 		page, err := backend.List(ctx, req)
 		if err != nil && !Damaged(err) {
 			return refs, err
