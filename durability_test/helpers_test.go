@@ -112,6 +112,7 @@ type mortal struct {
 	revives bool // only the nth write fails
 
 	appended func(store.Ref) // if set, is told of each commit
+	died     func()          // if set, is called whenever the process meets its death
 
 	mu     sync.Mutex
 	writes int
@@ -125,16 +126,23 @@ func (m *mortal) write(do func() error) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.dead {
-		return errCrash
+		return m.crash()
 	}
 	if m.writes++; m.writes != m.n {
 		return do()
 	}
 	if m.dead = !m.revives; m.moment == before {
-		return errCrash
+		return m.crash()
 	}
 	if err := do(); err != nil || m.moment == after {
 		return err
+	}
+	return m.crash()
+}
+
+func (m *mortal) crash() error {
+	if m.died != nil {
+		m.died()
 	}
 	return errCrash
 }
@@ -165,7 +173,7 @@ func (m *mortal) Acquire(ctx context.Context, req store.AcquireRequest) (store.L
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.dead {
-		return store.Lease{}, errCrash
+		return store.Lease{}, m.crash()
 	}
 	lease, err := m.Backend.Acquire(ctx, req)
 	if err == nil {
@@ -178,7 +186,7 @@ func (m *mortal) Release(ctx context.Context, req store.ReleaseRequest) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.dead {
-		return errCrash
+		return m.crash()
 	}
 	return m.Backend.Release(ctx, req)
 }

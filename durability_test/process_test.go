@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	}
 	ctx := context.Background()
 	backend := must(teststore.Connect(ctx, os.Args[1], postgres.LeaseTTL(200*time.Millisecond)))
-	map[string]func(context.Context, store.Backend){"errands": runErrands, "stall": stall, "fill": fill, "import": importAndDie, "flood": submitFlood, "ebb": recoverFlood}[role](ctx, backend)
+	map[string]func(context.Context, store.Backend){"errands": runErrands, "stall": stall, "fill": fill, "import": importAndDie, "flood": submitFlood, "ebb": recoverFlood, "worker": work}[role](ctx, backend)
 }
 
 // A process is a copy of the test binary in one of the roles of TestMain.
