@@ -2,6 +2,7 @@ package temporal_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 )
@@ -36,12 +38,16 @@ func (outpost) Describe() snapshot.Model { return snapshot.Model{Name: "outpost"
 
 // Stream obeys the prompt. "talk" streams whatever the test answers, until that
 // is nothing. "use A B" calls those tools in turn, and then lists their results.
+// To a detached call's outcome it says "told" and which that was.
 func (o outpost) Stream(ctx context.Context, req snapshot.Request, emit func(snapshot.Delta)) (snapshot.Completion, error) {
 	var words, results []string
 	for turn := range req.Turns.All() {
 		switch turn.Role {
 		case snapshot.RoleUser:
 			words, results = strings.Fields(turn.Text()), nil
+			if outcome := turn.Blocks.At(0).Outcome; outcome != "" {
+				words, results = []string{"use"}, []string{"told", string(outcome)}
+			}
 		case snapshot.RoleTool:
 			result := turn.Blocks.At(0)
 			if result.Outcome != snapshot.OutcomeSuccess {
@@ -60,9 +66,7 @@ func (o outpost) Stream(ctx context.Context, req snapshot.Request, emit func(sna
 	block := snapshot.Text(strings.Join(append(results, "done"), " "))
 	if tools := words[1:]; len(results) < len(tools) {
 		block = snapshot.Block{Type: snapshot.BlockToolCall, Name: tools[len(results)]}
-		if block.Name == "helper" {
-			block.Text = `{"task": "use charge lookup"}`
-		}
+		block.Text = map[string]string{"helper": `{"task": "use charge lookup"}`, "sleeper": `{"task": "use nap"}`}[block.Name]
 	}
 	emit(snapshot.Delta{Block: block})
 	return snapshot.Completion{}, nil
@@ -76,10 +80,40 @@ func (o outpost) tool(name string, opts ...tool.Option) tool.Tool {
 	}, opts...)
 }
 
+// pause returns a tool that waits, and then visits the test with what the wait gave.
+func (o outpost) pause(name string, wait func(context.Context) (string, error)) tool.Tool {
+	return tool.New(name, "Waits.", func(ctx context.Context, _ struct{}) (string, error) {
+		text, err := wait(ctx)
+		if errors.Is(err, effect.Expired) {
+			text = "expired"
+		} else if err != nil {
+			return "", err
+		}
+		return tool.Step(ctx, "go-on", func(ctx context.Context) (string, error) { return o.visit(ctx, "woken", text) })
+	}, tool.Steps())
+}
+
+// soon is long enough for a worker to have let go of a session that waits.
+const soon = 2 * time.Second
+
+func (o outpost) pauses() pawl.Option {
+	await := func(expiry time.Duration) func(context.Context) (string, error) {
+		return func(ctx context.Context) (string, error) {
+			return tool.Await[string](ctx, "hook", func(ctx context.Context, token string) error {
+				_, err := o.visit(ctx, "token", token)
+				return err
+			}, tool.Timeout(expiry))
+		}
+	}
+	nap := func(ctx context.Context) (string, error) { return "rested", tool.Sleep(ctx, "nap", soon) }
+	return pawl.Tools(o.pause("nap", nap), o.pause("await", await(time.Hour)), o.pause("glance", await(soon)))
+}
+
 // agent is the code that servers and workers share.
 func (o outpost) agent(opts ...pawl.Option) *pawl.Agent {
 	tools := pawl.Tools(o.tool("charge"), o.tool("lookup", tool.Idempotent()), o.tool("deploy", tool.Class(snapshot.ClassAct)))
-	return pawl.New(o, append(opts, tools, pawl.SubAgent("helper", "Helps.", o, tools), pawl.Indeterminate(snapshot.IndeterminateTell))...)
+	helper, sleeper := pawl.SubAgent("helper", "Helps.", o, tools), pawl.SubAgent("sleeper", "Naps.", o, o.pauses())
+	return pawl.New(o, append(opts, tools, o.pauses(), helper, sleeper, pawl.Indeterminate(snapshot.IndeterminateTell))...)
 }
 
 // patience only turns a hang into a failure.

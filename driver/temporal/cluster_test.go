@@ -122,12 +122,9 @@ func TestApprovalExpiresWithNoWorkerHoldingIt(t *testing.T) {
 	f.awaitWorkflows()
 }
 
-func TestAStrandedRunWaitsForAWorkerThatCanDriveIt(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, steady)
-	f.Stranger = true
-	f.hire(1)
-	run, id := f.submit(f.server().Session("chat"), "use charge"), f.workflowID("chat")
+func (f *fleet) awaitStranded(session string) {
+	f.Helper()
+	id := f.workflowID(session)
 	f.eventually("Temporal to show why the run is stranded", func() bool {
 		described, err := f.client.DescribeWorkflow(f.ctx, id, "")
 		return err == nil && slices.ContainsFunc(described.RawResponse.GetPendingActivities(), func(a *workflow.PendingActivityInfo) bool {
@@ -135,6 +132,15 @@ func TestAStrandedRunWaitsForAWorkerThatCanDriveIt(t *testing.T) {
 			return failure.GetApplicationFailureInfo().GetType() == "stranded" && strings.Contains(failure.GetMessage(), `"outpost"`)
 		})
 	})
+}
+
+func TestAStrandedRunWaitsForAWorkerThatCanDriveIt(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, steady)
+	f.Stranger = true
+	f.hire(1)
+	run := f.submit(f.server().Session("chat"), "use charge")
+	f.awaitStranded("chat")
 	f.Stranger = false
 	f.hire(1)
 	f.expect("charge").answer <- "paid"

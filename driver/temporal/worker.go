@@ -48,7 +48,7 @@ type Option struct{ apply func(*worker) }
 func HeartbeatTimeout(d time.Duration) Option { return Option{func(w *worker) { w.heartbeat = d }} }
 
 // MaxSessions sets how many sessions the worker drives at once. The default is
-// 200. Those that wait for a person or a timer do not count.
+// 200. Those that only wait, for a person, a time or a webhook, do not count.
 func MaxSessions(n int) Option { return Option{func(w *worker) { w.sessions = n }} }
 
 // Grace sets how long a worker that is stopping waits for the model calls and
