@@ -125,6 +125,15 @@ func TestServerLinksNoProtocolThatItIsNotGiven(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCommandLinksACP(t *testing.T) {
+	graph := readImportGraph(t)
+	for from := range graph {
+		if !isUnder(from, "./acp", "./cmd/pawl") && slices.Contains(graph.reach(from), "github.com/coder/acp-go-sdk") {
+			t.Errorf("%s links the Agent Client Protocol", from)
+		}
+	}
+}
+
 func TestNoTwoPackagesShareAName(t *testing.T) {
 	folders := map[string]string{}
 	for folder := range readImportGraph(t) {

@@ -53,7 +53,7 @@ func (a *app) root() *cobra.Command {
 	group("Read", a.sessionsCommand(), a.showCommand(), a.detachedCommand(), a.approvalsCommand(), a.usageCommand(), a.replayCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.eraseCommand(), a.gcCommand(), a.migrateCommand())
-	group("Host", a.serveCommand(), a.workerCommand(), a.checkCommand())
+	group("Host", a.serveCommand(), a.acpCommand(), a.workerCommand(), a.checkCommand())
 
 	// By default, a shell that cobra does not know gets the help as its script.
 	root.InitDefaultCompletionCmd()

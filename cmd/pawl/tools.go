@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ type toolFlags struct {
 	workspace string
 	askUser   bool
 	lean      contextFlags
+
+	editors map[string]mcp.Server // the servers that an editor has asked for
 
 	mcpTimeout, shellTimeout time.Duration // zero is none for MCP, and the default for the shell
 
@@ -107,6 +110,7 @@ func (f *toolFlags) mcpFiles() []string {
 // servers reads the MCP files. Of two servers with one name, the later is used.
 func (f *toolFlags) servers() (map[string]mcp.Server, error) {
 	servers := map[string]mcp.Server{}
+	maps.Copy(servers, f.editors)
 	for _, path := range f.mcpFiles() {
 		read, err := mcp.Defaults{Workspace: string(folderAt(f.workspace)), Elicit: true}.ReadFile(path)
 		if err != nil {

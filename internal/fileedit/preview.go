@@ -12,7 +12,7 @@ import (
 	"github.com/pawl/pawl/internal/realpath"
 )
 
-// maxShown is the size of the largest file that a preview reads.
+// maxShown is the size of the largest file that a preview shows.
 const maxShown = 1 << 20
 
 // A Change is the whole text of a file before and after a call.
@@ -42,7 +42,7 @@ func Preview(dir, tool, arguments string) (Change, bool) {
 	case err == nil:
 		c.New, _, err = in.Apply(c.Old)
 	}
-	if err != nil {
+	if err != nil || len(c.New) > maxShown {
 		return Change{}, false
 	}
 	return c, true

@@ -1,0 +1,68 @@
+// Package acp serves an agent to an editor over the Agent Client Protocol.
+//
+//	err := acp.Serve(ctx, os.Stdin, os.Stdout, func(ctx context.Context, p acp.Project) (acp.Setup, error) {
+//		return acp.Setup{Agent: agent}, nil
+//	})
+//
+// The editor's sessions are the agent's own, so with a durable store they outlive the
+// process, and loading one picks up its run. The guide is docs/editors.md.
+package acp
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/tool/mcp"
+)
+
+// A Project is what an editor brings to a session.
+type Project struct {
+	Dir string                // its working folder, an absolute path
+	MCP map[string]mcp.Server // its servers, by name, for [mcp.Connect]
+}
+
+// A Setup is what a host brings to a session. Only Agent is required.
+type Setup struct {
+	Agent *pawl.Agent
+
+	// Approval is what the agent was given with [pawl.Approval]. Its mode is shown until the
+	// user picks another, and with FixedMode no looser one is offered.
+	Approval snapshot.Approval
+
+	// Workspace is the folder of the agent's workspace tools, if it has them. Their calls
+	// then have locations and diffs.
+	Workspace string
+
+	// Input is what each prompt starts from, such as its Principal, who also decides.
+	Input pawl.Input
+
+	// Close is called once the editor is done with the session, or gone.
+	Close func()
+}
+
+// Serve speaks to one editor until in or ctx ends, and then closes each [Setup]. That aborts
+// no run. It calls open for each session that the editor creates or loads. The error is nil
+// unless in could not be read. If ctx ends first, a read of in may be left under way.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, open func(context.Context, Project) (Setup, error)) error {
+	w := newWire(out)
+	s := &server{open: open, sessions: map[sdk.SessionId]*session{}}
+	s.conn = sdk.NewAgentSideConnection(s, w, w.checked)
+	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // the editor is told of each error
+	read := make(chan error, 1)
+	go func() { read <- w.read(in) }()
+
+	var err error
+	select {
+	case err = <-read:
+	case <-ctx.Done():
+	case <-s.conn.Done():
+	}
+	w.hangUp(ctx)
+	s.closeAll()
+	return err
+}
