@@ -17,6 +17,7 @@ import (
 	"github.com/pawl/pawl/acp"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store/jsonl"
 	"github.com/pawl/pawl/tool"
 	"github.com/pawl/pawl/tool/workspace"
 )
@@ -363,5 +364,56 @@ func TestSessionsThatAreNotOpen(t *testing.T) {
 		e.dir = "relative"
 		_, err = e.load("s")
 		contains(t, err, "absolute")
+	})
+}
+
+func TestWhatCannotBeTakenBackIsMarked(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var tries atomic.Int64
+		model := &script.Model{Pace: time.Second, Answer: func(context.Context, snapshot.Request) (script.Reply, error) {
+			if tries.Add(1) == 1 {
+				return script.Say("First try"), snapshot.Failure{Kind: snapshot.FailureTransient}
+			}
+			return sayDone, nil
+		}}
+		agent := newAgent(t, newStore(), model)
+		e := open(t, acp.Setup{Agent: agent})
+		equal(t, <-e.say("Go"), "end_turn")
+		contains(t, e.lines()[0], "agent: First")
+		equal(t, e.lines()[1:], []string{"agent: [The reply above was dropped.]", "agent: Done."})
+		session := agent.Session(string(e.id))
+		snap, err := session.Snapshot(t.Context())
+		must(t, err)
+		_, err = session.Revise(t.Context(), pawl.Revision{Run: snap.Run().ID, Input: pawl.Input{Text: "Stay"}})
+		must(t, err)
+		e.await("It now reads as follows.]\nuser: Stay\nagent: Done.")
+	})
+}
+
+func TestAPromptThatCannotRunIsWithdrawn(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		backend, err := jsonl.Open(t.TempDir())
+		must(t, err)
+		t.Cleanup(func() { _ = backend.Close() })
+		model := &script.Model{Answer: func(ctx context.Context, _ snapshot.Request) (script.Reply, error) {
+			<-ctx.Done()
+			return script.Reply{}, ctx.Err()
+		}}
+		theirs := newAgent(t, backend, model, pawl.Name("theirs"))
+		_, err = theirs.Session("s").Submit(t.Context(), pawl.Input{Text: "Think"})
+		must(t, err)
+		now, cancel := context.WithCancel(t.Context())
+		cancel()
+		_ = theirs.Close(now)
+
+		ours := newAgent(t, backend, model, pawl.Name("ours"))
+		e := connect(t, acp.Setup{Agent: ours, Input: pawl.Input{Agent: "ours"}})
+		_, err = e.load("s")
+		must(t, err)
+		e.await("cannot go on here")
+		contains(t, <-e.say("Hi"), "load the session with the agent")
+		snap, err := ours.Session("s").Snapshot(t.Context())
+		must(t, err)
+		equal(t, len(slices.Collect(snap.Waiting())), 0)
 	})
 }

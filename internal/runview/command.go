@@ -37,6 +37,9 @@ func Respond(ctx context.Context, session *pawl.Session, by string, responses ..
 		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
 			continue
 		}
+		if responses[i].Settles != "" && call.Hold.Kind != snapshot.HoldIndeterminate { // it has run again since
+			continue
+		}
 		decision := pawl.Decision{Call: call.ID, Choice: pawl.Deny, Text: responses[i].Text, By: by}
 		switch {
 		case responses[i].Approved && call.Hold.Kind == snapshot.HoldApproval:
