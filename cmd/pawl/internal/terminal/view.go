@@ -100,10 +100,12 @@ func (v *View) Handle(event effect.Event) {
 			v.finished(e.Call)
 		}
 	case effect.CallChanged:
-		if e.Call.Stage == snapshot.StageRunning {
+		switch e.Call.Stage {
+		case snapshot.StageRunning:
 			v.started(e.Call)
-		} else if e.Call.Stage == snapshot.StageDone {
+		case snapshot.StageDone:
 			v.finished(e.Call)
+		default:
 		}
 	case effect.Held:
 		v.note(yellow, v.clip(fmt.Sprintf("? %s %s held (%s)", e.Call.ID, e.Call.Name, e.Call.Hold.Kind)))
