@@ -120,10 +120,12 @@ func (c content) MarshalJSON() ([]byte, error) {
 func contentOf(turn *view.Turn) (c content) {
 	var texts []string
 	for _, block := range turn.Blocks {
-		if block.Type == snapshot.BlockText {
+		switch block.Type {
+		case snapshot.BlockText:
 			texts = append(texts, *block.Text)
-		} else if block.Type == snapshot.BlockFile {
+		case snapshot.BlockFile:
 			c.files = append(c.files, block)
+		default:
 		}
 	}
 	c.text = []byte(strings.Join(texts, "\n\n"))
