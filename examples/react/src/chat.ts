@@ -60,7 +60,7 @@ export async function refresh(chat: Chat<Message>, last = "") {
   if (response.status === 204) return;
   const { messages, running }: { messages: Message[]; running?: string } = await response.json();
   if (chat.messages !== before) return; // the user has written meanwhile
-  chat.messages = messages;
+  chat.messages = messages.filter(({ id }) => id !== running); // its stream has all of that one
   if (running) await chat.resumeStream({ metadata: running });
 }
 

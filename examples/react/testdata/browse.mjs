@@ -47,7 +47,8 @@ async function open(t, chat) {
       await tab.idle();
       const before = await tab.shown();
       await tab.reload();
-      await page.locator("article").nth(before.length - 1).waitFor();
+      await page.locator("article").nth(before.length - 1).getByText(/./).first().waitFor();
+      await tab.idle();
       assert.deepEqual(await tab.shown(), before);
     },
     // regenerates waits for the whole of the server's answer, and returns its status.
@@ -67,6 +68,7 @@ test("a reply streams, and survives a reload during and after its run", async (t
   const tab = await open(t, "story");
   await tab.say("a story", "Once upon");
   await tab.reload();
+  await tab.sees("Once upon");
   await tab.page.locator("main[data-status=streaming]").waitFor();
   assert.deepEqual((await tab.shown()).map((text) => text.trim()), ["a story", "Once upon"]);
   await goOn();
@@ -138,8 +140,11 @@ test("photos are sent once, and one that is too large is refused", async (t) => 
 test("a stale tab is refused, and catches up, also with a late outcome", async (t) => {
   const first = await open(t, "tabs");
   await first.say("one", "You said: one");
+  await first.idle();
   const second = await open(t, "tabs");
+  await second.sees("You said: one");
   await second.say("the time", done);
+  await second.idle();
   assert.equal(await first.regenerates(), 409);
   await first.sees("the conversation has changed");
   await first.click("Show the latest");
