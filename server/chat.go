@@ -116,11 +116,12 @@ func (x *exchange) sayAgain(message string, input pawl.Input, req *chatRequest) 
 	input.Key = ""
 	for tried := int64(-1); ; {
 		snap, err := x.session.Snapshot(x.ctx)
-		if errors.Is(err, pawl.ErrNotFound) {
+		switch {
+		case errors.Is(err, pawl.ErrNotFound):
 			return nil, nil
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if snap.Session().Version == tried {
+		case snap.Session().Version == tried:
 			return nil, errStaleChat
 		}
 		turn, err := x.turnToRevise(message, req)

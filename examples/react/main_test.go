@@ -1,3 +1,7 @@
+// The browser is slow, and the server's own tests take these routes under the race detector.
+
+//go:build !race
+
 package main
 
 import (
