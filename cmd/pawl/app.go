@@ -28,6 +28,7 @@ type app struct {
 	namespace string
 	principal string
 	json      bool
+	verbose   bool // only some commands take it
 
 	stdin, stdout, stderr *os.File
 }

@@ -107,6 +107,7 @@ tools were called since, their effects stay, and you are asked to --confirm.
 		},
 	}
 	flags.register(cmd)
+	a.registerVerbose(cmd)
 	cmd.Flags().StringVar(&revision.Turn, "turn", "", "the user's `TURN` to replace (default: the latest)")
 	cmd.Flags().StringVar(&revision.Run, "run", "", "replace the prompt of this `RUN`: its id, or its number from 1")
 	cmd.Flags().StringVar(&revision.Confirm, "confirm", "", "the `DIGEST` of the calls whose effects stay")

@@ -1,17 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/terminal"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/fileedit"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/postgres"
@@ -25,6 +27,8 @@ const (
 	// How long work may go on after a signal. A model call can be made again,
 	// and a tool may not be.
 	modelGrace, toolGrace = 2 * time.Second, 8 * time.Second
+
+	standByInterval = 250 * time.Millisecond
 )
 
 // A foreground is one session, driven while the user watches.
@@ -35,8 +39,11 @@ type foreground struct {
 	session *pawl.Session
 	before  snapshot.Snapshot // the session as the command found it
 	view    *terminal.View
-	kit     *kit          // nil until equip
-	keys    *bufio.Reader // nil unless there is a person to ask
+	kit     *kit               // nil until equip
+	keys    *terminal.Keyboard // nil unless there is a person to ask
+
+	// stays says that the command goes on after Ctrl-C, so its agent must stay open.
+	stays bool
 
 	// grants is the mode in which held calls are approved unasked.
 	grants snapshot.Mode
@@ -56,6 +63,11 @@ func (a *app) inForeground(ctx context.Context, flags *agentFlags, id *string, d
 	if err == nil {
 		err = do(ctx, f)
 	}
+	return f.finish(ctx, err)
+}
+
+// finish closes all that is open, and returns the command's error.
+func (f *foreground) finish(ctx context.Context, err error) error {
 	if errors.Is(err, context.Canceled) {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
@@ -76,7 +88,7 @@ func (f *foreground) open(ctx context.Context, id *string) error {
 		return err
 	}
 	if terminal.IsTerminal(f.stdin) && terminal.IsTerminal(f.stderr) {
-		f.keys = bufio.NewReader(f.stdin)
+		f.keys = terminal.NewKeyboard(f.stdin)
 	}
 	f.watch(terminal.Piped)
 	return nil
@@ -90,6 +102,14 @@ func (f *foreground) watch(pace terminal.Pace) {
 		pace = terminal.Live
 	}
 	f.view = terminal.New(f.stdout, f.stderr, pace, f.before.Session().Depth)
+	if f.verbose {
+		f.view.Verbose()
+	}
+}
+
+// registerVerbose is for the commands that have a foreground.
+func (a *app) registerVerbose(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.verbose, "verbose", "v", false, "also show the model's reasoning and the shell's output, on standard error")
 }
 
 // equip replaces the agent that only reads with one that has a model and tools.
@@ -160,6 +180,8 @@ func (f *foreground) follow(ctx context.Context, run *pawl.Run) (result pawl.Res
 			return result, cause
 		case !errors.Is(err, effect.Unknown):
 			return result, err
+		case f.stays:
+			return result, cause
 		}
 	}
 	f.view.Note("stopping; a second signal stops at once")
@@ -190,8 +212,8 @@ func (f *foreground) wait(ctx context.Context, run *pawl.Run) (pawl.Result, erro
 // standBy resumes the session whenever nobody drives it, until ctx ends.
 func (f *foreground) standBy(ctx context.Context) error {
 	// Another process may be standing by for a run that this one cannot drive.
-	const interval, patience = 250 * time.Millisecond, 20
-	ticker := time.NewTicker(interval)
+	const patience = 20
+	ticker := time.NewTicker(standByInterval)
 	defer ticker.Stop()
 	for misses := 0; ; {
 		select {
@@ -232,17 +254,44 @@ func (f *foreground) decide(ctx context.Context, pending []snapshot.Call) error 
 	if err != nil || !snap.Held() {
 		return err
 	}
-	var decision pawl.Decision
 	if i := slices.IndexFunc(pending, func(call snapshot.Call) bool { return granted(f.grants, snap, call) }); i >= 0 {
-		decision = pawl.Decision{Call: pending[i].ID, Choice: pawl.Approve, Mode: f.grants}
-	} else if f.keys == nil || f.fits(snap.Session(), snap.Input()) != nil {
-		return terminal.ErrLater
-	} else {
-		decision, err = f.view.Ask(ctx, f.keys, pending[0], func() bool {
-			now, err := f.session.Snapshot(ctx)
-			return err != nil || slices.ContainsFunc(slices.Collect(now.Pending()), func(c snapshot.Call) bool { return c.ID == pending[0].ID })
-		})
+		return f.record(ctx, pawl.Decision{Call: pending[i].ID, Choice: pawl.Approve, Mode: f.grants}, nil)
 	}
+	if f.keys == nil || f.fits(snap.Session(), snap.Input()) != nil {
+		return terminal.ErrLater
+	}
+	return f.ask(ctx, snap, pending[0])
+}
+
+// ask has the person at the terminal decide a call.
+func (f *foreground) ask(ctx context.Context, snap snapshot.Snapshot, call snapshot.Call) error {
+	decision, err := f.view.Ask(ctx, f.keys, call, f.preview(snap, call), func() bool {
+		now, err := f.session.Snapshot(ctx)
+		return err != nil || slices.ContainsFunc(slices.Collect(now.Pending()), func(c snapshot.Call) bool { return c.ID == call.ID })
+	})
+	return f.record(ctx, decision, err)
+}
+
+// preview returns the edit that a call would make once approved. It is empty for any other
+// call, and wherever this command cannot be sure of the folder.
+func (f *foreground) preview(snap snapshot.Snapshot, call snapshot.Call) fileedit.Change {
+	input := snap.Input()
+	if x, detached := snap.DetachedCall(call.ID); detached {
+		input = x.Origin
+	}
+	if call.Hold.Kind != snapshot.HoldApproval || f.inPlace(snap.Session(), input) != nil {
+		return fileedit.Change{}
+	}
+	dir := f.flags.workspace
+	if call.ID == call.Root() { // a sub-agent's file may name another
+		dir = f.flags.member(input.Config.Agent).workspace
+	}
+	edit, _ := fileedit.Preview(dir, call.Name, call.Input)
+	return edit
+}
+
+// record makes a decision, unless err says why there is none. One that comes too late is no error.
+func (f *foreground) record(ctx context.Context, decision pawl.Decision, err error) error {
 	if err == nil {
 		decision.By = f.principal
 		_, err = f.session.Decide(ctx, decision)

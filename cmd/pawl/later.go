@@ -167,7 +167,7 @@ func (f *foreground) schedule(ctx context.Context, k *kit, input pawl.Input, del
 	if err != nil {
 		return err
 	}
-	if result.Run.Phase == snapshot.Settled || result.Run.Phase == snapshot.Faulted {
+	if isOver(result.Run) {
 		return f.conclude(ctx, result, result.Run.Err())
 	}
 	return f.rest(ctx, result.Run)

@@ -48,7 +48,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run", a.demoCommand(), a.runCommand(), a.resumeCommand(), a.abortCommand())
+	group("Run", a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.abortCommand())
 	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand(), a.cancelCommand())
 	group("Read", a.sessionsCommand(), a.showCommand(), a.detachedCommand(), a.approvalsCommand(), a.usageCommand(), a.replayCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())

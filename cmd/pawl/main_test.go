@@ -127,11 +127,20 @@ func (o *output) String() string {
 
 func (o *output) await(t *testing.T, text string) {
 	t.Helper()
-	for timeout := time.After(hang); !strings.Contains(o.String(), text); {
+	o.awaitFrom(t, 0, text)
+}
+
+// awaitFrom waits for a text that begins at an offset or later, and returns where it ends.
+func (o *output) awaitFrom(t *testing.T, offset int, text string) int {
+	t.Helper()
+	for timeout := time.After(hang); ; {
+		if i := strings.Index(o.String()[offset:], text); i >= 0 {
+			return offset + i + len(text)
+		}
 		select {
 		case <-o.wrote:
 		case <-timeout:
-			t.Fatalf("no %q in:\n%s", text, o)
+			t.Fatalf("no %q after byte %d of:\n%s", text, offset, o)
 		}
 	}
 }

@@ -77,6 +77,9 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 			if f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary()); i == 0 {
 				hint = f.decideHint(out.Session, call)
 			}
+			if f.keys == nil { // or else it was shown with the question
+				f.view.ShowEdit(f.preview(snap, result.Pending[i]))
+			}
 		}
 		return exitf(exitHeld, "waiting for a person; decide with: %s; then: %s", hint, f.resumeHint(ctx))
 	case errors.Is(end, errTerminated) && result.Run.Phase != snapshot.Faulted:

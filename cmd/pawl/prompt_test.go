@@ -129,3 +129,22 @@ func TestTheHintForAForkKeepsTheServer(t *testing.T) {
 	u.pawl(0, "fork", "s", "copy")
 	u.pawl(1, model.with("resume", "copy", "--workspace=.")...).said("pawl run --session copy --model openai-chat:m --base-url "+model.url, "--workspace")
 }
+
+func TestVerboseShowsReasoningAndTheShell(t *testing.T) {
+	needUnix(t)
+	u := newUser(t)
+	run := []string{"run", u.script(`{"reasoning": "Let me\nsee", "calls": [{"name": "shell", "input": {"command": "printf 'a\\nb\\033'"}}]}`, sayDone),
+		"--workspace=.", "--approve=auto", "Go"}
+	u.pawl(0, append(run, "--verbose")...).printed("Done.\n").said("thinking │ Let me\nthinking │ see\n", "c1 │ a\nc1 │ b\\x1b\n✓ c1")
+	if said := u.pawl(0, run...).stderr.String(); strings.Contains(said, "│") {
+		t.Errorf("without the flag: %s", said)
+	}
+}
+
+func TestADiffLeavesNothingOut(t *testing.T) {
+	u := newUser(t)
+	long := strings.Repeat("x", 500)
+	write := `{"calls": [{"name": "write_file", "input": {"path": "new", "content": "` + strings.Repeat(`line\n`, 500) + long + `"}}]}`
+	said := u.pawl(3, "run", u.script(write), "--workspace=.", "Go").printed("").said("  +" + long + "\n").stderr.String()
+	equal(t, "added lines", strings.Count(said, "  +line\n"), 500)
+}

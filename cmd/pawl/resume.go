@@ -47,6 +47,7 @@ the agent's name, the model and the settings that it began with. Pass its --base
 		},
 	}
 	flags.register(cmd)
+	a.registerVerbose(cmd)
 	cmd.Flags().BoolVar(&rebind, "rebind", false, "move the run to --workspace, from the folder that it began in")
 	return cmd
 }

@@ -61,6 +61,7 @@ progress to standard error.
 		},
 	}
 	flags.register(cmd)
+	a.registerVerbose(cmd)
 	session.register(a, cmd)
 	cmd.Flags().StringArrayVar(&files, "file", nil, "attach the file at `PATH`: text, an image, a PDF, audio or video; may be repeated")
 	choiceVar(cmd, &input.Busy, "on-busy", "the `POLICY` if the session has a run under way",
@@ -103,6 +104,10 @@ func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Dura
 	}
 	f.warnOfMissing()
 	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Submit(ctx, input) })
+}
+
+func isOver(run snapshot.Run) bool {
+	return run.Phase == snapshot.Settled || run.Phase == snapshot.Faulted
 }
 
 // resting reports whether the run is held, and none of its waits is over.

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
+	"github.com/pawl/pawl/internal/fileedit"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -20,23 +20,24 @@ var (
 	ErrDecided = errors.New("decided elsewhere")
 )
 
-type typed struct {
-	line string
-	err  error
-}
-
 var prompts = map[snapshot.HoldKind]string{
 	snapshot.HoldApproval:      "Run it? y = yes, n [REASON] = no, a = yes to all in this run, l = later: ",
 	snapshot.HoldQuestion:      "Your answer (end the input to answer later): ",
 	snapshot.HoldIndeterminate: "Did it work? y [RESULT] = yes, n [REASON] = no, r = run it again, l = later: ",
 }
 
-// Ask shows a held call in full, and reads a person's decision. It gives up
-// once held reports false. It is for one goroutine at a time.
-func (v *View) Ask(ctx context.Context, keys *bufio.Reader, call snapshot.Call, held func() bool) (pawl.Decision, error) {
-	v.show(describe(call))
+const detachedPrompt = "Run it? y = yes, n [REASON] = no, l = later: "
+
+// Ask shows a held call in full, or else the edit that it would make, and reads a person's
+// decision. It gives up once held reports false. It is for one goroutine at a time.
+func (v *View) Ask(ctx context.Context, keys *Keyboard, call snapshot.Call, edit fileedit.Change, held func() bool) (pawl.Decision, error) {
+	v.show(describe(call, v.diff(edit)))
+	prompt := prompts[call.Hold.Kind]
+	if call.Detached && call.Hold.Kind == snapshot.HoldApproval {
+		prompt = detachedPrompt
+	}
 	for {
-		v.show(v.paint(yellow, prompts[call.Hold.Kind]))
+		v.show(v.paint(yellow, prompt))
 		line, err := v.read(ctx, keys, held)
 		if err != nil {
 			v.show("\n")
@@ -51,14 +52,16 @@ func (v *View) Ask(ctx context.Context, keys *bufio.Reader, call snapshot.Call, 
 func (v *View) show(text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.erase()
+	v.clearWay()
 	fmt.Fprint(v.progress, text)
 }
 
 // describe leaves nothing out, since what is approved is what runs.
-func describe(call snapshot.Call) string {
+func describe(call snapshot.Call, diff string) string {
 	text := call.Hold.Prompt
-	if call.Hold.Kind != snapshot.HoldQuestion {
+	if diff != "" {
+		text = strings.TrimSpace(text + "\n" + call.Name)
+	} else if call.Hold.Kind != snapshot.HoldQuestion {
 		var indented bytes.Buffer
 		if json.Indent(&indented, []byte(call.Input), "", "  ") != nil {
 			indented.WriteString(call.Input)
@@ -69,30 +72,20 @@ func describe(call snapshot.Call) string {
 	for line := range strings.SplitSeq(text, "\n") {
 		b.WriteString("  " + plain.Line(line) + "\n")
 	}
-	return b.String()
+	return b.String() + diff
 }
 
-func (v *View) read(ctx context.Context, keys *bufio.Reader, held func() bool) (string, error) {
-	if v.typed == nil { // a read cannot be cancelled, so the next question inherits it
-		v.typed = make(chan typed, 1)
-		go func(to chan<- typed) {
-			line, err := keys.ReadString('\n')
-			to <- typed{line, err}
-		}(v.typed)
-	}
+func (v *View) read(ctx context.Context, keys *Keyboard, held func() bool) (string, error) {
 	for {
-		select {
-		case <-ctx.Done():
+		switch line, err := keys.line(ctx, v.changed); {
+		case err == nil:
+			return line, nil
+		case ctx.Err() != nil:
 			return "", ctx.Err()
-		case <-v.changed:
-			if !held() {
-				return "", ErrDecided
-			}
-		case t := <-v.typed:
-			if v.typed = nil; t.err != nil {
-				return "", ErrLater
-			}
-			return strings.TrimSpace(t.line), nil
+		case !errors.Is(err, ErrWoken):
+			return "", ErrLater
+		case !held():
+			return "", ErrDecided
 		}
 	}
 }
@@ -117,7 +110,7 @@ func parse(call snapshot.Call, line string) (pawl.Decision, error) {
 		d.Choice = pawl.Rerun
 	case is("yes"):
 		d.Choice = pawl.Approve
-	case is("all") && kind == snapshot.HoldApproval:
+	case is("all") && kind == snapshot.HoldApproval && !call.Detached:
 		d.Choice, d.Mode = pawl.Approve, snapshot.ModeAuto
 	}
 	return d, nil

@@ -38,6 +38,12 @@ type screen struct {
 	midLine bool // the answer has not ended its line
 	passing bool // a passing line is showing
 	err     error
+
+	source   string       // of the latest trickle
+	trickled plain.Stream // its text
+	dripping bool         // it has not ended its line
+
+	above *wholeLines // takes all that is for the terminal, while a prompt is being edited
 }
 
 func newScreen(answer, progress *os.File) screen {
@@ -47,14 +53,24 @@ func newScreen(answer, progress *os.File) screen {
 	return s
 }
 
+func (s *screen) writer(f *os.File) io.Writer {
+	if s.above != nil && IsTerminal(f) {
+		return s.above
+	}
+	return f
+}
+
 // say writes part of the answer, which the caller has made safe.
 func (s *screen) say(text string) {
 	if text == "" {
 		return
 	}
 	s.erase()
+	if IsTerminal(s.answer) {
+		s.endTrickle()
+	}
 	s.midLine = !strings.HasSuffix(text, "\n")
-	if _, err := io.WriteString(s.answer, text); !errors.Is(err, syscall.EPIPE) { // a reader may stop, as head does
+	if _, err := io.WriteString(s.writer(s.answer), text); !errors.Is(err, syscall.EPIPE) { // a reader may stop, as head does
 		s.err = cmp.Or(s.err, err)
 	}
 }
@@ -65,18 +81,51 @@ func (s *screen) endLine() {
 	}
 }
 
-// note writes a line of progress.
-func (s *screen) note(st style, text string) {
+// clearWay lets progress begin a line of its own.
+func (s *screen) clearWay() {
 	s.erase()
+	s.endTrickle()
 	if s.midLine && s.watched && IsTerminal(s.answer) {
 		s.endLine()
 	}
-	fmt.Fprintln(s.progress, s.paint(st, plain.Line(text)))
+}
+
+// note writes a line of progress.
+func (s *screen) note(st style, text string) {
+	s.clearWay()
+	fmt.Fprintln(s.writer(s.progress), s.paint(st, plain.Line(text)))
+}
+
+// trickle writes progress that comes in pieces. Each line begins with its source, so that
+// none can pass for the answer or for a question.
+func (s *screen) trickle(source, piece string) {
+	if source != s.source {
+		s.endTrickle()
+		s.source, s.trickled = source, plain.Stream{}
+	}
+	for line := range strings.Lines(s.trickled.Next(piece)) {
+		text, ended := strings.CutSuffix(line, "\n")
+		if !s.dripping {
+			s.clearWay()
+			text = source + " │ " + text
+		}
+		fmt.Fprint(s.writer(s.progress), s.paint(faint, strings.TrimSuffix(text, "\r")))
+		if s.dripping = true; ended {
+			s.endTrickle()
+		}
+	}
+}
+
+func (s *screen) endTrickle() {
+	if s.dripping {
+		fmt.Fprintln(s.writer(s.progress))
+		s.dripping = false
+	}
 }
 
 // pass shows a line until there is something else to show.
 func (s *screen) pass(text string) {
-	if s.moves && !s.midLine {
+	if s.moves && !s.midLine && !s.dripping && s.above == nil {
 		// Without wrapping, so that wide characters cannot make it two lines.
 		fmt.Fprint(s.progress, "\r\x1b[K\x1b[?7l"+s.paint(faint, s.clip(text))+"\x1b[?7h")
 		s.passing = true

@@ -43,13 +43,22 @@ type View struct {
 	ended   bool
 	pipe    pipe
 
+	verbose bool
+	shells  map[string]bool // the running calls whose progress is a stream of output
+
 	changed chan struct{}
-	typed   chan typed // while a line is being read
 }
 
 // New returns a view of a session whose branch has depth turns so far.
 func New(answer, progress *os.File, pace Pace, depth int) *View {
-	return &View{screen: newScreen(answer, progress), pace: pace, depth: depth, changed: make(chan struct{}, 1)}
+	return &View{screen: newScreen(answer, progress), pace: pace, depth: depth, shells: map[string]bool{}, changed: make(chan struct{}, 1)}
+}
+
+// Verbose has the view show reasoning and the shell's output as they come.
+func (v *View) Verbose() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.verbose = true
 }
 
 // Follow makes the answer that of the run which start returns. Events wait
@@ -76,6 +85,10 @@ func (v *View) Handle(event effect.Event) {
 		} else if v.pace == Piped && v.follows(e.Run) {
 			v.pour(v.stream.Next(e.Text))
 		}
+	case effect.ReasoningDelta:
+		if v.verbose && v.follows(e.Run) {
+			v.trickle("thinking", e.Text)
+		}
 	case effect.ReplyDiscarded:
 		if v.pace == Piped {
 			v.stream.End()
@@ -90,7 +103,9 @@ func (v *View) Handle(event effect.Event) {
 	case effect.ToolStarted:
 		v.started(e.Call)
 	case effect.ToolProgress:
-		if text := strings.TrimSpace(e.Text); text != "" {
+		if v.verbose && v.shells[e.Call] {
+			v.trickle(plain.Line(e.Call), e.Text)
+		} else if text := strings.TrimSpace(e.Text); text != "" {
 			v.pass(e.Call + ": " + text[strings.LastIndexAny(text, "\r\n")+1:])
 		}
 	case effect.ToolFinished:
@@ -192,6 +207,7 @@ func (v *View) write(text string) {
 }
 
 func (v *View) endReply() {
+	v.endTrickle()
 	v.say(v.stream.End())
 	v.endLine()
 	v.partial = false
@@ -200,10 +216,12 @@ func (v *View) endReply() {
 }
 
 func (v *View) started(c snapshot.Call) {
+	v.shells[c.ID] = c.Name == "shell"
 	v.note(faint, v.clip(fmt.Sprintf("→ %s %s %s", c.ID, c.Name, c.Input)))
 }
 
 func (v *View) finished(c snapshot.Call) {
+	delete(v.shells, c.ID)
 	outcome := cmp.Or(c.Result.Outcome, snapshot.OutcomeSuccess)
 	text := fmt.Sprintf("%s %s %s", c.ID, c.Name, outcome)
 	if c.Started != 0 && c.Ended != 0 {
@@ -221,6 +239,21 @@ func (v *View) Note(text string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.note(faint, text)
+}
+
+// Warn writes a line that says what went wrong.
+func (v *View) Warn(text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.note(red, text)
+}
+
+// EndReply ends the reply under way, which may have been cut short, so that the next starts afresh.
+func (v *View) EndReply() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.endReply()
+	v.erase()
 }
 
 // End writes the run's last reply unless that has been done, and shows nothing
