@@ -69,7 +69,7 @@ func TestChatEditsLinesAndRemembersThem(t *testing.T) {
 	c.says("never mind" + ctrlC + keyUp + keyLeft + "!").sees("Hello.")
 	c.says("Paste: \x1b[200~one\r\ntwo\rthree\x1b[201~").sees("Hello.")
 	c.sees(atPrompt).types(ctrlC).sees("no run is under way")
-	c.leaves().sees("continue with: pawl chat s --model script:")
+	c.leaves().sees("continue with: pawl chat s --store store --model script:")
 
 	u.chat("--continue").sees("session s.", "last reply: Hello.").says(keyUp).sees("Hello.").leaves()
 	equal(t, "the prompts", u.prompts("s"), []string{"Hello wörld", "Hello wörl!d", "Paste: one\ntwo\nthree", "Paste: one\ntwo\nthree"})

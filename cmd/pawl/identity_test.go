@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -14,8 +15,16 @@ import (
 // pasted returns the arguments of the last command that a process suggested.
 func (p *process) pasted() []string {
 	text := p.stderr.String()
-	line, _, _ := strings.Cut(text[strings.LastIndex(text, ": pawl ")+len(": pawl "):], " (session ")
-	return strings.Fields(line)
+	return shellWords(text[strings.LastIndex(text, ": pawl ")+len(": pawl "):])
+}
+
+// shellWords splits a line as a shell does, if its only quotes are single ones around whole words.
+func shellWords(line string) []string {
+	words := regexp.MustCompile(`'[^']*'|\S+`).FindAllString(line, -1)
+	for i := range words {
+		words[i] = strings.Trim(words[i], "'")
+	}
+	return words
 }
 
 func (u *user) folders(names ...string) {

@@ -124,7 +124,7 @@ func (f *foreground) promptHint(snap snapshot.Snapshot, words ...string) string 
 	if f.principal != "" {
 		words = append(words, "--as", f.principal)
 	}
-	return f.hint(append(words, repeated(snap.Session(), lastInput(snap))...)...)
+	return f.hint(words...) + " " + quoted(repeated(snap.Session(), lastInput(snap)))
 }
 
 func (f *foreground) decideHint(session string, call report.Call) string {
