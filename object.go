@@ -3,6 +3,7 @@ package pawl
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"strings"
 
@@ -103,15 +104,32 @@ func SubmitObject[T any](ctx context.Context, s *Session, input Input) (*Run, er
 	return s.submit(ctx, input, asking(out))
 }
 
-// WaitObject waits for a run of [SubmitObject], in any process, and returns its T.
-// Its errors are those of [Object], but ending ctx ends only the wait.
+// WaitObject waits for a run of [SubmitObject] or [Session.Invoke], in any process, and
+// returns its T. Its errors are those of [Object], but ending ctx ends only the wait.
 func WaitObject[T any](ctx context.Context, run *Run) (value T, err error) {
+	if input, _, err := run.session.journal.Input(ctx, run.id); err == nil && input.Invoke != "" {
+		return invokedResult[T](ctx, run)
+	}
 	out, err := schema.OutputOf[T]()
 	if err != nil {
 		return value, err
 	}
 	result, err := run.Wait(ctx)
 	return objectIn(out, result, err)
+}
+
+// invokedResult waits for an invoked tool, and reads its result as package tool wrote it.
+func invokedResult[T any](ctx context.Context, run *Run) (value T, _ error) {
+	result, err := run.Wait(ctx)
+	if err != nil {
+		return value, err
+	}
+	if text, ok := any(&value).(*string); ok {
+		*text = result.Text()
+	} else if err := json.Unmarshal([]byte(result.Text()), &value); err != nil {
+		return *new(T), fmt.Errorf("the tool's result is not a %T, or was cut to Limits.ResultBytes: %w", value, err)
+	}
+	return value, nil
 }
 
 // SubmitSchema is [SubmitObject] for a JSON Schema that is known only at run time, and

@@ -145,6 +145,8 @@ func runOf(event effect.Event) string {
 		return e.Run
 	case effect.ToolFinished:
 		return e.Call.Run
+	case effect.CallChanged:
+		return e.Call.Run
 	case effect.Held:
 		return e.Call.Run
 	case effect.Compacted:
@@ -226,11 +228,24 @@ func (e cutShortError) Unwrap() []error {
 	return []error{e.cause, e.ending}
 }
 
+// goesOn reports whether a session has a detached call that has yet to end.
+func goesOn(snap snapshot.Snapshot) bool {
+	for x := range snap.Detached() {
+		if x.Call.Stage != snapshot.StageDone {
+			return true
+		}
+	}
+	return false
+}
+
 // discard frees a one-call session that nothing can come back to.
 func (s *Session) discard(ctx context.Context, end error) {
 	if s.agent.host.Ephemeral && !errors.Is(end, ErrHeld) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
+		if snap, err := s.driver.Snapshot(ctx); err == nil && goesOn(snap) {
+			return
+		}
 		var keep func([]journal.Journal) error
 		if s.agent.host.HasQuotas() {
 			keep = func(family []journal.Journal) error { return s.keepUsage(ctx, family) }

@@ -104,6 +104,7 @@ func (l *Loop) pollChanges() bool {
 			s.pollStore()
 		}
 		s.serveTimer()
+		s.serveCompletion()
 		s.watchForStranding()
 	}
 	return len(watched) > 0

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/snapshot"
 )
 
 // serveTimer takes over a session whose timer is due, if a caller waits for it and nothing
@@ -12,12 +13,12 @@ func (s *Session) serveTimer() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, snap, seq := s.loop, s.machine.Committed, s.machine.Seq
-	if len(s.outbox.waiters) == 0 || s.lease != nil || s.stopped != nil || !l.drives() || l.opts.Handoff != nil {
+	if !s.leftToWaiters() {
 		return
 	}
 	_, unfinished := owner.NextInput(snap)
 	wake := snap.Session().WakeAt
-	if wake == 0 || wake > now() || unfinished && !snap.Held() || l.places.waits(s.journal.Ref) || !s.waking.CompareAndSwap(false, true) {
+	if wake == 0 || wake > now() || unfinished && !snap.Held() || !s.waking.CompareAndSwap(false, true) {
 		return
 	}
 	go func() {
@@ -30,4 +31,49 @@ func (s *Session) serveTimer() {
 			s.announceIfStill(seq, cmd.Stranded)
 		}
 	}()
+}
+
+// serveCompletion does the same for a call that a completion has woken, since the process
+// that stored that may be unable to run it.
+func (s *Session) serveCompletion() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, claim := s.loop, Claim{Ref: s.journal.Ref, Snapshot: s.machine.Committed}
+	if !s.leftToWaiters() {
+		return
+	}
+	call, found := completedCall(claim.Snapshot)
+	if !found || !s.waking.CompareAndSwap(false, true) {
+		return
+	}
+	if call.Detached {
+		claim.Call = call.ID
+	}
+	go func() {
+		defer s.waking.Store(false)
+		if _, err := l.resolve(l.ctx, &claim); err == nil {
+			_, _ = s.takeOver(l.ctx) // it is tried again while the call is queued
+		}
+	}()
+}
+
+// leftToWaiters reports whether a caller waits for the session, and nothing in this process drives it.
+func (s *Session) leftToWaiters() bool {
+	l := s.loop
+	return len(s.outbox.waiters) > 0 && s.lease == nil && s.stopped == nil && l.drives() && l.opts.Handoff == nil && !l.places.waits(s.journal.Ref)
+}
+
+// completedCall returns a call that is queued, and has a step that the outside has completed.
+func completedCall(s snapshot.Snapshot) (snapshot.Call, bool) {
+	for step := range s.Steps() {
+		if h := &step.Call.Hold; h.Kind != snapshot.HoldOutside || h.State != snapshot.HoldAnswered {
+			continue
+		}
+		for call := range s.Unfinished() {
+			if call.ID == step.Call.Root() && call.Stage == snapshot.StageQueued {
+				return call, true
+			}
+		}
+	}
+	return snapshot.Call{}, false
 }

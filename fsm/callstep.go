@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
@@ -52,6 +53,15 @@ func (d *draft) beginStep(sig *signal.BeginStep) {
 	}
 }
 
+// within reports whether a position is another, or a part of it.
+func within(position, other string) bool {
+	rest, ok := strings.CutPrefix(position, other)
+	return ok && (rest == "" || rest[0] == '.')
+}
+
+// needsJSON reports whether a result that is given for a step has to be JSON.
+func needsJSON(step snapshot.CallStep) bool { return runsCode(step.Kind) && step.Output.Schema != "" }
+
 // newStep returns the record of a step that has none yet, or rejects it.
 func (d *draft) newStep(call *snapshot.Call, sig *signal.BeginStep) (snapshot.CallStep, bool) {
 	step := snapshot.CallStep{
@@ -61,7 +71,7 @@ func (d *draft) newStep(call *snapshot.Call, sig *signal.BeginStep) (snapshot.Ca
 	size := 0
 	for other := range d.s.Steps() {
 		if in, _ := callOfStep(other.Call.ID); in == call.ID {
-			if other.Position == sig.Position {
+			if within(other.Position, sig.Position) || within(sig.Position, other.Position) {
 				d.reject(effect.Conflict, "the step %q is where %q was when the call began", sig.Name, other.Call.ID[len(in)+1:])
 				return step, false
 			}

@@ -54,7 +54,7 @@ func RefuseCompletion(step snapshot.CallStep, sig signal.Complete) effect.Reject
 		return refuse(effect.Decided, "step %s has ended, and waits no more", call.ID)
 	case len(sig.Text) > maxStepBytes:
 		return refuse(effect.Invalid, "the result has %d bytes; the limit is %d", len(sig.Text), maxStepBytes)
-	case !sig.Failed && step.Output.Schema != "" && !json.Valid([]byte(sig.Text)):
+	case !sig.Failed && needsJSON(step) && !json.Valid([]byte(sig.Text)):
 		return refuse(effect.Invalid, "step %s needs a result that is JSON", call.ID)
 	default:
 		return effect.Reject{}

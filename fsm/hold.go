@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 
 	"github.com/pawl/pawl/effect"
@@ -63,7 +64,7 @@ func (d *draft) record(own, held *snapshot.Call, sig signal.Decide) bool {
 	case sig.Choice != signal.Deny:
 		state = ""
 	}
-	switch {
+	switch step, _ := d.step(held.ID); {
 	case !h.Kind.ForPerson():
 		d.reject(effect.Unknown, "no call %q is waiting for a decision", sig.Call)
 	case h.State == snapshot.HoldExpired || h.State == snapshot.HoldPending && Expired(*h, cmp.Or(sig.At, d.session.Now)):
@@ -78,6 +79,8 @@ func (d *draft) record(own, held *snapshot.Call, sig signal.Decide) bool {
 		d.reject(effect.Invalid, "call %s may already have done its work: answer with its result, deny it if it failed, or rerun it", sig.Call)
 	case state == "":
 		d.reject(effect.Invalid, "call %s needs approval: approve or deny it", sig.Call)
+	case state == snapshot.HoldAnswered && needsJSON(step) && !json.Valid([]byte(sig.Text)):
+		d.reject(effect.Invalid, "step %s needs a result that is JSON", sig.Call)
 	case !validMode(sig.Mode):
 		d.reject(effect.Invalid, "unknown mode %q; use manual, accept-edits or auto", sig.Mode)
 	case d.edit(own, held, sig):

@@ -91,7 +91,8 @@ func ToolChange(was, today snapshot.Tool) string {
 	switch {
 	case today.Name == "":
 		return "the tool is no longer available"
-	case today.Schema != was.Schema && !today.KeepsApprovals, today.Class != was.Class, today.Client != was.Client, was.Idempotent && !today.Idempotent:
+	case today.Schema != was.Schema && !today.KeepsApprovals, today.Class != was.Class, today.Client != was.Client,
+		today.Steps != was.Steps, was.Idempotent && !today.Idempotent:
 		return "the tool has changed since the call was made"
 	default:
 		return ""

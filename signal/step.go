@@ -18,7 +18,7 @@ type BeginStep struct {
 
 	Name     string            `json:"name,omitzero"` // up to 64 letters, digits, "_" and "-"
 	Kind     snapshot.StepKind `json:"kind,omitzero"`
-	Position string            `json:"position,omitzero"` // the same each time that the code comes here, such as "3"
+	Position string            `json:"position,omitzero"` // the same each time that the code comes here, such as "3", or "3.1.2" for one within that
 
 	Idempotent bool          `json:"idempotent,omitzero"`
 	Wait       time.Duration `json:"wait,omitzero"`  // the length of a sleep, or the expiry of another wait

@@ -31,7 +31,7 @@ type CallStep struct {
 
 	Wait   time.Duration `json:"wait,omitzero"`   // how long a completion may take
 	Tokens List[string]  `json:"tokens,omitzero"` // the hashes of those that complete it
-	Output Output        `json:"output,omitzero"` // that is asked of the sub-agent; with a schema, a completion must be JSON
+	Output Output        `json:"output,omitzero"` // that is asked of the sub-agent; with a schema, a completion or an answer must be JSON
 
 	// During is Step's own note: the ticket under which the tool's call was running when
 	// the step's wait ended.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 type execution struct {
 	req   dispatch.Request
 	names sync.Map // of the steps that it has come to
+
+	mu     sync.Mutex // also guards its branches
+	failed error      // why no branch can take more steps
 }
 
 // A branch is a part of an execution whose steps come one after another: the function
@@ -27,35 +31,48 @@ type branch struct {
 	*execution
 	prefix string // of the positions of its steps
 
-	mu      sync.Mutex
 	next    int
-	stopped error // why it can take no more steps
+	busy    bool  // with a step, or with Parallel
+	waiting error // ErrWaiting, once a step has to wait
 }
 
 type branchKey struct{}
 
+// branchOf returns the branch of a context. One that came from another agent's call is not ours.
 func branchOf(ctx context.Context) (*branch, error) {
-	if b, _ := ctx.Value(branchKey{}).(*branch); b != nil && b.req.Key() == Request(ctx).Key() {
+	if b, _ := ctx.Value(branchKey{}).(*branch); b != nil && strings.HasPrefix(Request(ctx).Key()+":", b.req.Key()+":") {
 		return b, nil
 	}
-	return nil, errors.New("steps belong in the function of a tool that has the option tool.Steps and is run by an agent, and not within another step")
+	return nil, errors.New("steps belong in the function of a tool that has the option tool.Steps and is run by an agent")
 }
 
-// advance returns the position of the branch's next step, or why it can take none.
-func (b *branch) advance() (string, error) {
+// begin returns the position of the branch's next step, or why it can take none. A step
+// that begins during another would not have the same position the next time.
+func (b *branch) begin(what string) (string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.next++
-	return b.prefix + strconv.Itoa(b.next), b.stopped
+	if b.busy && b.failed == nil {
+		b.failed = effect.Reject{Code: effect.Invalid, Message: what + " began during another step; steps do not nest, and in Parallel each function must use the context that it is given"}
+	}
+	if err := cmp.Or(b.failed, b.waiting); err != nil {
+		return "", err
+	}
+	b.next, b.busy = b.next+1, true
+	return b.prefix + strconv.Itoa(b.next), nil
 }
 
-// stop keeps the branch from taking more steps, unless why is nil, so that a function which
-// overlooks an error cannot get past an approval. It returns the first such error.
-func (b *branch) stop(why error) error {
+// end ends what begin began. After ErrWaiting the branch takes no more steps, and after any
+// other error no branch does, so a function that overlooks one cannot get past an approval.
+// It returns the error that holds, if there is one.
+func (b *branch) end(why error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.stopped = cmp.Or(b.stopped, why)
-	return b.stopped
+	if b.busy = false; errors.Is(why, ErrWaiting) {
+		b.waiting = why
+	} else {
+		b.failed = cmp.Or(b.failed, why)
+	}
+	return cmp.Or(b.failed, b.waiting)
 }
 
 // take takes a step, and runs its code if it has any and that is due. The error is nil only
@@ -65,24 +82,23 @@ func take(ctx context.Context, sig signal.BeginStep, code func(context.Context) 
 	if err != nil {
 		return step, err
 	}
-	if sig.Position, err = b.advance(); err != nil {
+	if sig.Position, err = b.begin(fmt.Sprintf("the step %.80q", sig.Name)); err != nil {
 		return step, err
 	}
 	if _, used := b.names.LoadOrStore(sig.Name, true); used {
-		return step, b.stop(effect.Reject{Code: effect.Duplicate, Message: fmt.Sprintf("two steps of the call are named %.80q", sig.Name)})
+		return step, b.end(effect.Reject{Code: effect.Duplicate, Message: fmt.Sprintf("two steps of the call are named %.80q", sig.Name)})
 	}
 	sig.At, sig.Ticket = snapshot.TimeOf(time.Now()), b.req.Call.Ticket
 	if step, err = b.req.Record(ctx, sig); err == nil && code != nil && step.Call.Stage == snapshot.StageRunning {
 		step, err = b.run(ctx, &sig, step.Call.ID, code)
 	}
-	switch {
-	case err != nil:
-		return step, b.stop(err)
-	case step.Call.Stage != snapshot.StageDone:
-		return step, b.stop(ErrWaiting)
-	default:
-		return step, errorOf(sig.Name, &step.Call)
+	if err == nil && step.Call.Stage != snapshot.StageDone {
+		err = ErrWaiting
 	}
+	if err = b.end(err); err != nil {
+		return step, err
+	}
+	return step, errorOf(sig.Name, &step.Call)
 }
 
 // run runs a step's code and records what came of it. If the call's context ends first,
@@ -136,13 +152,14 @@ func errorOf(name string, step *snapshot.Call) error {
 // since those would not come in the same order each time.
 func Parallel(ctx context.Context, fns ...func(context.Context) error) error {
 	parent, err := branchOf(ctx)
-	if ctx.Value(callKey{}) == nil {
-		parent, err = new(branch), nil // outside a call, as for Step
+	outside := ctx.Value(callKey{}) == nil
+	if outside {
+		parent, err = &branch{execution: new(execution)}, nil // as for Step
 	}
 	if err != nil {
 		return err
 	}
-	position, err := parent.advance()
+	position, err := parent.begin("Parallel")
 	if err != nil {
 		return err
 	}
@@ -152,7 +169,7 @@ func Parallel(ctx context.Context, fns ...func(context.Context) error) error {
 		branches[i].execution, branches[i].prefix = parent.execution, position+"."+strconv.Itoa(i+1)+"."
 		all.Go(func() {
 			defer func() { panics[i] = recover() }()
-			if parent.execution == nil {
+			if outside {
 				errs[i] = fn(ctx)
 			} else {
 				errs[i] = fn(context.WithValue(ctx, branchKey{}, &branches[i]))
@@ -161,14 +178,11 @@ func Parallel(ctx context.Context, fns ...func(context.Context) error) error {
 	}
 	all.Wait()
 
-	var stopped error
 	for i := range branches {
 		if panics[i] != nil {
 			panic(panics[i]) // on the call's own goroutine, where it fails the call and not the process
 		}
-		if why := branches[i].stop(nil); why != nil && (stopped == nil || errors.Is(stopped, ErrWaiting)) {
-			stopped = why
-		}
+		err = cmp.Or(err, branches[i].end(nil))
 	}
-	return cmp.Or(parent.stop(stopped), errors.Join(errs...))
+	return cmp.Or(parent.end(err), errors.Join(errs...))
 }

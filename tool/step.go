@@ -28,14 +28,15 @@ func Steps() Option {
 //
 // A name is up to 64 letters, digits, "_" and "-". Using one twice in a call fails as
 // effect.Duplicate. If the call's record has other steps than the code comes to, as after a
-// deploy, Step fails as effect.Conflict. Either fails the call, whatever the function returns.
+// deploy, Step fails as effect.Conflict, and within another step as effect.Invalid. Each
+// fails the call, whatever the function returns.
 //
 // Outside a call, as in a test of the function, Step only calls fn.
 func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error), opts ...Option) (T, error) {
 	if ctx.Value(callKey{}) == nil {
 		return fn(ctx)
 	}
-	step, err := take(ctx, describe(name, snapshot.StepWork, opts), func(ctx context.Context) (string, error) {
+	step, err := take(ctx, describeFor[T](name, snapshot.StepWork, opts), func(ctx context.Context) (string, error) {
 		value, err := fn(ctx)
 		if err != nil {
 			return "", err
@@ -59,6 +60,15 @@ func describe(name string, kind snapshot.StepKind, opts []Option) signal.BeginSt
 		opt.apply(&settings)
 	}
 	return signal.BeginStep{Name: name, Kind: kind, Idempotent: settings.Idempotent, Wait: settings.Timeout}
+}
+
+// describeFor is describe for a step whose result is a T, whoever comes to give it.
+func describeFor[T any](name string, kind snapshot.StepKind, opts []Option) signal.BeginStep {
+	sig := describe(name, kind, opts)
+	if !isText[T]() {
+		sig.Output.Schema = "{}"
+	}
+	return sig
 }
 
 func isText[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[string]() }

@@ -155,7 +155,7 @@ func (t *typed[In, Out]) Run(ctx context.Context, req dispatch.Request) (dispatc
 	}
 	out, err := t.fn(ctx, in)
 	if top != nil {
-		err = cmp.Or(top.stop(nil), err)
+		err = cmp.Or(top.end(nil), err)
 	}
 	if err != nil {
 		return respondTo(err)

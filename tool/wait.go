@@ -18,7 +18,7 @@ var (
 	// run again when the wait is over. Every later step returns it too, and does nothing.
 	ErrWaiting = errors.New("the call is waiting")
 
-	// ErrDenied says that a person has denied an [Approval], or a sub-agent's task.
+	// ErrDenied says that a person has denied an [Approval], or a hook a sub-agent's task.
 	ErrDenied = errors.New("denied")
 )
 
@@ -46,11 +46,14 @@ func Approval(ctx context.Context, name, prompt string, opts ...Option) error {
 func Await[T any](ctx context.Context, name string, send func(ctx context.Context, token string) error, opts ...Option) (T, error) {
 	req := Request(ctx)
 	secret := token.New(token.Place{Namespace: req.Namespace, Session: req.Caller.Session, Step: req.Call.ID + ":" + name})
-	sig := describe(name, snapshot.StepOutside, opts)
-	if sig.Token = token.Hash(secret); !isText[T]() {
-		sig.Output.Schema = "{}"
-	}
+	sig := describeFor[T](name, snapshot.StepOutside, opts)
+	sig.Token = token.Hash(secret)
 	step, err := take(ctx, sig, func(ctx context.Context) (string, error) {
+		defer func() {
+			if v := recover(); v != nil {
+				panic(token.Hide(fmt.Sprint(v), secret)) // its text is stored
+			}
+		}()
 		if err := send(ctx, secret); err != nil {
 			return "", stepError{token.Hide(err.Error(), secret), err}
 		}

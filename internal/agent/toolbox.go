@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -76,17 +77,39 @@ func sessionOf(req *dispatch.Request) store.Ref {
 
 // refuses returns the result of a call that must not run. It gives any other today's name.
 func (b *binding) refuses(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
-	if why := b.toolChange(&req.Tool, &req.Call); why != "" {
+	if why := b.toolChange(&req.Tool, &req.Call); why != "" && req.Tool.Steps && req.Call.Started != 0 {
+		return respond(snapshot.OutcomeError, "Not finished, but what it had done stays done: "+strings.TrimSuffix(why, ".")+"."), true
+	} else if why != "" {
 		return respond(snapshot.OutcomeNotRun, "Not run: "+strings.TrimSuffix(why, ".")+"."), true
 	}
-	if strings.Contains(req.Call.ID, ":") && b.Children[req.Tool.Name] == nil {
+	delegated := strings.Contains(req.Call.ID, ":")
+	if delegated && b.Children[req.Tool.Name] == nil {
 		return respond(snapshot.OutcomeNotRun, "Not run: "+req.Tool.Name+" is not a sub-agent."), true
 	}
 	req.Tool.Name = b.todaysName(req.Tool.Name)
 	if req.Call.Name = req.Tool.Name; len(b.BeforeTool) == 0 {
 		return refusal, false
 	}
+	if delegated {
+		return b.judgeTask(ctx, req)
+	}
 	return b.judgeAgain(ctx, req)
+}
+
+// judgeTask shows the hooks the task that a step gives to a sub-agent. The record keeps
+// what the tool wrote, so they are asked each time, and may rewrite it.
+func (b *binding) judgeTask(ctx context.Context, req *dispatch.Request) (refusal dispatch.Response, refused bool) {
+	switch v := b.judge(ctx, *req, true); v.Action {
+	case "":
+		req.Call.Input = cmp.Or(v.Input, req.Call.Input)
+		return refusal, false
+	case signal.ActionFail:
+		return respond(snapshot.OutcomeError, v.Reason), true
+	case signal.ActionHold:
+		return respond(snapshot.OutcomeDenied, strings.TrimSpace("Denied: a hook would hold the task, and a step cannot wait for that. "+v.Reason)), true
+	default:
+		return respond(snapshot.OutcomeDenied, strings.TrimSpace("Denied. "+v.Reason)), true
+	}
 }
 
 // judgeAgain shows the hooks a call that they have not seen, because it was made
