@@ -5,7 +5,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/pawl/pawl/replay/internal/page"
+	"github.com/pawl/pawl/internal/timeline"
+	"github.com/pawl/pawl/internal/web"
 )
 
 // HTML writes the replay as one page that needs nothing else: a timeline of
@@ -15,10 +16,12 @@ import (
 // It returns what [Recording.Verify] or [Recording.Until] would. If the replay
 // fails after its first step, the page has the steps that held, and the error.
 func (r Recording) HTML(ctx context.Context, w io.Writer, until int) (Report, error) {
-	p := page.New()
+	p := timeline.New()
 	report, err := r.until(ctx, until, func(step Step) { p.Add(step.Commit, step.Signal, step.Snapshot, step.Effects) })
 	if err != nil && (report.Last.Number == 0 || ctx.Err() != nil) {
 		return report, err
 	}
-	return report, errors.Join(err, p.Write(w, report.Last.Snapshot.Session().ID, report.Floor, err))
+	data := p.Data(report.Last.Snapshot.Session().ID, report.Floor, err)
+	page := web.Page{Title: data.Session + " · Pawl replay", Module: "replay-page.js", Styles: []string{"theme.css", "replay.css"}, Data: data}
+	return report, errors.Join(err, page.Write(w))
 }

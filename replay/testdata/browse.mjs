@@ -16,11 +16,11 @@ try {
     const problems = [];
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => problems.push(message.text()));
-    page.on("dialog", (dialog) => (problems.push("a dialog"), dialog.dismiss()));
+    page.on("dialog", (dialog) => problems.push("a dialog") && dialog.dismiss());
     page.on("request", (request) => request.isNavigationRequest() || problems.push(request.url()));
     await page.goto(pathToFileURL(join(process.argv[2], file)).href);
-    await page.fill("#slider", step);
-    await page.locator("#slider").blur();
+    await page.fill(".slider", step);
+    await page.locator(".slider").blur();
 
     for (const colorScheme of PAWL_TEST_SCREENSHOTS ? ["light", "dark"] : []) {
       await page.emulateMedia({ colorScheme });
@@ -29,22 +29,22 @@ try {
     const view = await page.evaluate(() => {
       for (const details of document.querySelectorAll("details")) details.open = true;
       const ids = ["verdict", "error", "floor", "state", "signal", "effects", "usage", "size", "context"];
-      const canvas = document.getElementById("timeline");
+      const canvas = document.querySelector("canvas");
       const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
       const all = [...document.querySelectorAll("*")];
       return {
-        ...Object.fromEntries(ids.map((id) => [id, document.getElementById(id).textContent])),
+        ...Object.fromEntries(ids.map((id) => [id, document.querySelector(`.${id}`).textContent])),
         tags: [...new Set(all.map((e) => e.tagName))],
         nodes: all.length,
         colours: new Set(new Uint32Array(pixels.buffer)).size,
       };
     });
     await page.keyboard.press("ArrowLeft");
-    const afterKey = Number(await page.inputValue("#number"));
-    await page.selectOption("#axis", "steps");
-    await page.click("#timeline", { position: { x: 70, y: 10 } });
-    const afterClick = Number(await page.inputValue("#number"));
-    await page.click("#zoom-in");
+    const afterKey = Number(await page.inputValue(".step"));
+    await page.selectOption(".axis", "steps");
+    await page.click(".timeline", { position: { x: 70, y: 10 } });
+    const afterClick = Number(await page.inputValue(".step"));
+    await page.click(".zoom-in");
     views[name] = { ...view, problems, number: { afterKey, afterClick } };
     await page.close();
   }

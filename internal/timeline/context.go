@@ -1,4 +1,4 @@
-package page
+package timeline
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ type contexts struct {
 }
 
 // context returns the node of a snapshot's context. It costs what is new in it.
-func (p *Page) context(s snapshot.Snapshot) int {
+func (p *Builder) context(s snapshot.Snapshot) int {
 	c := &p.contexts
 	if id := s.Session().Checkpoint; c.known == nil || id != c.checkpoint {
 		c.checkpoint, c.known = id, map[string]int{}
@@ -57,7 +57,7 @@ func (p *Page) context(s snapshot.Snapshot) int {
 }
 
 // after returns the node of a context with one more turn.
-func (p *Page) after(before int, t snapshot.Turn) int {
+func (p *Builder) after(before int, t snapshot.Turn) int {
 	n := node{before, p.turn(t)}
 	if p.contexts.nodes[n] == 0 {
 		p.contexts.nodes[n] = len(p.data.Nodes)
@@ -66,7 +66,7 @@ func (p *Page) after(before int, t snapshot.Turn) int {
 	return p.contexts.nodes[n]
 }
 
-func (p *Page) turn(t snapshot.Turn) int {
+func (p *Builder) turn(t snapshot.Turn) int {
 	key := codec.Hash("page", &snapshot.Turn{Role: t.Role, Status: t.Status, Blocks: t.Blocks})
 	i, ok := p.contexts.turns[key]
 	if !ok {
@@ -83,7 +83,7 @@ func (p *Page) turn(t snapshot.Turn) int {
 	return i
 }
 
-func (p *Page) block(b snapshot.Block) block {
+func (p *Builder) block(b snapshot.Block) block {
 	title := []string{b.Name, b.ID, string(b.Outcome), b.MediaType, b.URL}
 	if b.Data != "" {
 		title = append(title, fmt.Sprintf("%d bytes", len(b.Data)))

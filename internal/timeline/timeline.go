@@ -1,16 +1,11 @@
-// Package page makes the HTML page of a replay.
+// Package timeline builds the data that the replay page shows.
 //
 // The page holds the session as JSON, which its script shows as text only.
 // Steps refer to tables of texts, turns and contexts, so that the page grows
 // with the journal and not with the sum of its contexts.
-package page
+package timeline
 
 import (
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"encoding/json"
-	"io"
 	"strings"
 
 	"github.com/pawl/pawl/effect"
@@ -19,19 +14,8 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-var (
-	//go:embed page.html
-	layout string
-	//go:embed page.css
-	style string
-	//go:embed timeline.js
-	timelineScript string
-	//go:embed page.js
-	pageScript string
-)
-
-// data is what the script reads; page.js has the same types.
-type data struct {
+// Data is what the script reads; replay.js has the same types.
+type Data struct {
 	Session string   `json:"session"`
 	Floor   int64    `json:"floor"`
 	Error   string   `json:"error"`
@@ -71,9 +55,9 @@ type delta struct {
 	Block block `json:"block"`
 }
 
-// A Page gathers steps.
-type Page struct {
-	data  data
+// A Builder gathers steps.
+type Builder struct {
+	data  Data
 	texts map[string]text
 
 	contexts contexts
@@ -85,16 +69,16 @@ type Page struct {
 }
 
 // New returns a page with no steps.
-func New() *Page {
-	return &Page{
-		data:     data{Texts: []string{""}, Turns: []turn{}, Nodes: []node{{}}, Steps: []step{}, Spans: []span{}},
+func New() *Builder {
+	return &Builder{
+		data:     Data{Texts: []string{""}, Turns: []turn{}, Nodes: []node{{}}, Steps: []step{}, Spans: []span{}},
 		texts:    map[string]text{"": 0},
 		contexts: contexts{turns: map[string]int{}, nodes: map[node]int{}},
 		open:     map[string]int{},
 	}
 }
 
-func (p *Page) text(s string) text {
+func (p *Builder) text(s string) text {
 	t, ok := p.texts[s]
 	if !ok {
 		t = text(len(p.data.Texts))
@@ -104,7 +88,7 @@ func (p *Page) text(s string) text {
 }
 
 // Add adds the next step.
-func (p *Page) Add(commit int64, sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
+func (p *Builder) Add(commit int64, sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
 	run, config := s.Run(), s.Input().Config
 	tools, context := fsm.Tools(s), p.context(s)
 	for _, e := range effects {
@@ -141,32 +125,11 @@ func outcome(run snapshot.Run) string {
 	return strings.TrimSpace(string(run.Reason) + " " + run.Detail)
 }
 
-// Write writes the page. The failure is what ended the replay, if anything did.
-func (p *Page) Write(w io.Writer, session string, floor int64, failure error) error {
+// Data returns the timeline. The failure is what ended the replay, if anything did.
+func (p *Builder) Data(session string, floor int64, failure error) *Data {
 	p.data.Session, p.data.Floor = session, floor
 	if failure != nil {
 		p.data.Error = failure.Error()
 	}
-	// A browser hashes text with LF line ends, whatever a checkout has.
-	unix := strings.NewReplacer("\r\n", "\n")
-	css, script := unix.Replace(style), unix.Replace(timelineScript+pageScript)
-	filled := strings.NewReplacer(
-		"{{style}}", css, "{{script}}", script, "{{style-hash}}", hash(css), "{{script-hash}}", hash(script),
-	).Replace(layout)
-	before, after, _ := strings.Cut(filled, "{{data}}")
-
-	if _, err := io.WriteString(w, before); err != nil {
-		return err
-	}
-	// The encoder escapes "<", so no text can end the element that holds it.
-	if err := json.NewEncoder(w).Encode(&p.data); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, after)
-	return err
-}
-
-func hash(source string) string {
-	sum := sha256.Sum256([]byte(source))
-	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
+	return &p.data
 }

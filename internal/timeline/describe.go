@@ -1,4 +1,4 @@
-package page
+package timeline
 
 import (
 	"cmp"
@@ -16,12 +16,12 @@ import (
 type item [4]text
 
 // json returns the text of a value's JSON, with hashes for configs and files.
-func (p *Page) json(v any) text {
+func (p *Builder) json(v any) text {
 	data, _ := codec.Append(nil, v, func(string, any) {}) // Pawl's own types cannot fail
 	return p.text(string(data))
 }
 
-func (p *Page) signal(sig signal.Signal) item {
+func (p *Builder) signal(sig signal.Signal) item {
 	var summary string
 	var config text
 	switch s := sig.(type) {
@@ -59,7 +59,7 @@ func (p *Page) signal(sig signal.Signal) item {
 
 // effects describes effects, less what the page shows elsewhere and would
 // otherwise repeat at every step.
-func (p *Page) effects(effects []effect.Effect) (items []item) {
+func (p *Builder) effects(effects []effect.Effect) (items []item) {
 	for _, e := range effects {
 		var summary string
 		var detail any

@@ -1,4 +1,4 @@
-package page
+package timeline
 
 import (
 	"github.com/pawl/pawl/effect"
@@ -22,7 +22,7 @@ type span struct {
 const modelKey = ""
 
 // track ends and begins spans for the step that is being added.
-func (p *Page) track(sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
+func (p *Builder) track(sig signal.Signal, s snapshot.Snapshot, effects []effect.Effect) {
 	if i, ok := p.open[modelKey]; ok && p.data.Spans[i].ticket != s.Run().Work.Ticket {
 		_, ended := sig.(signal.StreamEnd)
 		_, summarised := sig.(signal.Compacted)
@@ -50,7 +50,7 @@ func (p *Page) track(sig signal.Signal, s snapshot.Snapshot, effects []effect.Ef
 	}
 }
 
-func (p *Page) trackCall(call snapshot.Call) {
+func (p *Builder) trackCall(call snapshot.Call) {
 	if i, ok := p.open[call.ID]; ok && p.data.Spans[i].Kind == string(call.Stage) {
 		return
 	}
@@ -61,12 +61,12 @@ func (p *Page) trackCall(call snapshot.Call) {
 	}
 }
 
-func (p *Page) begin(key string, s span) {
+func (p *Builder) begin(key string, s span) {
 	s.From, s.To = len(p.data.Steps), -1
 	p.open[key], p.data.Spans = len(p.data.Spans), append(p.data.Spans, s)
 }
 
-func (p *Page) end(key string, failed bool) {
+func (p *Builder) end(key string, failed bool) {
 	if i, ok := p.open[key]; ok {
 		p.data.Spans[i].To, p.data.Spans[i].Failed = len(p.data.Steps), failed
 		delete(p.open, key)

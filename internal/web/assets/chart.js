@@ -1,5 +1,6 @@
 // The timeline: a canvas, so that its cost does not depend on the number of bars.
 
+/** @import { Data, Span } from "./replay.js" */
 /** @typedef {{row: number, from: number, to: number, tone: string, label: string, hint: string}} Bar */
 
 const GUTTER = 56;
@@ -62,7 +63,7 @@ function duration(micros) {
   return `${+(micros / 3600e6).toPrecision(3)} h`;
 }
 
-class Timeline {
+export class Timeline {
   /**
    * @param {HTMLCanvasElement} canvas
    * @param {Data} data

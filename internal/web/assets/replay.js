@@ -1,5 +1,8 @@
 // The panels. Recorded text reaches the document only as text nodes.
 
+import { Timeline } from "./chart.js";
+import { el } from "./dom.js";
+
 /**
  * A number that stands for a text is an index into Data.texts.
  * @typedef {[name: number, summary: number, json: number, config: number]} Item
@@ -16,14 +19,44 @@
 const TURNS_AT_ONCE = 40;
 const CHARACTERS_AT_ONCE = 3000;
 
-/** @param {string} id @returns {HTMLElement} */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-/** @param {string} id @returns {HTMLInputElement} */
-const inputById = (id) => /** @type {HTMLInputElement} */ (byId(id));
+/**
+ * @typedef {object} Options
+ * @property {number} [step] the number of the step to show first
+ * @property {(step: number) => void} [onStep] is told the number of each step that is shown
+ * @property {(run: string, request: number) => void} [onWhatIf] gives each model call a "What if…" button
+ * @property {(session: string) => void} [onSession] gives each sub-agent a button that opens its session
+ */
 
-/** @type {Data} */
-const data = JSON.parse(byId("data").textContent ?? "");
+/**
+ * Shows a timeline inside root. It needs theme.css and replay.css.
+ * @param {HTMLElement} root
+ * @param {Data} data
+ * @param {Options} [options]
+ * @returns {() => void} removes it
+ */
+export function showReplay(root, data, options = {}) {
 const { steps, texts } = data;
+const ended = new AbortController();
+/** @param {string} name @returns {HTMLElement} */
+const byId = (name) => /** @type {HTMLElement} */ (root.querySelector(`.${name}`));
+/** @param {string} name @returns {HTMLInputElement} */
+const inputById = (name) => /** @type {HTMLInputElement} */ (byId(name));
+/** @param {string} title @param {HTMLElement} content */
+const card = (title, content) => el("section", { class: "card" }, el("h2", {}, title), content);
+root.replaceChildren(el("div", { class: "replay" },
+  el("header", { class: "row" }, el("h1", { class: "session" }), el("span", { class: "totals dim" }), el("span", { class: "verdict badge" })),
+  el("p", { class: "floor notice" }), el("pre", { class: "error notice" }),
+  el("section", { class: "card" },
+    el("div", { class: "bar" }, el("span", { class: "legend" }),
+      el("select", { class: "axis", "aria-label": "Axis" }, el("option", {}, "time"), el("option", {}, "steps")),
+      el("button", { class: "zoom-out" }, "−"), el("button", { class: "zoom-in" }, "+"), el("button", { class: "zoom-all" }, "All")),
+    el("canvas", { class: "timeline" }),
+    el("div", { class: "bar" }, el("button", { class: "previous" }, "‹"), el("button", { class: "next" }, "›"),
+      el("input", { class: "slider", type: "range", min: 1, "aria-label": "Step" }), el("input", { class: "step", type: "number", min: 1, "aria-label": "Step" }))),
+  el("div", { class: "panels" },
+    el("div", { class: "column" }, card("State", el("div", { class: "state" })), card("Signal", el("div", { class: "signal" })),
+      card("Effects", el("div", { class: "effects" })), card("Usage of the run", el("dl", { class: "usage" }))),
+    card("Context", el("div", {}, el("span", { class: "size dim" }), el("meter", { class: "fill" }), el("div", { class: "context", tabindex: 0 }))))));
 
 /**
  * @param {string} tag
@@ -174,7 +207,6 @@ function showUsage(step) {
 }
 
 function showHeader() {
-  document.title = `${data.session} · Pawl replay`;
   byId("session").textContent = data.session;
   const runs = new Set(steps.map((step) => step.run).filter(Boolean)).size;
   const modelCalls = data.spans.filter((span) => !span.call).length;
@@ -192,7 +224,7 @@ function showHeader() {
 
 function start() {
   const timeline = new Timeline(/** @type {HTMLCanvasElement} */ (byId("timeline")), data, go);
-  const [slider, number, axis] = ["slider", "number", "axis"].map(inputById);
+  const [slider, number, axis] = ["slider", "step", "axis"].map(inputById);
   let current = -1;
 
   /** @param {number} to the index of the step to show */
@@ -212,13 +244,11 @@ function start() {
     showUsage(step);
     showContext(at);
     timeline.show(at);
+    options.onStep?.(at + 1);
+    const asked = data.spans.filter((span) => span.kind === "model" && steps[span.from].run === step.run).findIndex((span) => span.from === at);
+    if (asked >= 0 && options.onWhatIf) byId("state").append(button("What if…", () => options.onWhatIf?.(texts[step.run], asked + 1)));
   }
 
-  // The address names the step, so that it can be passed on.
-  const remember = () => history.replaceState(null, "", `#${current + 1}`);
-  const follow = () => go(Number(location.hash.slice(1) || (data.error ? steps.length : 1)) - 1);
-  for (const type of ["click", "keyup"]) addEventListener(type, remember);
-  addEventListener("hashchange", follow);
 
   slider.max = number.max = String(steps.length);
   slider.addEventListener("input", () => go(slider.valueAsNumber - 1));
@@ -233,10 +263,15 @@ function start() {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     const typing = event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
     if (by && !typing && !event.altKey && !event.metaKey) go(current + by);
-  });
+  }, { signal: ended.signal });
   timeline.setAxis(axis.value);
-  follow();
+  go((options.step ?? (data.error ? steps.length : 1)) - 1);
 }
 
 showHeader();
 if (steps.length > 0) start();
+return () => {
+  ended.abort();
+  root.replaceChildren();
+};
+}
