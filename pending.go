@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
@@ -46,6 +47,7 @@ type ApprovalQuery struct {
 	Requester string             // the principal whose run asked
 	Session   string
 	Run       string
+	Since     time.Time // it was asked for then or later
 
 	After string // a [Pending.Cursor] from the same query, to go on from there
 }
@@ -59,6 +61,9 @@ var approvalStates = []snapshot.HoldState{
 // sub-agent's is listed with its parent while it is pending, and then in its own session.
 func (a *Agent) Approvals(ctx context.Context, q ApprovalQuery) iter.Seq2[Pending, error] {
 	query := journal.CallQuery{Namespace: a.namespace, Prefix: journal.KeyHeld, After: q.After, Session: q.Session, Principal: q.Requester}
+	if q.Since.Unix() > 0 {
+		query.From = snapshot.TimeOf(q.Since)
+	}
 	if q.State = cmp.Or(q.State, snapshot.HoldPending); q.State != snapshot.HoldPending {
 		query.Prefix = journal.ApprovalsIn(q.State)
 	}
@@ -74,7 +79,7 @@ func (a *Agent) Approvals(ctx context.Context, q ApprovalQuery) iter.Seq2[Pendin
 	return a.listCalls(ctx, journal.Calls(ctx, a.backend(), query), func(call *snapshot.Call) bool {
 		h := &call.Hold
 		return h.Kind == snapshot.HoldApproval && (h.State != snapshot.HoldPending || !fsm.Expired(*h, now())) &&
-			cmp.Or(q.Requester, h.AskedBy) == h.AskedBy && cmp.Or(q.Run, call.Run) == call.Run
+			h.AskedAt >= query.From && cmp.Or(q.Requester, h.AskedBy) == h.AskedBy && cmp.Or(q.Run, call.Run) == call.Run
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
@@ -40,6 +41,9 @@ func (x *exchange) approvals() error {
 		State: snapshot.HoldState(given.Get("state")), Requester: given.Get("requester"),
 		Session: given.Get("session"), Run: given.Get("run"), After: given.Get("after"),
 	}
+	if q.Since, err = time.Parse(time.RFC3339, given.Get("since")); err != nil && given.Get("since") != "" {
+		return invalid("since must be a time, such as 2026-12-01T09:00:00Z")
+	}
 	return x.listCalls("approvals", x.agent.Approvals(x.ctx, q), view.ApprovalOf)
 }
 
@@ -48,7 +52,7 @@ func (x *exchange) listCalls(key string, calls iter.Seq2[pawl.Pending, error], s
 		if !x.may(Read, p.Session) {
 			return nil, "", nil
 		}
-		call := show(p.Call)
+		call := show(p.Call).Listed(p.Call.Hold)
 		call.Session, call.Run, call.Agent, call.Blocked = p.Session, p.Call.Run, p.Agent, withoutResolver(p.Blocked)
 		if call.DecidedBy != "" && !x.may(Inspect, p.Session) {
 			call.DecidedBy = ""

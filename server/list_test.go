@@ -66,3 +66,25 @@ func TestListsNameADamagedSession(t *testing.T) {
 	s.do(200, "DELETE /v1/sessions/a", "")
 	s.want(s.get("/v1/sessions"), "sessions.*.session", "b", "unreadable", "")
 }
+
+func TestApprovalsSinceATime(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, store teststore.Store) {
+		s := siteOn(t, store.Open(t))
+		for _, id := range []string{"c", "b", "a"} {
+			s.say(id, "pay")
+		}
+		since := "since=" + s.get("/v1/pending").at("pending.1.asked")
+		s.want(s.get("/v1/approvals?"+since), "approvals.*.session", "b,a")
+		for _, id := range []string{"a", "b", "c"} {
+			s.do(202, "POST /v1/sessions/"+id+"/calls/c2/decide", `{"choice": "deny", "text": "not `+id+`"}`)
+		}
+		denied := "/v1/approvals?state=denied&" + since
+		first := s.get(denied + "&limit=1")
+		s.want(first, "approvals.*.reason", "not b")
+		s.want(s.get(denied+"&after="+first.at("next")), "approvals.*.reason", "not a")
+		s.want(s.get(denied+"&requester=ann"), "approvals.*.session", "a,b")
+		s.want(s.get("/v1/approvals?state=denied&since=0001-01-01T00:00:00Z"), "approvals.*.session", "c,b,a")
+		s.want(s.get("/v1/approvals?state=denied&since=9999-01-01T00:00:00Z"), "approvals.*.session", "")
+		s.do(400, "GET /v1/approvals?since=May", "")
+	})
+}

@@ -79,6 +79,7 @@ paths:
         - {name: requester, in: query, description: The principal whose run asked, schema: {type: string}}
         - {name: session, in: query, schema: {type: string}}
         - {name: run, in: query, schema: {type: string}}
+        - {name: since, in: query, description: Only those that were asked for then or later, schema: {$ref: "#/components/schemas/Time"}}
         - {$ref: "#/components/parameters/after"}
         - {$ref: "#/components/parameters/limit"}
       responses:
@@ -677,6 +678,8 @@ components:
         blocked: {type: string, description: "Only in such a list: why this server would not run the call if it were approved"}
         state: {$ref: "#/components/schemas/ApprovalState"}
         decided: {$ref: "#/components/schemas/Time"}
+        asked: {type: string, format: date-time, description: "Only in a list of calls or approvals: when it was held"}
+        reason: {type: string, description: "Only in the list of approvals: the text of the decision"}
         decided_by: {type: string, description: "Only in the list of approvals, for a caller who may inspect"}
         id: {type: string}
         name: {type: string}

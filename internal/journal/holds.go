@@ -71,6 +71,8 @@ type CallQuery struct {
 
 	Session   string // only in this session
 	Principal string // only in the sessions that have had an input from this principal
+
+	From snapshot.Time // a list of all sessions skips the calls that were held earlier
 }
 
 // Calls iterates once over the calls that a query chooses, oldest first. With a principal
@@ -90,6 +92,9 @@ func Calls(ctx context.Context, backend store.Backend, q CallQuery) iter.Seq2[Li
 			return yield(listed, err)
 		}
 		if q.Session == "" && q.Principal == "" {
+			if key == "" && q.From > 0 {
+				key = numbered(q.Prefix, q.From)
+			}
 			req := store.ListRequest{Namespace: q.Namespace, Prefix: q.Prefix, AfterKey: key, AfterRef: store.Ref{Namespace: q.Namespace, Name: session}}
 			for listing, err := range List(ctx, backend, req) {
 				if !emit(listing.Ref, listing.Record, err) {

@@ -30,6 +30,8 @@ type Call struct {
 	State     snapshot.HoldState `json:"state,omitzero"`      // of an approval
 	DecidedBy string             `json:"decided_by,omitzero"` // likewise
 	Decided   time.Time          `json:"decided,omitzero"`
+	Asked     time.Time          `json:"asked,omitzero"`
+	Reason    string             `json:"reason,omitzero"` // that was given with the decision
 
 	Kind    snapshot.HoldKind `json:"kind,omitzero"`
 	Prompt  string            `json:"prompt,omitzero"`
@@ -58,6 +60,14 @@ func ApprovalOf(c snapshot.Call) Call {
 	v.Kind, v.Prompt, v.AskedBy, v.Expires = h.Kind, h.Prompt, h.AskedBy, timeOf(h.ExpiresAt)
 	v.State, v.DecidedBy, v.Decided = h.State, h.DecidedBy, timeOf(h.DecidedAt)
 	return v
+}
+
+// Listed adds to the view of a call what a server's lists tell of its hold.
+func (c Call) Listed(h snapshot.Hold) Call {
+	if c.Asked = timeOf(h.AskedAt); c.State != "" {
+		c.Reason = h.Text
+	}
+	return c
 }
 
 // WithSteps is [CallOf] with those of the steps that are the call's. A step's result
