@@ -211,6 +211,29 @@ paths:
                   turns: {type: array, items: {$ref: "#/components/schemas/Turn"}}
                   next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/timeline:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: getTimeline
+      summary: Replay a session, for a caller who may also inspect it
+      responses:
+        "200":
+          description: >-
+            The data of the replay page, for the console of the same release. Only the fields named here are
+            promised to stay as they are.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: true
+                required: [session, floor, steps]
+                properties:
+                  session: {type: string}
+                  floor: {type: integer, description: "The commit that the replay began with, or zero if no signal was dropped"}
+                  error: {type: string, description: "The damage, divergence or newer rules that ended the replay"}
+                  cut: {type: boolean, description: Later steps were left out because of the server's limit on memory}
+                  steps: {type: array, items: {type: object, additionalProperties: true}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/events:
     parameters: [{$ref: "#/components/parameters/session"}]
     get:

@@ -84,7 +84,7 @@ type Action string
 const (
 	List    Action = "list"    // sessions, calls or approvals, with no session named; only those allowed to Read are shown
 	Read    Action = "read"    // state, turns, runs and events
-	Inspect Action = "inspect" // also the config, with its system prompt, provider data, and who decided an approval
+	Inspect Action = "inspect" // also the config, with its system prompt, provider data, who decided an approval, and the timeline
 	Submit  Action = "submit"
 	Abort   Action = "abort" // also needed to submit with the policy interrupt or supersede
 	Decide  Action = "decide"
@@ -128,6 +128,7 @@ var routes = []route{
 	{"DELETE", "/v1/sessions/{session}", Delete, (*exchange).erase},
 	{"GET", "/v1/sessions/{session}/turns", Read, (*exchange).turns},
 	{"GET", "/v1/sessions/{session}/events", Read, (*exchange).events},
+	{"GET", "/v1/sessions/{session}/timeline", Read, (*exchange).timeline},
 	{"GET", "/v1/sessions/{session}/runs", Read, (*exchange).runs},
 	{"GET", "/v1/sessions/{session}/runs/{run}", Read, (*exchange).run},
 	{"POST", "/v1/sessions/{session}/runs", Submit, (*exchange).submit},

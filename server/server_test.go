@@ -180,6 +180,8 @@ func probes(t *testing.T, run string) []probe {
 		{"getSession", "GET /v1/sessions/s?view=full", "", "inspect"},
 		{"listTurns", "GET /v1/sessions/s/turns", "", "read"},
 		{"listTurns", "GET /v1/sessions/s/turns?view=full", "", "inspect"},
+		{"getTimeline", "GET /v1/sessions/s/timeline", "", "read"},
+		{"getTimeline", "GET /v1/sessions/s/timeline", "", "inspect"},
 		{"streamEvents", "GET /v1/sessions/s/events", "", "read"},
 		{"listRuns", "GET /v1/sessions/s/runs", "", "read"},
 		{"getRun", "GET /v1/sessions/s/runs/" + run + "?wait=1", "", "read"},
