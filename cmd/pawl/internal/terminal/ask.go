@@ -29,9 +29,12 @@ var prompts = map[snapshot.HoldKind]string{
 const detachedPrompt = "Run it? y = yes, n [REASON] = no, l = later: "
 
 // Ask shows a held call in full, or else the edit that it would make, and reads a person's
-// decision. It gives up once held reports false. It is for one goroutine at a time.
+// decision. A line that was begun before the call was shown is never taken for one. Ask gives
+// up once held reports false. It is for one goroutine at a time.
 func (v *View) Ask(ctx context.Context, keys *Keyboard, call snapshot.Call, edit fileedit.Change, held func() bool) (pawl.Decision, error) {
-	v.show(describe(call, v.diff(edit)))
+	text := describe(call, v.diff(edit))
+	midLine := v.discard(ctx, keys)
+	v.show(text)
 	prompt := prompts[call.Hold.Kind]
 	if call.Detached && call.Hold.Kind == snapshot.HoldApproval {
 		prompt = detachedPrompt
@@ -43,10 +46,24 @@ func (v *View) Ask(ctx context.Context, keys *Keyboard, call snapshot.Call, edit
 			v.show("\n")
 			return pawl.Decision{}, err
 		}
-		if d, err := parse(call, line); d.Choice != "" || err != nil {
+		if midLine {
+			midLine = false
+			v.Note("that may be the rest of what you were typing; answer again")
+		} else if d, err := parse(call, line); d.Choice != "" || err != nil {
 			return d, err
 		}
 	}
+}
+
+// discard drops what was typed ahead, and says so. It reports whether that ended in the middle of a line.
+func (v *View) discard(ctx context.Context, keys *Keyboard) (midLine bool) {
+	v.mu.Lock() // also so that nothing is written while the terminal is raw
+	defer v.mu.Unlock()
+	typed := keys.discard(ctx)
+	if text := strings.TrimSpace(typed); text != "" {
+		v.note(yellow, "ignored, since it was typed before the question: "+text)
+	}
+	return strings.TrimSpace(typed[strings.LastIndexAny(typed, "\r\n")+1:]) != ""
 }
 
 func (v *View) show(text string) {

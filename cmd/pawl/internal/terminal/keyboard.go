@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
+
+	"golang.org/x/term"
 )
 
 // ErrWoken says that a read was given up because something else needs attention.
@@ -47,6 +50,20 @@ func (k *Keyboard) fill(ctx context.Context, wake <-chan struct{}) error {
 		}
 		return t.err
 	}
+}
+
+// discard drops all that has been typed so far, and returns it. That includes a line which
+// has not been ended, and which the terminal gives up only in raw mode.
+func (k *Keyboard) discard(ctx context.Context) string {
+	fd := int(k.file.Fd())
+	if cooked, err := term.MakeRaw(fd); err == nil {
+		defer term.Restore(fd, cooked) //nolint:errcheck // it fails only if the terminal has gone
+	}
+	for (len(k.reading) > 0 || hasKeys(k.file)) && k.fill(ctx, nil) == nil {
+	}
+	typed := strings.ReplaceAll(string(k.unread), "\x00", "") // which is what Ctrl-D leaves
+	k.unread = nil
+	return typed
 }
 
 // line reads a line that the terminal itself lets a person edit.

@@ -10,6 +10,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// hasKeys reports whether a read of a terminal would return at once.
+func hasKeys(f *os.File) bool {
+	for {
+		var fds unix.FdSet // macOS cannot poll a terminal
+		fds.Set(int(f.Fd()))
+		if n, err := unix.Select(int(f.Fd())+1, &fds, nil, nil, &unix.Timeval{}); !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
 // drained reports whether a pipe's writer has gone and left nothing. Only Linux tells here of
 // what is left; the others give it as the pipe's size.
 func drained(f *os.File) bool {
