@@ -198,7 +198,9 @@ func (c *chat) see(ctx context.Context, run *pawl.Run) error {
 	case errors.Is(end, errInterrupted):
 		c.view.Note("interrupted")
 	case errors.Is(end, pawl.ErrHeld):
-		c.putOff(result.Pending...)
+		if c.putOff(result.Pending...); result.Run.Phase == snapshot.Idle {
+			c.view.Note("the prompt is queued behind the run that is held")
+		}
 	case errors.Is(end, pawl.ErrWithdrawn):
 		c.view.Note("the prompt was withdrawn")
 	case faulted:
@@ -245,10 +247,10 @@ func (c *chat) putOff(calls ...snapshot.Call) {
 func (c *chat) listen(ctx context.Context) (gone bool, _ error) {
 	text, err := c.read(ctx)
 	switch {
+	case errors.Is(err, terminal.ErrInterrupt) || errors.Is(context.Cause(ctx), errInterrupted): // as a key, or as a signal
+		return false, c.abort(context.WithoutCancel(ctx))
 	case errors.Is(err, terminal.ErrWoken) || ctx.Err() != nil:
 		return false, nil
-	case errors.Is(err, terminal.ErrInterrupt):
-		return false, c.abort(ctx)
 	case err != nil:
 		return true, nil // by Ctrl-D, or with the terminal
 	case text == "":

@@ -211,3 +211,43 @@ func TestChatStartsAScheduledInput(t *testing.T) {
 	u.pawl(0, "run", model, "--session=s", "--after=1s", "Later")
 	c.sees("Done.", "settled").leaves()
 }
+
+func TestWhatIsTypedAheadDecidesNothing(t *testing.T) {
+	u, model := newUser(t), newChatServer(t)
+	c := u.chat(model.with("s", "--workspace=.")...).says("Go\ry") // the line editor has read both lines
+	call := model.next().say("Shall I go on?")
+	c.sees("Shall I go on?").types("a\nyes\n").sees("yes")
+	call.use("shell", `{"command": "echo one >> log"}`)
+	c.sees("ignored, since it was typed before the question: y", `a\nyes`, "Run it?").types("n Not that.\n")
+
+	call = model.next()
+	contains(t, call.request, "Not that.")
+	call.say("Very well.")
+	c.sees("Very well.").types("Good da").sees("Good da")
+	call.use("shell", `{"command": "echo two >> log"}`)
+	c.sees("question: Good da", "Run it?").types("y\n").sees("answer again", "Run it?").types("n\n")
+
+	model.next().use("shell", `{"command": "echo three >> log"}`)
+	c.sees("echo three", "Run it?").types("y\n")
+	model.next().say("Done.").finish("stop")
+	c.sees("Done.").leaves()
+	equal(t, "the log", u.read("log"), "three\n")
+	equal(t, "the prompts", u.prompts("s"), []string{"Go"})
+}
+
+func TestChatQueuesBehindAHeldRunAndAbortsItOnADumbTerminal(t *testing.T) {
+	u := newUser(t)
+	u.env = []string{"TERM=dumb"}
+	c := u.chat(u.script(writeNote, sayDone), "s", "--workspace=.").sees("\n> ").types("Go\n")
+	c.sees("Run it?").types("l\n").sees("\n> ").types("Next\n").sees("Run it?").types(ctrlD)
+	c.sees("the prompt is queued", "\n> ").types(ctrlC).sees("Done.", "\n> ").types(ctrlD).exits(0)
+	equal(t, "the note", u.read("note"), "")
+}
+
+func TestTheHintOfAChatKeepsItsLimits(t *testing.T) {
+	u := newUser(t)
+	model := u.script(sayHello)
+	c := u.chat(model, "s", "--max-steps=3", "--ask-user", "--fallback=script:"+u.write("spare.jsonl", sayDone)).says("Hi").leaves()
+	hint := c.sees("continue with: ", "--ask-user --max-steps=3 --fallback script:", "\n").pasted()
+	u.chat(hint[1:]...).sees("last reply: Hello.").leaves()
+}

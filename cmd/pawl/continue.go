@@ -116,6 +116,13 @@ func (f *foreground) input(input pawl.Input) pawl.Input {
 	return input
 }
 
+// warnOfMode says if the session has a mode of its own, as an editor gives it, which holds less than the flags would.
+func (f *foreground) warnOfMode() {
+	if mode := f.before.Session().Mode; slices.Index(modes, mode) > slices.Index(modes, f.flags.member(f.flags.name).approve) {
+		f.view.Note(fmt.Sprintf("warning: session %s was set to the mode %s, which overrides --approve", f.session.ID(), mode))
+	}
+}
+
 // warnOfMissing says what the session's last run had that the next will lack.
 func (f *foreground) warnOfMissing() {
 	last := lastInput(f.before)

@@ -120,6 +120,7 @@ func (f *foreground) equip(ctx context.Context, k *kit) error {
 	f.agent = k.agent(f.backend, quiet()).In(f.namespace)
 	f.session = f.agent.Session(f.session.ID())
 	f.session.Subscribe(f.view.Handle)
+	f.warnOfMode()
 	if _, err := f.session.Snapshot(ctx); !errors.Is(err, pawl.ErrNotFound) {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,14 +24,14 @@ func outcomeOf(x *snapshot.Detached) snapshot.Input {
 	return input
 }
 
-// later returns the outcomes of the unfinished detached calls, and the scheduled inputs.
+// later returns the outcomes of the unfinished detached calls, and then the scheduled inputs, soonest first.
 func later(snap snapshot.Snapshot) (inputs []snapshot.Input) {
 	for x := range snap.Detached() {
 		if x.Call.Stage != snapshot.StageDone {
 			inputs = append(inputs, outcomeOf(&x))
 		}
 	}
-	return slices.AppendSeq(inputs, snap.Scheduled())
+	return append(inputs, slices.SortedStableFunc(snap.Scheduled(), func(a, b snapshot.Input) int { return cmp.Compare(a.NotBefore, b.NotBefore) })...)
 }
 
 // origins returns the inputs that govern the detached calls themselves.
@@ -115,6 +116,9 @@ func (f *foreground) nextOutcome(snap snapshot.Snapshot, seen []string) string {
 
 // sayLeft says what the session has still to do later, and how to go on with the first of it.
 func (f *foreground) sayLeft(snap snapshot.Snapshot) {
+	if next := unfinished(snap); f.kit != nil && len(next) > 0 && next[0].Call != "" && f.fits(snap.Session(), next[0]) != nil {
+		f.notef("the model has yet to be told the outcome of %s; go on with: %s", next[0].Call, f.resumeLine(snap.Session(), next[0]))
+	}
 	inputs := later(snap)
 	if len(inputs) == 0 {
 		return
@@ -128,7 +132,7 @@ func (f *foreground) sayLeft(snap snapshot.Snapshot) {
 			return
 		}
 	}
-	f.notef("a server goes on with that when it is due, and so does: %s", f.resumeLine(snap.Session(), inputs[0]))
+	f.notef("a server goes on with that when it is due, and so does: %s", f.resumeLine(snap.Session(), append(due(snap), inputs...)[0]))
 }
 
 // rest ends a command that has nothing to do before some time or event.

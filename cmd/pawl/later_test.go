@@ -252,3 +252,52 @@ func TestTheCommandShowsAndCompletesSteps(t *testing.T) {
 	s.kill()
 	equal(t, "the token was shown", strings.Contains(s.stderr.String()+u.pawl(0, "export", "s").stdout.String(), token), false)
 }
+
+func TestACallDetachedAfterARebindMovesToo(t *testing.T) {
+	u := newUser(t)
+	u.folders("a", "b")
+	hold := `{"calls": [{"name": "edit_file", "input": {"path": "none", "old": "a", "new": "b"}}]}`
+	run := []string{"run", u.script(hold, writeNote, sayAsked, writeNote, sayAsked, sayTold, writeNote, sayAsked, sayTold),
+		"--workspace=a", "--detach=write_file", "--session=s", "Go"}
+	u.pawl(0, u.pawl(3, run...).decision()...)
+	p := u.pawl(0, "resume", "s", "--workspace=b", "--rebind")
+	for range 2 { // the second call is made by the run that tells of the first
+		u.pawl(0, p.decision()...)
+		p = u.pawl(0, p.pasted()...)
+	}
+	p.printed("It is over.\n")
+	u.notes("", "x")
+
+	p = u.pawl(0, run...) // a new run has not moved
+	u.pawl(0, p.decision()...)
+	u.pawl(0, p.pasted()...).printed("It is over.\n")
+	u.notes("x", "x")
+}
+
+func TestTheHintIsForTheInputThatIsDueFirst(t *testing.T) {
+	u := newUser(t)
+	u.folders("a", "b")
+	model := u.script(sayDone)
+	u.pawl(0, "run", model, "--session=s", "--workspace=a", "--after=3d", "Later")
+	u.pawl(0, u.pawl(0, "run", model, "--session=s", "--workspace=b", "--after=1ms", "Sooner").pasted()...).printed("Done.\n")
+}
+
+func TestRunSaysWhenAnOutcomeIsLeftForAnotherFolder(t *testing.T) {
+	u, model := newUser(t), newChatServer(t)
+	u.folders("a", "b")
+	u.pawl(0, "run", u.script(writeNote, sayAsked, sayTold, sayTold), "--session=s", "--workspace=a", "--detach=write_file", "Go")
+	p := u.start(model.with("run", "--session=s", "--workspace=b", "Meanwhile")...)
+	call := model.next()
+	u.pawl(0, "cancel", "s", "c1")
+	call.say("Fine.").finish("stop")
+	u.pawl(0, p.exits(0).said("yet to be told the outcome of c1").pasted()...).printed("It is over.\n")
+}
+
+func TestTheHintForAPinnedModelKeepsItsServer(t *testing.T) {
+	u, model := newUser(t), newChatServer(t)
+	p := u.start(model.with("run", "--session=s", "Hi")...)
+	model.next()
+	p.kill()
+	p = u.pawl(2, "run", u.script(sayDone), "--session=s", "Again").said("pass --model openai-chat:m --base-url " + model.url + ",")
+	u.pawl(0, p.pasted()...)
+}

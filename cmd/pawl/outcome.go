@@ -119,12 +119,22 @@ func (f *foreground) advice(ctx context.Context, fault snapshot.Error) string {
 	}
 }
 
-// promptHint returns a command that takes a prompt from the same principal, for the same agent.
+// promptHint returns a command that takes a prompt from the same principal, for the same
+// agent, and within the same limits.
 func (f *foreground) promptHint(snap snapshot.Snapshot, words ...string) string {
 	if f.principal != "" {
 		words = append(words, "--as", f.principal)
 	}
-	return f.hint(words...) + " " + quoted(repeated(snap.Session(), lastInput(snap)))
+	flags := repeated(snap.Session(), lastInput(snap))
+	for _, name := range settings {
+		if flag := f.flags.given.Lookup(name); flag.Changed && !slices.Contains(flags, "--"+name) {
+			flags = append(flags, "--"+name+"="+flag.Value.String())
+		}
+	}
+	for _, spec := range f.flags.fallbacks {
+		flags = append(flags, "--fallback", portable(spec))
+	}
+	return f.hint(words...) + " " + quoted(flags)
 }
 
 func (f *foreground) decideHint(session string, call report.Call) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/url"
@@ -73,7 +74,7 @@ func (f *foreground) withFilesGiven(input snapshot.Input) snapshot.Input {
 }
 
 func (f *agentFlags) attributes() map[string]string {
-	attributes := map[string]string{}
+	attributes := map[string]string{attrOrigin: rand.Text()}
 	if f.model != "" {
 		attributes[attrModel] = portable(f.model)
 	}
@@ -254,8 +255,11 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 		return usagef("run %s belongs to the agent %q; pass --name %s, or --former-name %[3]s if it was renamed", input.Run, name, quoted([]string{name}))
 	}
 	if name := input.Config.Model.Name; !f.hasModelOf(input) {
-		return usagef("run %s is pinned to the model %s; pass --model %s, or end it with: %s",
-			input.Run, name, quoted([]string{cmp.Or(storedModel(input), name)}), f.endHint(f.session.ID(), input))
+		words := needed(input, boundTo(session, input)) // without its --base-url, the model would be sought at its vendor
+		if !slices.Contains(words, "--model") {
+			words = append([]string{"--model", cmp.Or(storedModel(input), name)}, words...)
+		}
+		return usagef("run %s is pinned to the model %s; pass %s, or end it with: %s", input.Run, name, quoted(words), f.endHint(f.session.ID(), input))
 	}
 	var missing []string
 	wanted, definition := input.Config.Tools, f.agentFor(input)

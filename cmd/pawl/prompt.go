@@ -32,8 +32,11 @@ func (a *app) prompt(args []string) (text string, err error) {
 		if terminal.IsTerminal(a.stdin) {
 			a.notef("Type the prompt, and end it with Ctrl-D (on Windows, Ctrl-Z).")
 		}
-		data, err := textfile.ReadAll(a.stdin)
-		if err != nil {
+		in := &io.LimitedReader{R: a.stdin, N: maxAttached + 1}
+		data, err := textfile.ReadAll(in)
+		if in.N == 0 {
+			return "", usagef("standard input is over the limit of %d MiB", maxAttached>>20)
+		} else if err != nil {
 			return "", usagef("cannot read the prompt from standard input: %v; what is not text goes in with pawl run --file PATH", err)
 		}
 		piped := strings.Trim(string(data), "\n")
@@ -63,15 +66,15 @@ func (a *app) attachments(paths []string) (files []snapshot.Block, err error) {
 	room := maxAttached
 	for _, path := range paths {
 		data, err := readUpTo(path, room+1)
+		file := attachment(filepath.Base(path), data)
 		switch room -= len(data); {
 		case err != nil:
 			return nil, usagef("--file: %v", err)
-		case len(data) == 0:
+		case file.Data == "":
 			return nil, usagef("--file: %s is empty", path)
 		case room < 0:
 			return nil, usagef("--file: %s takes the attachments over their limit of %d MiB", path, maxAttached>>20)
 		}
-		file := attachment(filepath.Base(path), data)
 		if !isReadable(file.MediaType) {
 			a.notef("%s is not UTF-8 text, an image, a PDF, audio or video, so the model may be told only that it was left out", path)
 		}

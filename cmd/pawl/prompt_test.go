@@ -7,6 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store/jsonl"
 )
 
 const aPNG = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
@@ -21,6 +25,8 @@ func TestStandardInputJoinsThePrompt(t *testing.T) {
 	u.stdin = aPNG
 	u.pawl(2, "run", model, "What is it?", "-").said("--file")
 	u.pawl(2, "run", model).said("--file")
+	u.stdin = strings.Repeat("x", maxAttached+1)
+	u.pawl(2, "run", model, "Sum up:", "-").said("over the limit of 32 MiB")
 	u.stdin = ""
 	u.pawl(0, "run", model, "Sum up:", "-").said("standard input is empty")
 }
@@ -70,7 +76,8 @@ func TestFilesAreAttached(t *testing.T) {
 
 	half := u.write("half", strings.Repeat("x", maxAttached/2+1))
 	u.store = "untouched"
-	for want, paths := range map[string][2]string{"32 MiB": {half, half}, "absent": {"notes.ts", "absent"}, "is empty": {u.write("empty", ""), half}, "--file": {".", half}} {
+	for want, paths := range map[string][2]string{"32 MiB": {half, half}, "absent": {"notes.ts", "absent"}, "is empty": {u.write("empty", ""), half}, "--file": {".", half},
+		"mark is empty": {u.write("mark", "\uFEFF"), half}} {
 		u.pawl(2, model.with("run", "--file", paths[0], "--file", paths[1], "Look")...).said(want)
 	}
 	equal(t, "sessions", u.json(0, "sessions")(), "[]")
@@ -147,4 +154,19 @@ func TestADiffLeavesNothingOut(t *testing.T) {
 	write := `{"calls": [{"name": "write_file", "input": {"path": "new", "content": "` + strings.Repeat(`line\n`, 500) + long + `"}}]}`
 	said := u.pawl(3, "run", u.script(write), "--workspace=.", "Go").printed("").said("  +" + long + "\n").stderr.String()
 	equal(t, "added lines", strings.Count(said, "  +line\n"), 500)
+}
+
+func TestRunWarnsOfASessionsLooserMode(t *testing.T) {
+	u := newUser(t)
+	backend, err := jsonl.Open(filepath.Join(u.dir, u.store))
+	if err != nil {
+		t.Fatal(err)
+	}
+	agent := pawl.New(nil, pawl.Store(backend))
+	equal(t, "errors", []error{agent.Session("s").SetMode(t.Context(), snapshot.ModeAuto), agent.Close(t.Context()), backend.Close()}, []error{nil, nil, nil})
+	run := []string{"run", u.script(writeNote, sayDone), "--session=s", "--workspace=.", "Go"}
+	u.pawl(0, append(run, "--approve=manual")...).said("was set to the mode auto")
+	if said := u.pawl(0, append(run, "--approve=auto")...).stderr.String(); strings.Contains(said, "warning") {
+		t.Errorf("a warning of the mode that was asked for: %s", said)
+	}
 }

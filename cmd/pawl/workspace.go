@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/realpath"
 	"github.com/pawl/pawl/snapshot"
@@ -23,6 +24,11 @@ import (
 // attribute. An input never changes, so --rebind notes the new folder in the
 // session's metadata, under this prefix and the run's id.
 const reboundPrefix = attrWorkspace + "."
+
+// The outcome of a detached call has a run id of its own, which --rebind cannot know if the
+// call is made later. So an input has a random value in this attribute, which its outcomes
+// inherit, and the new folder is noted under that too.
+const attrOrigin = "cli.origin"
 
 // Without --workspace, a run is bound to the folder that each agent's file names. The
 // attribute for that is this prefix and the agent's name.
@@ -48,7 +54,11 @@ func (f folder) is(other folder) bool {
 
 // boundTo returns the folder that --workspace gave an input's run, if any.
 func boundTo(session snapshot.Session, input snapshot.Input) folder {
-	return folder(cmp.Or(session.Metadata.Get(reboundPrefix+input.Run), input.Attributes.Get(attrWorkspace)))
+	moved := session.Metadata.Get(reboundPrefix + input.Run)
+	if strings.HasPrefix(input.Run, fsm.OutcomePrefix) {
+		moved = cmp.Or(moved, session.Metadata.Get(reboundPrefix+input.Attributes.Get(attrOrigin)))
+	}
+	return folder(cmp.Or(moved, input.Attributes.Get(attrWorkspace)))
 }
 
 // bindings yields the agents that an input's run binds to a folder, and those folders.
@@ -125,6 +135,7 @@ func rebound(session snapshot.Session, inputs []snapshot.Input, to folder) snaps
 		}
 		if string(bound) != input.Attributes.Get(attrWorkspace) {
 			metadata[reboundPrefix+input.Run] = string(bound)
+			metadata[reboundPrefix+cmp.Or(input.Attributes.Get(attrOrigin), input.Run)] = string(bound)
 		}
 	}
 	return snapshot.MetadataOf(metadata)
