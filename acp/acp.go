@@ -46,8 +46,9 @@ type Setup struct {
 }
 
 // Serve speaks to one editor until in or ctx ends, and then closes each [Setup]. That aborts
-// no run. It calls open for each session that the editor creates or loads. The error is nil
-// unless in could not be read. If ctx ends first, a read of in may be left under way.
+// no run. It calls open for each session that the editor creates or loads, perhaps for several
+// at once. The error is nil unless in could not be read. If ctx ends first, a read of in may be
+// left under way.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, open func(context.Context, Project) (Setup, error)) error {
 	w := newWire(out)
 	s := &server{open: open, sessions: map[sdk.SessionId]*session{}}

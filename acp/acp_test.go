@@ -3,6 +3,7 @@ package acp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -415,5 +416,42 @@ func TestAPromptThatCannotRunIsWithdrawn(t *testing.T) {
 		snap, err := ours.Session("s").Snapshot(t.Context())
 		must(t, err)
 		equal(t, len(slices.Collect(snap.Waiting())), 0)
+	})
+}
+
+func TestASlowSessionHoldsUpNoOther(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		agent, slow := newAgent(t, newStore(), script.New(sayDone)), make(chan struct{})
+		e := connectTo(t, func(ctx context.Context, p acp.Project) (acp.Setup, error) {
+			if len(p.MCP) > 0 {
+				close(slow)
+				<-ctx.Done()
+			}
+			return acp.Setup{Agent: agent}, ctx.Err()
+		})
+		go func() {
+			hung := sdk.McpServer{Stdio: &sdk.McpServerStdio{Name: "hung", Command: "none", Args: []string{}, Env: []sdk.EnvVariable{}}}
+			_, _ = e.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: e.dir, McpServers: []sdk.McpServer{hung}})
+		}()
+		<-slow
+		r, err := e.conn.NewSession(t.Context(), sdk.NewSessionRequest{Cwd: e.dir, McpServers: []sdk.McpServer{}})
+		must(t, err)
+		_, err = e.load(r.SessionId)
+		must(t, err)
+		equal(t, <-e.say("Hi"), "end_turn")
+	})
+}
+
+func TestAPromptWithoutAnIDIsIgnored(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var b bank
+		e := open(t, acp.Setup{Agent: newAgent(t, newStore(), script.New(usePay, sayDone), b.tool())})
+		_, err := fmt.Fprintf(e.wire, `{"jsonrpc":"2.0","method":"session/prompt","params":{"sessionId":%q,"prompt":[{"type":"text","text":"Pay"}]}}`+"\n", e.id)
+		must(t, err)
+		synctest.Wait()
+		e.shows()
+		turn := e.say("Pay")
+		(<-e.asked).choose <- "allow"
+		equal(t, <-turn, "end_turn")
 	})
 }

@@ -29,6 +29,7 @@ type editor struct {
 	id    sdk.SessionId
 	dir   string
 	asked chan request
+	wire  io.Writer
 	quit  func()
 
 	mu      sync.Mutex
@@ -69,13 +70,17 @@ func newAgent(t *testing.T, backend store.Backend, model driver.Model, options .
 
 // connect serves a setup to a new editor.
 func connect(t *testing.T, setup acp.Setup) *editor {
+	return connectTo(t, func(context.Context, acp.Project) (acp.Setup, error) { return setup, nil })
+}
+
+func connectTo(t *testing.T, open func(context.Context, acp.Project) (acp.Setup, error)) *editor {
 	in, toAgent := io.Pipe()
 	fromAgent, out := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- acp.Serve(context.WithoutCancel(t.Context()), in, out, func(context.Context, acp.Project) (acp.Setup, error) { return setup, nil })
+		served <- acp.Serve(context.WithoutCancel(t.Context()), in, out, open)
 	}()
-	e := &editor{t: t, dir: t.TempDir(), asked: make(chan request, 8)}
+	e := &editor{t: t, dir: t.TempDir(), asked: make(chan request, 8), wire: toAgent}
 	e.changed, e.conn = sync.NewCond(&e.mu), sdk.NewClientSideConnection(e, toAgent, fromAgent)
 	e.conn.SetLogger(slog.New(slog.DiscardHandler))
 	e.quit = sync.OnceFunc(func() {

@@ -32,8 +32,9 @@ type server struct {
 	open func(context.Context, Project) (Setup, error)
 	conn *sdk.AgentSideConnection
 
-	opening sync.Mutex // held while a session is opened or closed
+	serving sync.RWMutex // read-locked while a session is opened or closed
 	closed  bool
+	locks   sync.Map // by a session's id, the mutex that is held meanwhile
 
 	mu       sync.Mutex
 	sessions map[sdk.SessionId]*session
@@ -83,14 +84,29 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (sdk
 	return sdk.LoadSessionResponse{Modes: modes}, forEditor(err)
 }
 
+// lock waits until nobody else is opening or closing a session. Other sessions do not hold it
+// up, since their MCP servers may be slow to start.
+func (s *server) lock(id sdk.SessionId) (unlock func()) {
+	s.serving.RLock()
+	if id == "" { // a new session is nobody else's
+		return s.serving.RUnlock
+	}
+	entry, _ := s.locks.LoadOrStore(id, new(sync.Mutex))
+	mu := entry.(*sync.Mutex)
+	mu.Lock()
+	return func() {
+		mu.Unlock()
+		s.serving.RUnlock()
+	}
+}
+
 // attach opens the session with an id, or with none a new one, and replays its history.
 func (s *server) attach(ctx context.Context, id sdk.SessionId, dir string, servers []sdk.McpServer) (sdk.SessionId, *sdk.SessionModeState, error) {
 	project, err := projectOf(dir, servers)
 	if err != nil {
 		return "", nil, err
 	}
-	s.opening.Lock()
-	defer s.opening.Unlock()
+	defer s.lock(id)()
 	setup, err := s.setUp(ctx, id, project)
 	if err != nil {
 		return "", nil, err
@@ -203,8 +219,7 @@ func (s *server) SetSessionMode(ctx context.Context, r sdk.SetSessionModeRequest
 
 // CloseSession cancels first, as the protocol requires.
 func (s *server) CloseSession(ctx context.Context, r sdk.CloseSessionRequest) (sdk.CloseSessionResponse, error) {
-	s.opening.Lock()
-	defer s.opening.Unlock()
+	defer s.lock(r.SessionId)()
 	err := s.Cancel(ctx, sdk.CancelNotification{SessionId: r.SessionId})
 	if found := s.remove(r.SessionId); found != nil {
 		found.close()
@@ -213,11 +228,11 @@ func (s *server) CloseSession(ctx context.Context, r sdk.CloseSessionRequest) (s
 }
 
 func (s *server) closeAll() {
-	s.opening.Lock()
-	defer s.opening.Unlock()
+	s.serving.Lock()
+	defer s.serving.Unlock()
 	s.closed = true
 	var closing sync.WaitGroup
-	for _, found := range s.sessions { // only the holder of opening changes the map
+	for _, found := range s.sessions { // only a holder of serving changes the map
 		closing.Go(found.close)
 	}
 	closing.Wait()

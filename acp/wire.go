@@ -74,6 +74,9 @@ func (w *wire) take(line []byte) {
 		w.refuse(line, sdk.NewParseError(err.Error()))
 	case err != nil || m.Version != "2.0" || m.ID != nil && !isID(*m.ID) || m.ID == nil && m.Method == "" && m.Error == nil:
 		w.refuse(line, sdk.NewInvalidRequest("send one JSON-RPC 2.0 object on each line"))
+	case m.ID == nil && m.Method != sdk.AgentMethodSessionCancel && m.Method != "$/cancel_request":
+		// A notification gets no error. The SDK would serve a request without an id too, and
+		// hold back all of the editor's answers until that was over.
 	default:
 		isRequest := m.ID != nil && m.Method != ""
 		if isRequest {
