@@ -251,3 +251,12 @@ func TestTheHintOfAChatKeepsItsLimits(t *testing.T) {
 	hint := c.sees("continue with: ", "--ask-user --max-steps=3 --fallback script:", "\n").pasted()
 	u.chat(hint[1:]...).sees("last reply: Hello.").leaves()
 }
+
+func TestChatTakesOddKeysAndPastes(t *testing.T) {
+	u := newUser(t)
+	c := u.chat(u.script(sayHello), "s")
+	c.sees(atPrompt).types("\x1b").types("Hi\x1b\rthere\r").sees("Hello.")
+	c.says("\x1b[200~\x1b[31mred\a\t" + ctrlC + "é\rmore\x1b[201~").sees("Hello.")
+	c.sees(atPrompt).types("\x1b[200~no end").sees("no end").types(ctrlC).leaves()
+	equal(t, "the prompts", u.prompts("s"), []string{"Hi\nthere", `\x1b[31mred\a` + "\t" + `\x03é` + "\nmore"})
+}

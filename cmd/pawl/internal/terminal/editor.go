@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -19,7 +20,8 @@ var errCleared = errors.New("the line was cleared")
 
 const (
 	promptText = "> "
-	ctrlC      = 3
+
+	ctrlC, escape, altEnter = "\x03", "\x1b", "\x1b\r"
 
 	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 
@@ -134,39 +136,52 @@ func (w *wholeLines) Write(p []byte) (_ int, err error) {
 }
 
 // strokes gives the line editor one key at a time, so that it never takes what follows its
-// line. The editor would not tell Ctrl-C from Ctrl-D, or a pasted line end from Enter.
+// line. The editor would not tell Ctrl-C from Ctrl-D, or a pasted line end from Enter. It
+// would also echo pasted control characters, and have Esc swallow the keys after it.
 type strokes struct {
 	keys *Keyboard
 	fill func(wake <-chan struct{}) error
 	wake <-chan struct{}
 
-	recent           string // the last few bytes
-	touched, pasting bool
+	touched, pasting, afterReturn bool
 }
 
 func (s *strokes) Read(p []byte) (int, error) {
-	for len(s.keys.unread) == 0 {
+	for isStartOf(s.keys.unread, pasteStart) || isStartOf(s.keys.unread, pasteEnd) {
 		if err := s.fill(s.wake); err != nil {
 			return 0, err
 		}
 	}
-	key, afterReturn := s.keys.unread[:1], strings.HasSuffix(s.recent, "\r")
-	s.keys.unread = s.keys.unread[1:]
-	s.recent = s.recent[max(len(s.recent)+1-len(pasteStart), 0):] + string(key)
-	switch {
-	case s.recent == pasteStart || s.recent == pasteEnd:
-		s.pasting = s.recent == pasteStart
-	case key[0] == ctrlC && s.touched:
-		return 0, errCleared
-	case key[0] == ctrlC:
-		return 0, ErrInterrupt
-	case s.pasting && key[0] == '\n' && afterReturn:
-		key = nil
-	case s.pasting && (key[0] == '\n' || key[0] == '\r'):
-		key = []byte(lineEnd)
+	next, afterReturn := string(s.keys.unread[:min(len(s.keys.unread), len(pasteStart))]), s.afterReturn
+	key, taken := next[:1], 1
+	var err error
+	switch s.afterReturn = key == "\r"; {
+	case next == pasteStart || next == pasteEnd:
+		key, taken, s.pasting = next, len(next), next == pasteStart
+	case key == ctrlC && !s.touched:
+		key, err = "", ErrInterrupt
+	case key == ctrlC && (!s.pasting || next == key): // a paste that has lost its end must not trap the user
+		key, err = "", errCleared
+	case s.pasting && key == "\n" && afterReturn:
+		key = ""
+	case s.pasting && (key == "\n" || key == "\r"):
+		key = lineEnd
+	case s.pasting && key[0] < utf8.RuneSelf:
+		key = plain.Text(key)
+	case strings.HasPrefix(next, altEnter):
+		key, taken = lineEnd, len(altEnter)
+	case key == escape && next[1] != '[':
+		key = ""
 	}
-	s.touched, s.wake = true, nil
-	return copy(p, key), nil
+	if s.keys.unread = s.keys.unread[taken:]; key != "" {
+		s.touched, s.wake = true, nil
+	}
+	return copy(p, key), err
+}
+
+// isStartOf reports whether keys, which may be none, are some but not all of a sequence.
+func isStartOf(keys []byte, sequence string) bool {
+	return len(keys) < len(sequence) && strings.HasPrefix(sequence, string(keys))
 }
 
 // A history is a [term.History] without blank lines and immediate repeats.
