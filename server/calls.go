@@ -62,6 +62,9 @@ func (x *exchange) listCalls(key string, calls iter.Seq2[pawl.Pending, error], s
 }
 
 func (x *exchange) cancel() error {
+	if err := x.notFromAForm(); err != nil {
+		return err
+	}
 	var body struct {
 		Reason string `json:"reason"`
 	}

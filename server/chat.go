@@ -174,19 +174,34 @@ func (x *exchange) turnToRevise(message string, req *chatRequest) (string, error
 	return found.ID, nil
 }
 
-// respondTo records the responses in an assistant's message, and returns its run. The result of
-// a client's tool is only words for the model, as a message is, and needs no more than one.
-func (x *exchange) respondTo(message uistream.Message) (string, error) {
-	approvals, results := message.Approvals(), message.Results()
-	if len(approvals) > 0 {
-		if err := x.need(Decide, x.session.ID()); err != nil {
-			return "", err
+// mayRespond asks for the actions that a front end's responses need. The result of a client's
+// tool is only words for the model, as a message is, and needs no more than one.
+func (x *exchange) mayRespond(responses []runview.Response) error {
+	needed := map[Action]bool{}
+	for _, r := range responses {
+		if r.Kind == snapshot.HoldClient {
+			needed[Submit] = true
+		} else {
+			needed[Decide] = true
+		}
+		needed[Edit] = needed[Edit] || r.Input != ""
+	}
+	for _, action := range []Action{Decide, Edit, Submit} {
+		if !needed[action] {
+			continue
+		}
+		if err := x.need(action, x.session.ID()); err != nil {
+			return err
 		}
 	}
-	if len(results) > 0 {
-		if err := x.need(Submit, x.session.ID()); err != nil {
-			return "", err
-		}
+	return nil
+}
+
+// respondTo records the responses in an assistant's message, and returns its run.
+func (x *exchange) respondTo(message uistream.Message) (string, error) {
+	responses := slices.Concat(message.Approvals(), message.Results())
+	if err := x.mayRespond(responses); err != nil {
+		return "", err
 	}
 	snap, err := x.decidable()
 	if err != nil {
@@ -196,7 +211,6 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	responses := slices.Concat(approvals, results)
 	for call := range snap.Pending() {
 		if call.Detached { // a chat is never asked about these
 			responses = slices.DeleteFunc(responses, func(r runview.Response) bool { return r.ID == call.ID })
@@ -207,6 +221,9 @@ func (x *exchange) respondTo(message uistream.Message) (string, error) {
 
 // stopChat aborts the run under way. A client need not know whether there is one.
 func (x *exchange) stopChat() error {
+	if err := x.notFromAForm(); err != nil {
+		return err
+	}
 	run, err := runview.Stop(x.ctx, x.session, "")
 	if err != nil && !errors.Is(err, pawl.ErrNotFound) {
 		return err

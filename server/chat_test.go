@@ -20,11 +20,12 @@ import (
 )
 
 // withClientTools has two tools that the client runs, one of them after an approval, a
-// sub-agent that uses one, and a tool that is harmless.
+// sub-agent that uses one, a tool that is harmless, and one that asks once it is approved.
 func withClientTools(t *testing.T) site {
 	locate := tool.Client[struct{}]("locate", "")
 	look := tool.New("look", "", func(context.Context, struct{}) (string, error) { return "seen", nil }, tool.Idempotent())
-	return newSite(t, pawl.Tools(locate, look, tool.Client[struct{}]("film", "", tool.Class(snapshot.ClassAct))),
+	asks := tool.New("flow", "", func(context.Context, struct{}) (string, error) { return "", tool.Ask("All of them?") }, tool.Class(snapshot.ClassAct))
+	return newSite(t, pawl.Tools(locate, look, asks, tool.Client[struct{}]("film", "", tool.Class(snapshot.ClassAct))),
 		pawl.SubAgent("scout", "Scouts", actor{}, pawl.Tools(locate)))
 }
 

@@ -3,9 +3,12 @@ package server
 import (
 	"errors"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/server/internal/uistream"
 	"github.com/pawl/pawl/snapshot"
@@ -29,7 +32,7 @@ func (x *exchange) chatMessages() error {
 	}
 	history := uistream.NewHistory(x.chatClient())
 	snap, err := x.session.Snapshot(x.ctx)
-	if last := x.r.URL.Query().Get("last"); err == nil && last != "" && last == snap.Run().ID && snap.Run().Invalidated == 0 {
+	if err == nil && isCurrent(snap, x.r.URL.Query()) {
 		x.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
@@ -49,11 +52,27 @@ func (x *exchange) chatMessages() error {
 		return err
 	}
 	// If it has ended since, a replay does no harm.
-	if snap.Phase().Active() {
+	if snap.Phase().Active() && !snap.Input().Compact {
 		body.Running = snap.Session().Run
 	}
 	body.Messages = history.Messages()
 	return x.respond(http.StatusOK, body)
+}
+
+// isCurrent reports whether a client has the latest run's message, and shows no approval
+// that has ended.
+func isCurrent(snap snapshot.Snapshot, client url.Values) bool {
+	latest := snap.Run().ID
+	if snap.Input().Compact { // which has no message
+		latest = snap.Context().Last().Run
+	}
+	asked := strings.Fields(client.Get("asked"))
+	for call := range snap.Pending() {
+		if call.Hold.Kind != snapshot.HoldClient {
+			asked = slices.DeleteFunc(asked, func(id string) bool { return id == call.ID })
+		}
+	}
+	return latest != "" && latest == client.Get("last") && snap.Run().Invalidated == 0 && len(asked) == 0
 }
 
 // withAsk marks a denial that a person was asked for. A transcript does not tell that from a hook's.
@@ -68,11 +87,15 @@ func (x *exchange) withAsk(e runview.Event) runview.Event {
 	return result
 }
 
-// resumeChat replays a run from its start, as useChat expects: the one that is named, or else
-// the one under way.
+// resumeChat replays a message from its start, as useChat expects: the one that has a run's id
+// among the chat's messages, or else all of the run under way.
 func (x *exchange) resumeChat() error {
 	if run := x.r.URL.Query().Get("run"); run != "" {
-		return x.reply(run, uistream.Message{})
+		at, err := runview.LastInput(x.ctx, x.session, run)
+		if err == nil {
+			x.replyFrom(at, run, uistream.Message{})
+		}
+		return err
 	}
 	snap, err := x.session.Snapshot(x.ctx)
 	switch {
@@ -89,9 +112,13 @@ func (x *exchange) resumeChat() error {
 // reply streams a run as an assistant's message, less what the client has.
 func (x *exchange) reply(run string, had uistream.Message) error {
 	at, err := runview.Start(x.ctx, x.session, run)
-	if err != nil {
-		return err
+	if err == nil {
+		x.replyFrom(at, run, had)
 	}
+	return err
+}
+
+func (x *exchange) replyFrom(at feed.Cursor, run string, had uistream.Message) {
 	s := x.stream()
 	x.w.Header().Set("X-Vercel-AI-UI-Message-Stream", "v1")
 	reply := uistream.Start(run, had, x.chatClient(), func(chunk uistream.Chunk) { s.send(s.buffer, chunk) })
@@ -103,5 +130,4 @@ func (x *exchange) reply(run string, had uistream.Message) error {
 		reply.Fail("the server is shutting down; resume the stream to get the rest")
 	}
 	s.write([]byte("data: [DONE]\n\n"))
-	return nil
 }

@@ -61,7 +61,8 @@ func (x *exchange) completion() (c pawl.Completion, _ error) {
 	if json.Unmarshal(text, &body) == nil && len(body) == 1 {
 		switch result := body["result"]; {
 		case bytes.HasPrefix(result, []byte(`"`)):
-			return c, json.Unmarshal(result, &c.Result)
+			err := json.Unmarshal(result, &c.Result)
+			return c, err
 		case result != nil:
 			var compact bytes.Buffer // so that a repeat with other spacing is the same completion
 			err := json.Compact(&compact, result)

@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -81,6 +82,22 @@ func (x *exchange) noRoute(methods []string) error {
 	return refuse(http.StatusMethodNotAllowed, "invalid", "this route takes %s", strings.Join(methods, " or "))
 }
 
+func (x *exchange) isJSON() bool {
+	kind, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type"))
+	return kind == "application/json"
+}
+
+// notFromAForm guards a command that needs no body, and whose path can be guessed. It refuses
+// what a browser lets any site send with a visitor's cookies, and without a preflight.
+func (x *exchange) notFromAForm() error {
+	scheme, _, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	if x.isJSON() || strings.EqualFold(scheme, "Bearer") || slices.Contains(x.handler.opts.CORS, x.r.Header.Get("Origin")) ||
+		new(http.CrossOriginProtection).Check(x.r) == nil {
+		return nil
+	}
+	return refuse(http.StatusUnsupportedMediaType, "invalid", "from another origin, send Content-Type: application/json")
+}
+
 // body reads the request's JSON text. Requiring its media type keeps another
 // site's form from posting with a visitor's cookies.
 func (x *exchange) body() ([]byte, error) {
@@ -91,7 +108,7 @@ func (x *exchange) body() ([]byte, error) {
 	if x.r.ContentLength > limit {
 		return nil, tooLarge()
 	}
-	if kind, _, _ := mime.ParseMediaType(x.r.Header.Get("Content-Type")); kind != "application/json" {
+	if !x.isJSON() {
 		return nil, refuse(http.StatusUnsupportedMediaType, "invalid", "send a body with Content-Type: application/json")
 	}
 	control := http.NewResponseController(x.w)

@@ -495,6 +495,7 @@ paths:
       summary: Give the live branch as UI messages
       parameters:
         - {name: last, in: query, description: The id of the client's last message, schema: {type: string}, allowEmptyValue: true}
+        - {name: asked, in: query, description: "The ids of the approvals that the client shows as open, with spaces between", schema: {type: string}, allowEmptyValue: true}
       responses:
         "200":
           description: The messages, of which a session that does not exist has none
@@ -507,16 +508,16 @@ paths:
                 properties:
                   messages: {type: array, items: {type: object, description: A UIMessage}}
                   running: {type: string, description: "The run under way, whose stream has the rest"}
-        "204": {description: "The message `last` is that of the latest run"}
+        "204": {description: "The message `last` is that of the latest run, and each of `asked` is still open"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/chat/{session}/stop:
     parameters: [{$ref: "#/components/parameters/session"}]
     post:
       operationId: stopChat
-      summary: Abort the run under way, and withdraw the inputs behind it
+      summary: Abort the run under way, and withdraw the inputs that wait
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
-        "204": {description: No run is under way}
+        "204": {description: No run is under way or waiting}
         default: {$ref: "#/components/responses/Problem"}
 components:
   securitySchemes:

@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/feed"
@@ -65,10 +64,7 @@ func (l *lentExchange) Submit(input pawl.Input, queue bool) (*pawl.Run, error) {
 
 func (l *lentExchange) Respond(responses ...runview.Response) error {
 	x := l.x
-	err := x.need(Decide, x.session.ID())
-	if err == nil && slices.ContainsFunc(responses, func(r runview.Response) bool { return r.Input != "" }) {
-		err = x.need(Edit, x.session.ID())
-	}
+	err := x.mayRespond(responses)
 	if err == nil {
 		_, err = x.decidable()
 	}

@@ -13,7 +13,8 @@ import (
 
 // A Response is a client's answer to an [Ask].
 type Response struct {
-	Kind snapshot.HoldKind // if set, it answers no other kind of hold
+	Kind   snapshot.HoldKind // if set, it answers no other kind of hold
+	Prompt string            // likewise
 
 	ID       string // of the Ask's Pending
 	Approved bool   // for a question or a client's tool: Text is the answer, and not why there is none
@@ -24,6 +25,11 @@ type Response struct {
 	Settles signal.Choice // Answer or Rerun, for a call whose outcome nobody knows; Approved is not set
 }
 
+func (r *Response) answers(call *snapshot.Call) bool {
+	return r.ID == call.ID && (r.Kind == "" || r.Kind == call.Hold.Kind) &&
+		(r.Prompt == "" || r.Prompt == string([]rune(call.Hold.Prompt))) // JSON has replaced any byte that is not UTF-8
+}
+
 // Respond decides the pending calls that have a response. One to a call that is no longer
 // pending is a repeat, or too late, and the view says what became of that call.
 func Respond(ctx context.Context, session *pawl.Session, by string, responses ...Response) error {
@@ -32,7 +38,7 @@ func Respond(ctx context.Context, session *pawl.Session, by string, responses ..
 		return err
 	}
 	for call := range snap.Pending() {
-		i := slices.IndexFunc(responses, func(r Response) bool { return r.ID == call.ID && (r.Kind == "" || r.Kind == call.Hold.Kind) })
+		i := slices.IndexFunc(responses, func(r Response) bool { return r.answers(&call) })
 		// An old approval must not settle a call that has run since.
 		if i < 0 || responses[i].Approved && call.Hold.Kind == snapshot.HoldIndeterminate {
 			continue
@@ -68,18 +74,31 @@ func tooLate(ctx context.Context, session *pawl.Session, held *snapshot.Call, er
 	})
 }
 
-// Stop aborts the run under way and withdraws the inputs behind it. It returns that run's
-// id, or "" if there was none.
+// Stop aborts the run under way, or the next that waits for its turn, and withdraws the inputs
+// behind it. It returns that run's id, or "" if there was none.
 func Stop(ctx context.Context, session *pawl.Session, reason string) (string, error) {
 	snap, err := session.Snapshot(ctx)
-	if err != nil || !snap.Phase().Active() {
+	id := toStop(snap)
+	if err != nil || id == "" {
 		return "", err
 	}
-	run := session.Run(snap.Session().Run)
+	run := session.Run(id)
 	if err := run.AbortWith(ctx, pawl.AbortOptions{Reason: reason, All: true}); errors.Is(err, effect.Unknown) {
 		return "", nil // it has ended meanwhile
 	} else if err != nil {
 		return "", err
 	}
 	return run.ID(), nil
+}
+
+func toStop(snap snapshot.Snapshot) string {
+	if snap.Phase().Active() {
+		return snap.Session().Run
+	}
+	for input := range snap.Waiting() {
+		if input.Call == "" { // an outcome has to be told
+			return input.Run
+		}
+	}
+	return ""
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
@@ -153,7 +154,7 @@ func (v *View) result(run, id string, outcome snapshot.Outcome, text string) {
 
 func (v *View) state(s *view.Session) {
 	if !v.follows(s.Run) {
-		if !slices.Contains(s.Waiting, v.only) {
+		if !isToCome(s, v.only) {
 			v.say(v.only, Gone{Withdrawn})
 		}
 		return
@@ -188,6 +189,13 @@ func (v *View) state(s *view.Session) {
 	}
 }
 
+// isToCome reports whether a run waits for its turn, its time or the end of its call.
+func isToCome(s *view.Session, run string) bool {
+	return slices.Contains(s.Waiting, run) ||
+		slices.ContainsFunc(s.Scheduled, func(input view.Scheduled) bool { return input.Run == run }) ||
+		slices.ContainsFunc(s.Detached, func(call view.Call) bool { return fsm.OutcomePrefix+call.ID == run })
+}
+
 // shows reports whether the client shows this very hold, and has not answered it.
 func (c *call) shows(pending *view.Call) bool {
 	was := &c.asked
@@ -197,23 +205,52 @@ func (c *call) shows(pending *view.Call) bool {
 // Start returns the cursor from which a feed has all of a run, which need not have begun.
 // One that a revision has dropped is stale.
 func Start(ctx context.Context, session *pawl.Session, run string) (feed.Cursor, error) {
-	snap, err := session.Snapshot(ctx)
+	base, err := baseOf(ctx, session, run)
 	if err != nil {
 		return feed.Cursor{}, err
+	}
+	return feed.After(ctx, session, base)
+}
+
+// LastInput is [Start] for only the part of a run from the last turn that a user wrote.
+func LastInput(ctx context.Context, session *pawl.Session, run string) (feed.Cursor, error) {
+	base, err := baseOf(ctx, session, run)
+	if err != nil {
+		return feed.Cursor{}, err
+	}
+	for turn, err := range session.Transcript(ctx, base) {
+		if err != nil {
+			return feed.Cursor{}, err
+		}
+		if turn.Run != run {
+			break
+		}
+		if turn.Role == snapshot.RoleUser && turn.Status != snapshot.TurnRuntime {
+			base = turn.Depth - 1
+		}
+	}
+	return feed.After(ctx, session, base)
+}
+
+// baseOf returns the depth after which a run's turns come.
+func baseOf(ctx context.Context, session *pawl.Session, run string) (int, error) {
+	snap, err := session.Snapshot(ctx)
+	if err != nil {
+		return 0, err
 	}
 	result := pawl.Result{Run: snap.Run()}
 	if result.Run.ID != run {
 		if result, err = session.Run(run).Result(ctx); err != nil {
-			return feed.Cursor{}, err
+			return 0, err
 		}
 	}
 	if result.Run.Invalidated != 0 {
-		return feed.Cursor{}, effect.Reject{Code: effect.Stale, Message: "a revision has replaced this part of the conversation; read it again"}
+		return 0, effect.Reject{Code: effect.Stale, Message: "a revision has replaced this part of the conversation; read it again"}
 	}
 	if result.Run.Phase == snapshot.Idle { // it will start after all that the snapshot has
-		result.Run.Base = snap.Session().Depth
+		return snap.Session().Depth, nil
 	}
-	return feed.After(ctx, session, result.Run.Base)
+	return result.Run.Base, nil
 }
 
 // History emits all that a session's live branch holds now.

@@ -12,9 +12,11 @@ package agui
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/server"
 	"github.com/pawl/pawl/server/internal/adapter"
@@ -96,7 +98,11 @@ func (p protocol) act(x adapter.Exchange, req *request, s *stream) error {
 	}
 	// To interrupt the run would undo what the same request has approved.
 	run, err := x.Submit(*input, slices.ContainsFunc(responses, func(r runview.Response) bool { return r.Approved }))
-	if err == nil {
+	switch {
+	case errors.Is(err, effect.Conflict) || errors.Is(err, effect.Stale):
+		message := fmt.Sprintf("the thread has another message with the id %.100q; give this one a new id", input.Metadata[messageKey])
+		return effect.Reject{Code: effect.Conflict, Message: message}
+	case err == nil && input.Expect == nil: // or else it is a repeat of words that a hook rewrote
 		s.own = run.ID()
 	}
 	return err

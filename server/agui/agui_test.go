@@ -78,12 +78,16 @@ func TestEachActionIsAskedFor(t *testing.T) {
 	s.as("acme/ann/read").open(403, body(""))
 	s.as("acme/ann/submit").open(403, body(said("hi")))
 	s.as("acme/ann/decide").open(403, body("", s.resume(held, approved)))
-	s.as("acme/ann/decide").open(403, body(`{"id":"r","role":"tool","toolCallId":"c2","content":"Rome"}`))
+	result := `{"id":"r","role":"tool","toolCallId":"c2","content":"Rome"}`
+	s.as("acme/ann/submit").open(403, body(result))
+	s.as("acme/ann/decide").open(403, body(result, s.resume(held, approved)))
 	s.as("acme/ann/edit").open(403, body("", s.resume(held, `{"approved":true,"editedArgs":{"n":9}}`)))
 	s.as("acme/ann/abort").post(body(said("hi")), `"code":"busy"`)
 	if watched := s.as("acme/bob/submit,decide,edit").post(body(said("use pay locate")), "tool_call"); strings.Contains(watched, "editedArgs") || s.paid.Load() != 0 {
 		t.Errorf("paid %d times, and a reader got:\n%s", s.paid.Load(), watched)
 	}
+	// A front-end tool needs no leave to approve, and its like gives the server's tool no result.
+	s.as("acme/ann/decide").post(body(result+`,{"id":"p","role":"tool","toolCallId":"c1","content":"paid"}`), "Rome", `"reason":"tool_call"`)
 }
 
 func TestASubAgentsCallIsDecidedOnlyOnItsParent(t *testing.T) {
@@ -197,5 +201,34 @@ func TestARevisionCancelsTheStream(t *testing.T) {
 	s.await(stream, `"outcome":{"type":"cancelled"}`)
 	if again := s.post(body(said("slow")+`,{"id":"a","role":"assistant","content":"Half "}`), `"content":"quick"`, success); strings.Contains(again, "Half") {
 		t.Errorf("the old reply is still there:\n%s", again)
+	}
+}
+
+func TestAMessageThatAHookRewroteCanBeSentAgain(t *testing.T) {
+	s := newSite(t, server.Options{}, agui.Options{}, pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+		m.Text = strings.ReplaceAll(m.Text, "4242", "****")
+		return nil
+	}))
+	for range 2 {
+		s.post(body(said("card 4242")), `"content":"card ****"`, success)
+	}
+	s.post(body(`{"id":"card 4242","role":"user","content":"other words"}`), `"code":"conflict"`)
+
+	session := s.agent.In("acme").Session("t")
+	run, err := session.Submit(t.Context(), pawl.Input{Text: "mine", Metadata: map[string]string{"chat_message": "host"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.post(body(""), success)
+	s.post(body(`{"id":"host","role":"user","content":"other words"}`), `"code":"conflict"`)
+	if snap, err := session.Snapshot(t.Context()); err != nil || snap.Run().ID != run.ID() || snap.Run().Number != 2 {
+		t.Errorf("there are %d runs, want 2: %v", snap.Run().Number, err)
+	}
+}
+
+func TestAClientsToolMayHaveNoParameters(t *testing.T) {
+	for _, none := range []string{"null", "{}", "{ }", `{"type":"object"}`} {
+		s := newSite(t, server.Options{}, agui.Options{ClientTools: true})
+		s.post(body(said("use zoom"), `"tools":[{"name":"zoom","parameters":`+none+`}]`), `"pendingToolCallIds":["c1"]`)
 	}
 }

@@ -21,9 +21,9 @@ type request struct {
 	Messages []message `json:"messages"`
 	Resume   []resume  `json:"resume"`
 	Tools    []struct {
-		Name        string           `json:"name"`
-		Description string           `json:"description"`
-		Parameters  *json.RawMessage `json:"parameters"`
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Parameters  json.RawMessage `json:"parameters"`
 	} `json:"tools"`
 }
 
@@ -45,7 +45,8 @@ func (r *request) check() error {
 	return nil
 }
 
-// input returns the last message, if it is the user's and the thread lacks it.
+// input returns the last message, if it is the user's and the thread lacks it. If the thread
+// has other words under its id, the input can only be a repeat, and its Expect says so.
 func (r *request) input(t *thread, withTools bool) (*pawl.Input, error) {
 	var last *message
 	for i := range r.Messages {
@@ -56,12 +57,12 @@ func (r *request) input(t *thread, withTools bool) (*pawl.Input, error) {
 	if last == nil || last.Role != user {
 		return nil, nil
 	}
+	input := &pawl.Input{Text: string(last.Content.text), Key: "agui:" + last.ID, Metadata: map[string]string{messageKey: last.ID}}
 	if known := t.find(last.ID); known != nil && known.says(last) {
 		return nil, nil
 	} else if known != nil {
-		return nil, effect.Reject{Code: effect.Conflict, Message: fmt.Sprintf("the thread has another message with the id %.100q; give this one a new id", last.ID)}
+		input.Expect = new(int64(-1)) // which no session is at
 	}
-	input := &pawl.Input{Text: string(last.Content.text), Key: "agui:" + last.ID, Metadata: map[string]string{messageKey: last.ID}}
 	for _, p := range last.Content.parts {
 		file, err := p.file()
 		if err != nil {
@@ -71,11 +72,19 @@ func (r *request) input(t *thread, withTools bool) (*pawl.Input, error) {
 	}
 	if withTools {
 		for _, listed := range r.Tools {
-			schema := cmp.Or(listed.Parameters, new(json.RawMessage))
-			input.ClientTools = append(input.ClientTools, snapshot.Tool{Name: listed.Name, Description: listed.Description, Schema: string(*schema)})
+			input.ClientTools = append(input.ClientTools, snapshot.Tool{Name: listed.Name, Description: listed.Description, Schema: schemaOf(listed.Parameters)})
 		}
 	}
 	return input, nil
+}
+
+// schemaOf returns a tool's schema, or "" for each way of saying that it has no parameters.
+func schemaOf(parameters json.RawMessage) string {
+	var keywords map[string]json.RawMessage
+	if json.Unmarshal(parameters, &keywords) == nil && len(keywords) == 0 {
+		return ""
+	}
+	return string(parameters)
 }
 
 // responses returns what the request says to the open asks. What it says to others of the

@@ -112,6 +112,18 @@ test("a question", async () => {
   assert.equal((await texts("ask"))[2], "Oslo");
 });
 
+test("a stale tab's approval does not answer the question that follows it", async () => {
+  const chat = new Chat("followed");
+  await chat.sendMessage({ text: "flow" });
+  const tab = await chat.reloaded();
+  await chat.respond(true);
+  await tab.respond(true);
+  await tab.shows("tool-flow approval-requested");
+  await tab.respond(true, "Yes");
+  await tab.shows("tool-flow output-available", "text Result: success");
+  assert.equal((await texts("followed"))[2], "Yes");
+});
+
 test("a sub-agent's approval shows the call that will run", async () => {
   const chat = new Chat("nested");
   await chat.sendMessage({ text: "delegate" });

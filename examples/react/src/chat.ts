@@ -1,6 +1,7 @@
 import { Chat } from "@ai-sdk/react";
 import {
   DefaultChatTransport,
+  isToolUIPart,
   lastAssistantMessageIsCompleteWithApprovalResponses,
   lastAssistantMessageIsCompleteWithToolCalls,
   type UIMessage,
@@ -52,10 +53,13 @@ async function runTool(chat: Chat<Message>, tool: string, toolCallId: string) {
   }
 }
 
-// Shows what the server has, unless that ends with the message `last`, and follows a run under way.
+// Shows what the server has, and follows a run under way. With `last`, it does so only if the server
+// has a later message, or if an approval that the page shows has been decided elsewhere.
 export async function refresh(chat: Chat<Message>, last = "") {
   const before = chat.messages;
-  const response = await fetch(`${api}/${chat.id}/messages?last=${last}`, { headers });
+  const calls = before.flatMap(({ parts }) => parts.filter(isToolUIPart));
+  const asked = calls.flatMap((call) => (call.state === "approval-requested" ? call.approval.id : [])).join(" ");
+  const response = await fetch(`${api}/${chat.id}/messages?${new URLSearchParams({ last, asked })}`, { headers });
   if (!response.ok) throw new Error(await response.text());
   if (response.status === 204) return;
   const { messages, running }: { messages: Message[]; running?: string } = await response.json();

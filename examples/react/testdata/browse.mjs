@@ -162,6 +162,9 @@ test("a stale tab is refused, and catches up, also with a late outcome", async (
   assert.deepEqual(await first.shown(), await second.shown());
   await second.say("a refund", "Approve");
   if (PAWL_TEST_SCREENSHOTS) await second.page.screenshot({ path: join(PAWL_TEST_SCREENSHOTS, "react.png"), fullPage: true });
+  await first.polls("Approve");
+  await first.click("Approve");
+  await second.polls("Refunded A17.");
 });
 
 test("no page threw", () => assert.deepEqual(problems, []));

@@ -3,6 +3,7 @@ package uistream
 import (
 	"cmp"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/internal/runview"
@@ -26,6 +27,7 @@ type History struct {
 	messages []*Stored
 	run      string
 	reply    *Reply // of the last message, if that is the assistant's
+	began    string // the run of the last input
 
 	calls map[any]Chunk   // the tool parts, by the id of their call
 	text  strings.Builder // of the part that is open
@@ -45,6 +47,11 @@ type Stored struct {
 // Messages returns the messages so far. It is never nil.
 func (h *History) Messages() []*Stored {
 	h.endReply()
+	for i, m := range h.messages {
+		if m.ID == ReplyID("") && m.Role == "assistant" && i < len(h.messages)-1 { // there may be several
+			m.ID += "_" + strconv.Itoa(i)
+		}
+	}
 	return append([]*Stored{}, h.messages...)
 }
 
@@ -52,7 +59,7 @@ func (h *History) Messages() []*Stored {
 func (h *History) Take(run string, event runview.Event) {
 	switch e := event.(type) {
 	case runview.Input:
-		if e.Turn.Status != snapshot.TurnRuntime {
+		if h.began = run; e.Turn.Status != snapshot.TurnRuntime {
 			h.addInput(run, e.Turn)
 		}
 	case runview.Gone:
@@ -61,8 +68,8 @@ func (h *History) Take(run string, event runview.Event) {
 			h.messages = nil
 		}
 	case runview.End:
-		// A run that a revision has dropped still has its ending.
-		if e.Run.Invalidated.IsZero() {
+		// A compaction, or a run that has left the live branch, has an ending and no turns.
+		if e.Run.Invalidated.IsZero() && (run == h.began || run == h.run) {
 			h.replyTo(run).Take(e)
 		}
 	case runview.Ask:

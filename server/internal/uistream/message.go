@@ -49,9 +49,26 @@ const responded = "approval-responded"
 
 // An Approval is a request for one, and the user's response.
 type Approval struct {
-	ID       string `json:"id"`
-	Approved bool   `json:"approved"`
-	Reason   string `json:"reason"`
+	ID         string          `json:"id"`
+	Descriptor json.RawMessage `json:"descriptor"` // as it was sent, if the client has kept it
+	Approved   bool            `json:"approved"`
+	Reason     string          `json:"reason"`
+}
+
+// responses returns one for each kind of hold that an approval may answer: that which the user
+// was shown, or else any but a client's, which is what an approved call may have next.
+func (a *Approval) responses() (responses []runview.Response) {
+	var shown struct {
+		Kind   snapshot.HoldKind
+		Prompt string
+	}
+	_ = json.Unmarshal(a.Descriptor, &shown) // it may be anything
+	for _, kind := range []snapshot.HoldKind{snapshot.HoldApproval, snapshot.HoldQuestion, snapshot.HoldIndeterminate} {
+		if shown.Kind == "" || shown.Kind == kind {
+			responses = append(responses, runview.Response{ID: a.ID, Kind: kind, Prompt: shown.Prompt, Approved: a.Approved, Text: a.Reason})
+		}
+	}
+	return responses
 }
 
 // Content returns what a user's message says.
@@ -88,11 +105,8 @@ func decodeDataURL(inline string) (snapshot.Bytes, error) {
 // Approvals returns those that the user has given or refused, and that have not been acted on.
 func (m Message) Approvals() (responses []runview.Response) {
 	for _, part := range m.Parts {
-		if a := part.Approval; part.State == responded {
-			// It answers any hold but a client's, which is what an approved call may have next.
-			for _, kind := range []snapshot.HoldKind{snapshot.HoldApproval, snapshot.HoldQuestion, snapshot.HoldIndeterminate} {
-				responses = append(responses, runview.Response{ID: a.ID, Kind: kind, Approved: a.Approved, Text: a.Reason})
-			}
+		if part.State == responded {
+			responses = append(responses, part.Approval.responses()...)
 		}
 	}
 	return responses
