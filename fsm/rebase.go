@@ -34,8 +34,8 @@ func (d *draft) rebase(sig *signal.Rebase) {
 	if !ok || !d.named(sig.Session) || !d.expected(sig.Expect) {
 		return
 	}
-	if input.NotBefore != 0 || input.Invoke != "" {
-		d.reject(effect.Invalid, "a revision starts at once, and invokes no tool")
+	if input.NotBefore != 0 || input.Invoke != "" || revision.Replacement.Continue {
+		d.reject(effect.Invalid, "a revision has words of its own, starts at once, and invokes no tool")
 		return
 	}
 	if revision.Effects != "" && revision.Confirm != revision.Effects {

@@ -22,6 +22,12 @@ func (d *draft) submit(sig *signal.Submit) {
 	case sig.Busy == snapshot.BusyReject && (active || waiting):
 		d.reject(effect.Busy, "the session is busy; wait for its run to end, or submit with another policy")
 		return
+	case sig.Continue && (active || waiting):
+		d.reject(effect.Busy, "the session is busy, so there is nothing to continue")
+		return
+	case sig.Continue && (d.s.Context().Len() == 0 || d.s.Context().Last().Role == snapshot.RoleAssistant):
+		d.reject(effect.Invalid, "the context leaves the model nothing to answer; give it an input")
+		return
 	case queued > 0 && (active || waiting || scheduled) && !d.hasRoom(&input, first):
 		return
 	case sig.Compact && !active && !waiting && d.cutPoint(&sig.Config, sig.Config.Model.ContextWindow, snapshot.TriggerRequest) == 0:
@@ -172,7 +178,7 @@ func (d *draft) take(input *snapshot.Input) {
 		}
 		d.addTurn(turn)
 	}
-	if !input.Compact {
+	if input.Blocks.Len() > 0 { // or it only compacts, or continues
 		turn := snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata}
 		if input.Runtime {
 			turn.Status = snapshot.TurnRuntime

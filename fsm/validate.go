@@ -28,7 +28,9 @@ func checkSubmit(sig *signal.Submit, blocks snapshot.List[snapshot.Block]) strin
 		return fmt.Sprintf("a submit needs a run id of 1 to %d bytes", maxIDBytes)
 	case sig.Compact && sig.Blocks.Len()+sig.Turns.Len() > 0:
 		return "a request to compact takes no input"
-	case !sig.Compact && blocks.Len() == 0:
+	case sig.Continue && (sig.Blocks.Len()+sig.Turns.Len() > 0 || sig.Compact || sig.Invoke != "" || sig.NotBefore != 0):
+		return "a request to continue takes no input, and starts at once"
+	case !sig.Compact && !sig.Continue && blocks.Len() == 0:
 		return "the input is empty"
 	case size > maxInputBytes:
 		return fmt.Sprintf("the input has %d bytes; the limit is %d", size, maxInputBytes)

@@ -67,6 +67,7 @@ func (s *step) checkSubmit(sig *signal.Submit, waiting int) {
 	s.require(!sig.Expect.Set || sig.Expect.Version == s.before.Session().Version, "inputs", "a stale submit is refused")
 	s.require(sig.Key == "" || sig.Prior.Run == "" && sig.Key != s.before.Input().Key, "inputs", "a key is used once")
 	s.require(sig.Busy != snapshot.BusyReject || !active && waiting == 0, "inputs", "the reject policy is refused during a run")
+	s.require(!sig.Continue || !active && waiting == 0 && s.after.Session().Head == s.before.Session().Head, "inputs", "a request to continue starts at once, and adds no turn")
 	if !active {
 		return
 	}

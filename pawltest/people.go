@@ -77,6 +77,8 @@ func (w *world) submit() signal.Submit {
 			turn.Blocks = snapshot.ListOf(snapshot.Text(w.text()))
 			sig.Turns = sig.Turns.Append(turn)
 		}
+	case n < 60 && w.s.Phase() == snapshot.Faulted && w.s.Context().Last().Role == snapshot.RoleTool, n == 99:
+		sig.Blocks, sig.Continue = snapshot.List[snapshot.Block]{}, true
 	}
 	if w.chance(8) {
 		sig.NotBefore, sig.Busy = w.now.Add(pick(w.dice, -time.Second, 200*time.Millisecond, time.Hour)), sometimes(w.dice, 10, sig.Busy)

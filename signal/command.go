@@ -14,6 +14,10 @@ type Submit struct {
 	Config  snapshot.Config               `json:"config,omitzero" codec:"blob"`
 	Busy    snapshot.BusyPolicy           `json:"busy,omitzero"`
 
+	// Continue, instead of Blocks, has the model asked about the context as it is, such as
+	// one from a [Rebase]. The session must be idle, and its context must not end with a reply.
+	Continue bool `json:"continue,omitzero"`
+
 	// Turns come before the turn that Blocks make. Each has the user's or the
 	// assistant's role and Blocks, and a user turn may have the status TurnRuntime.
 	Turns snapshot.List[snapshot.Turn] `json:"turns,omitzero"`
