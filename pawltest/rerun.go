@@ -55,11 +55,11 @@ func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 }
 
 // A finder returns today's agent for a recorded input.
-type finder func(context.Context, *signal.Submit) (*agent.Definition, error)
+type finder func(context.Context, agent.Identity) (*agent.Definition, error)
 
 // always returns a finder that has one agent.
 func always(d *agent.Definition) finder {
-	return func(context.Context, *signal.Submit) (*agent.Definition, error) { return d, nil }
+	return func(context.Context, agent.Identity) (*agent.Definition, error) { return d, nil }
 }
 
 // A checker answers a check as an agent would.
@@ -192,7 +192,7 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 // move finds today's agent for a run that a transfer has just moved.
 func (r *rerun) move(ctx context.Context) (err error) {
 	if in := r.today.state.Input(); r.question.Subject == snapshot.CheckAgent {
-		r.agents[in.Run], err = r.find(ctx, &signal.Submit{Config: in.Config, Principal: in.Principal, Attributes: in.Attributes})
+		r.agents[in.Run], err = r.find(ctx, agent.Identity{Agent: in.Config.Agent, Principal: in.Principal, Attributes: in.Attributes})
 	}
 	return err
 }
@@ -274,7 +274,7 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 	if !ok {
 		return sig, nil
 	}
-	today, err := r.find(ctx, &submit)
+	today, err := r.find(ctx, agent.Identity{Agent: submit.Config.Agent, Principal: submit.Principal, Attributes: submit.Attributes})
 	if err != nil {
 		return nil, err
 	}

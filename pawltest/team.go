@@ -26,7 +26,7 @@ func newTeam(ctx context.Context, a *pawl.Agent, fail func(error)) *team {
 }
 
 func (t *team) find(sig *signal.Submit) *agent.Definition {
-	d, err := t.host.Recorded(t.ctx, sig)
+	d, err := t.host.Recorded(t.ctx, agent.Identity{Agent: sig.Config.Agent, Principal: sig.Principal, Attributes: sig.Attributes})
 	if err != nil {
 		t.fail(err)
 		return &agent.Definition{}

@@ -20,6 +20,7 @@ const (
 // capacity is what all of a handler's requests share.
 type capacity struct {
 	streams *semaphore.Weighted
+	trials  *semaphore.Weighted // the what-ifs under way
 	buffers *semaphore.Weighted // the bytes of large bodies and responses
 
 	// decoding is the bytes of the large bodies that have arrived and are being acted
@@ -30,7 +31,7 @@ type capacity struct {
 func capacityOf(opts *Options) capacity {
 	return capacity{
 		streams: semaphore.NewWeighted(int64(opts.MaxStreams)), buffers: semaphore.NewWeighted(opts.MaxBufferBytes),
-		decoding: semaphore.NewWeighted(opts.decodingBytes()),
+		decoding: semaphore.NewWeighted(opts.decodingBytes()), trials: semaphore.NewWeighted(maxTrials),
 	}
 }
 

@@ -353,6 +353,60 @@ paths:
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/sessions/{session}/whatif:
+    parameters: [{$ref: "#/components/parameters/session"}]
+    get:
+      operationId: getWhatIfForm
+      summary: Read what a what-if from a model call can change, as today's agent has it
+      parameters:
+        - {name: run, in: query, schema: {type: string}}
+        - {name: request, in: query, schema: {type: integer, minimum: 1}}
+      responses:
+        "200":
+          description: The agent's prompt, models and tools
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [system, model, models, tools]
+                properties:
+                  system: {type: string}
+                  model: {type: string}
+                  models: {type: array, items: {type: string}}
+                  tools: {type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: whatIf
+      summary: Try one run again from a model call, with a live model and the recorded results of tools
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                run: {type: string, description: By default the first of the live branch}
+                request: {type: integer, minimum: 0, description: "The run's model call, from 1"}
+                system: {type: string, description: In place of the agent's}
+                model: {type: string, description: One of the agent's}
+                tools: {type: array, items: {type: string}, description: Those to keep}
+      responses:
+        "200":
+          description: The report, with one result, as docs/whatif.md describes it
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [same, changed, failed, skipped, spent, results]
+                properties:
+                  same: {type: integer}
+                  changed: {type: integer}
+                  failed: {type: integer}
+                  skipped: {type: integer}
+                  spent: {$ref: "#/components/schemas/Usage"}
+                  results: {type: array, items: {type: object, required: [case, status]}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/calls/{call}:
     parameters: [{$ref: "#/components/parameters/session"}, {$ref: "#/components/parameters/call"}]
     get:

@@ -76,7 +76,7 @@ type Caller struct {
 
 // An Action is something that a caller may be allowed to do. There may be more
 // in time, so allow those you know and refuse the rest. An Allow that also consents
-// to the action "unknown" never grants Edit or Invoke, and grants the others from
+// to the action "unknown" never grants Edit, Invoke or WhatIf, and grants the others from
 // Usage on only to a caller whom it refuses none of the actions above Usage.
 type Action string
 
@@ -96,6 +96,9 @@ const (
 	Schedule Action = "schedule" // also needed for an input with a start time
 	Edit     Action = "edit"     // also needed for an approval that changes the call's arguments
 	Invoke   Action = "invoke"   // any of the agent's tools, with the caller's arguments and no model
+
+	// WhatIf, with Inspect, lets the caller spend tokens on a prompt of their own, outside any quota.
+	WhatIf Action = "whatif"
 )
 
 // A Handler serves an agent.
@@ -138,6 +141,8 @@ var routes = []route{
 	{"POST", "/v1/sessions/{session}/calls/{call}/decide", Decide, (*exchange).decide},
 	{"POST", "/v1/sessions/{session}/calls/{call}/cancel", Cancel, (*exchange).cancel},
 	{"POST", "/v1/sessions/{session}/revise", Revise, (*exchange).revise},
+	{"GET", "/v1/sessions/{session}/whatif", Read, (*exchange).whatIfForm},
+	{"POST", "/v1/sessions/{session}/whatif", Read, (*exchange).whatIf},
 	{"POST", "/v1/chat", "", (*exchange).chat},
 	{"GET", "/v1/chat/{session}/stream", Read, (*exchange).resumeChat},
 	{"GET", "/v1/chat/{session}/messages", Read, (*exchange).chatMessages},

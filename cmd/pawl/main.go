@@ -50,7 +50,7 @@ func (a *app) root() *cobra.Command {
 	}
 	group("Run", a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.abortCommand())
 	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand(), a.cancelCommand())
-	group("Read", a.sessionsCommand(), a.showCommand(), a.detachedCommand(), a.approvalsCommand(), a.usageCommand(), a.replayCommand(), a.modelsCommand())
+	group("Read", a.sessionsCommand(), a.showCommand(), a.detachedCommand(), a.approvalsCommand(), a.usageCommand(), a.replayCommand(), a.whatIfCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.eraseCommand(), a.gcCommand(), a.migrateCommand())
 	group("Host", a.serveCommand(), a.acpCommand(), a.workerCommand(), a.checkCommand())

@@ -34,7 +34,7 @@ type serveFlags struct {
 	listen, tokenFile string
 	grace             time.Duration
 	maxRuns           int
-	invoke            bool
+	invoke, whatIf    bool
 	providerErrors    bool
 	origins           []string
 }
@@ -56,6 +56,7 @@ and a completion has its call's own.`,
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `ADDRESS` to listen on; port 0 picks a free one")
 	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "read the bearer token from `FILE` (default: "+tokenVariable+")")
 	cmd.Flags().BoolVar(&f.invoke, "allow-invoke", false, "let whoever has the token invoke any of the tools, with no model")
+	cmd.Flags().BoolVar(&f.whatIf, "allow-whatif", false, "let whoever has the token try other prompts on recorded runs, which spends tokens")
 	cmd.Flags().StringArrayVar(&f.origins, "cors", nil, "let pages from `ORIGIN`, such as http://localhost:5173, use the server; may be repeated")
 	cmd.Flags().BoolVar(&f.providerErrors, "provider-errors", false, "show front ends what a provider said when a model call failed")
 	maxRunsVar(cmd, &f.maxRuns)
@@ -89,7 +90,7 @@ func (f *serveFlags) allow(_ context.Context, _ server.Caller, action server.Act
 		server.Usage, server.Delete, server.Cancel, server.Schedule, server.Edit:
 		return true
 	default:
-		return action == server.Invoke && f.invoke
+		return action == server.Invoke && f.invoke || action == server.WhatIf && f.whatIf
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/pawltest"
+	"github.com/pawl/pawl/whatif"
 )
 
 // A file from "pawl export" serves as well as one that the test records.
@@ -32,6 +33,19 @@ func TestARaisedLimitIsCaught(t *testing.T) {
 		t.Fatalf("the change was not caught: %v", err)
 	}
 	t.Log(err)
+}
+
+// Unlike a rerun, an eval calls the model.
+func TestEval(t *testing.T) {
+	agent := pawl.New(model, options(refundLimit)...)
+	cases, err := whatif.ReadPrompts("testdata/prompts.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := whatif.Eval{Agent: agent}.Run(t.Context(), append(cases, whatif.File(golden))...)
+	if err != nil || !report.OK() {
+		t.Fatal(report, err)
+	}
 }
 
 func Example() {

@@ -112,6 +112,9 @@ func (h *Host) bind(d *Definition, parent *parentCall) *binding {
 
 // define returns one of the host's agents.
 func (h *Host) define(spec Spec) *Definition {
+	if spec.Adjust != nil {
+		spec = spec.with(nil, []Option{NewOption(spec.Adjust)})
+	}
 	d := Define(spec)
 	d.bound = h.bind(d, nil)
 	return d

@@ -40,7 +40,7 @@ func (d *Definition) plan(ctx context.Context, ref store.Ref, e effect.Check) (a
 		tools = append(tools, t.Name)
 	}
 	call := ModelCall{
-		Namespace: ref.Namespace, Caller: e.Caller, Snapshot: s, Prompt: promptOf(s), Now: s.Session().Now.Time(),
+		Namespace: ref.Namespace, Caller: e.Caller, Snapshot: s, Prompt: PromptOf(s), Now: s.Session().Now.Time(),
 		Tools: slices.Clone(tools), Model: model.Name,
 	}
 	if err := ask(ctx, d.BeforeModel, &call, func() bool { return call.Stop != "" || call.Until.After(call.Now) }); err != nil {
@@ -83,8 +83,8 @@ func tune(s, with *snapshot.Settings) bool {
 	return !snapshot.ListOf(*with).Equal(snapshot.ListOf(snapshot.Settings{}))
 }
 
-// promptOf returns the text of the latest input in the context, or of those that a summary carries.
-func promptOf(s snapshot.Snapshot) (text string) {
+// PromptOf returns the text of the latest input in the context, or of those that a summary carries.
+func PromptOf(s snapshot.Snapshot) (text string) {
 	own := s.Input().Turn
 	for turn := range s.Context().Backward() {
 		switch {

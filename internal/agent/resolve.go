@@ -8,7 +8,6 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
-	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -62,8 +61,8 @@ func (h *Host) forInput(ctx context.Context, id Identity, asked bool) (*Definiti
 }
 
 // Recorded returns the agent that would take a recorded input today.
-func (h *Host) Recorded(ctx context.Context, sig *signal.Submit) (*Definition, error) {
-	return h.forInput(ctx, Identity{Agent: sig.Config.Agent, Principal: sig.Principal, Attributes: sig.Attributes}, false)
+func (h *Host) Recorded(ctx context.Context, id Identity) (*Definition, error) {
+	return h.forInput(ctx, id, false)
 }
 
 // forRun returns the agent that an input was given to, or says why the host cannot

@@ -68,6 +68,11 @@ type Spec struct {
 	// The command binds runs to their workspace with it.
 	Refuses func(snapshot.Session, snapshot.Input) error
 
+	// These make a what-if. Adjust has the last word on the spec of each of a host's agents.
+	// StandIn is asked before a tool is run, and may give its result in the tool's place.
+	Adjust  func(*Spec)
+	StandIn func(dispatch.Request) (result snapshot.Result, given bool)
+
 	hostMayDecide MayDecide // must consent as well as MayDecide
 }
 
@@ -127,6 +132,12 @@ func (s *Spec) Detachable() (names []string) {
 		names = append(names, member.Name)
 	}
 	return names
+}
+
+// IsBuiltIn reports whether a tool is one of Pawl's own, which reach nothing outside the session.
+func (s *Spec) IsBuiltIn(name string) bool {
+	return name == SearchName && len(s.Deferred) > 0 || name == ReaderName && s.Config.LargeResults.Bytes > 0 ||
+		slices.ContainsFunc(s.Transfers, func(t Transfer) bool { return t.toolName() == name })
 }
 
 // with returns the spec with more options, and with another model unless that is nil.

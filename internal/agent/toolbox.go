@@ -48,6 +48,11 @@ func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.R
 		}
 		return refusal, ctx.Err()
 	}
+	if b.StandIn != nil {
+		if result, given := b.StandIn(req); given {
+			return dispatch.Response{Result: result}, nil
+		}
+	}
 	if len(b.AfterTool) > 0 { // they see the arguments that the tool reads
 		req.Call.Input, _ = fitted(b.tools[req.Tool.Name], req.Call.Input) // the tool itself says what does not fit
 	}

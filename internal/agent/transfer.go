@@ -24,10 +24,13 @@ func (t Transfer) tool() tool.Tool {
 	type arguments struct {
 		Message string `json:"message,omitempty" jsonschema:"What the next agent should know or do. It also sees this conversation."`
 	}
-	name := clip.Head("transfer_to_"+unfitForToolName.ReplaceAllString(t.To, "_"), maxToolName)
 	description := paragraphs("Hands the conversation over to the agent "+t.To+", which answers from then on.", t.Description)
 	done := func(context.Context, arguments) (string, error) {
 		return "Transferred. You are now the agent " + t.To + ".", nil
 	}
-	return tool.New(name, description, done, tool.Idempotent())
+	return tool.New(t.toolName(), description, done, tool.Idempotent())
+}
+
+func (t Transfer) toolName() string {
+	return clip.Head("transfer_to_"+unfitForToolName.ReplaceAllString(t.To, "_"), maxToolName)
 }

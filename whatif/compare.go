@@ -1,0 +1,175 @@
+package whatif
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/internal/recorded"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// A Comparison sets a trial beside what was recorded from the same model call.
+type Comparison struct {
+	Run     string `json:"run,omitzero"`
+	Request int    `json:"request,omitzero"`
+	Agent   string `json:"agent,omitzero"`
+	Prompt  string `json:"prompt"` // the text of the latest input
+
+	// Setup names what the trial's first request had otherwise: "model", "settings", "system", "tools" or "context".
+	Setup []string `json:"setup,omitzero"`
+
+	// Differences says how the calls or the ending differ. The text may differ without that.
+	Differences []string `json:"differences,omitzero"`
+
+	Recorded *Side `json:"recorded,omitzero"` // nil if the case is a prompt
+	Trial    Side  `json:"trial"`
+}
+
+// A Side is what an agent did.
+type Side struct {
+	Model string `json:"model,omitzero"`
+	Calls []Call `json:"calls"`
+	Text  string `json:"text"` // of its last reply
+
+	// Ending is the run's reason, the policy that stopped it, or its kind of fault. A recording
+	// may also be "held", "unfinished", "steered" or "transferred" there, and a trial ends at
+	// an "other_call" or at the "end_of_recording".
+	Ending string `json:"ending"`
+
+	Usage  snapshot.Usage   `json:"usage"` // of its own model calls, and not of sub-agents
+	Scores map[string]Score `json:"scores,omitzero"`
+}
+
+// A Call is one that a model made.
+type Call struct {
+	Name    string           `json:"name"`
+	Input   string           `json:"input"`            // as the model wrote it
+	Outcome snapshot.Outcome `json:"outcome,omitzero"` // empty if it has none yet
+	Result  string           `json:"result,omitzero"`  // cut to 2 KiB
+	Differs bool             `json:"differs,omitzero"` // from the other side's call in its place
+}
+
+const resultBytes = 2 << 10
+
+// compare sets the parts of a trial, whose session has come to a state, beside the recorded one.
+func (t *trial) compare(parts []*recorded.Part, end snapshot.Snapshot) Comparison {
+	was := t.part
+	c := Comparison{Agent: end.Run().Agent, Prompt: agent.PromptOf(end), Trial: sideOf(parts...)}
+	c.Trial.Model = cmp.Or(c.Trial.Model, end.Model().Name)
+	if t.c.Prompt != nil {
+		c.Prompt, c.Differences = t.c.Prompt.Text, t.c.Prompt.unmet(&c.Trial, parts)
+		return c
+	}
+	c.Run, c.Request, c.Agent, c.Prompt = was.Run, was.Request, was.Snapshot.Run().Agent, agent.PromptOf(was.Snapshot)
+	c.Recorded = new(sideOf(was))
+	if parts[0].Request > 0 {
+		c.Setup = setup(&was.Asked, &parts[0].Asked)
+	}
+	// A recording that was cut short shows what the agent did so far, and not how it would have ended.
+	partial := was.Cut && was.Replies > 0
+	c.Differences = compareCalls(c.Recorded.Calls, c.Trial.Calls, was.Calls, callsOf(parts), !partial)
+	if !partial && c.Recorded.Ending != c.Trial.Ending {
+		c.Differences = append(c.Differences, fmt.Sprintf("it ends as %s, not %s", c.Trial.Ending, c.Recorded.Ending))
+	}
+	return c
+}
+
+func callsOf(parts []*recorded.Part) (calls []*recorded.Call) {
+	replies := 0
+	for _, part := range parts {
+		for _, call := range part.Calls {
+			counted := *call
+			counted.Reply += replies
+			calls = append(calls, &counted)
+		}
+		replies += part.Replies
+	}
+	return calls
+}
+
+func sideOf(parts ...*recorded.Part) Side {
+	side := Side{Model: parts[0].Asked.Model.Name, Calls: []Call{}}
+	for _, part := range parts {
+		side.Text, side.Ending, side.Usage = part.Text, part.Ending, side.Usage.Add(part.Usage)
+	}
+	for _, call := range callsOf(parts) {
+		side.Calls = append(side.Calls, Call{
+			Name: call.Name, Input: call.Inputs[0], Outcome: call.Result.Outcome, Result: clip.Middle(call.Result.Text, resultBytes),
+		})
+	}
+	return side
+}
+
+// compareCalls marks the calls that differ, and says how the first does.
+func compareCalls(wasShown, nowShown []Call, was, now []*recorded.Call, outcomes bool) (differences []string) {
+	a, b := inOrder(was), inOrder(now)
+	for i := range max(len(a), len(b)) {
+		var difference string
+		switch {
+		case i >= len(a):
+			difference = "it also calls " + describe(now[b[i]])
+		case i >= len(b):
+			difference = "it does not call " + describe(was[a[i]])
+		case writtenKey(was[a[i]]) != writtenKey(now[b[i]]):
+			difference = fmt.Sprintf("it calls %s, not %s", describe(now[b[i]]), describe(was[a[i]]))
+		case outcomes && was[a[i]].Result.Outcome != now[b[i]].Result.Outcome:
+			difference = fmt.Sprintf("the call %s ends as %s, not %s", describe(now[b[i]]), now[b[i]].Result.Outcome, was[a[i]].Result.Outcome)
+		default:
+			continue
+		}
+		if i < len(a) {
+			wasShown[a[i]].Differs = true
+		}
+		if i < len(b) {
+			nowShown[b[i]].Differs = true
+		}
+		if differences == nil {
+			differences = []string{difference}
+		}
+	}
+	return differences
+}
+
+// inOrder returns the indexes of some calls, sorted within each reply, where their order means nothing.
+func inOrder(calls []*recorded.Call) []int {
+	order, keys := make([]int, len(calls)), make([]string, len(calls))
+	for i, call := range calls {
+		order[i], keys[i] = i, writtenKey(call)
+	}
+	slices.SortStableFunc(order, func(i, j int) int {
+		return cmp.Or(cmp.Compare(calls[i].Reply, calls[j].Reply), cmp.Compare(keys[i], keys[j]))
+	})
+	return order
+}
+
+func writtenKey(call *recorded.Call) string { return keyOf(call.Name, call.Inputs[0]) }
+
+func describe(call *recorded.Call) string {
+	return strings.ReplaceAll(clip.Middle(writtenKey(call), 200), "\n", " ")
+}
+
+// setup names what differs between two requests about the same conversation.
+func setup(was, now *snapshot.Request) (names []string) {
+	offered := func(r *snapshot.Request) (tools []string) {
+		for t := range r.Tools.All() {
+			tools = append(tools, t.Name+"\x00"+t.Description+"\x00"+t.Schema)
+		}
+		slices.Sort(tools)
+		return tools
+	}
+	note := func(name string, same bool) {
+		if !same {
+			names = append(names, name)
+		}
+	}
+	note("model", was.Model.Name == now.Model.Name)
+	note("settings", snapshot.ListOf(was.Model.Settings).Equal(snapshot.ListOf(now.Model.Settings)))
+	note("system", was.System == now.System)
+	note("tools", slices.Equal(offered(was), offered(now)))
+	note("context", was.Turns.Len() == now.Turns.Len() && was.Turns.Last().Text() == now.Turns.Last().Text())
+	return names
+}

@@ -1,0 +1,133 @@
+package whatif
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/internal/recorded"
+	"github.com/pawl/pawl/snapshot"
+)
+
+// results finds the recorded result of a call.
+type results struct {
+	all  []*recorded.Call
+	own  map[string][]*recorded.Call // the part's calls that have not been matched, in order
+	last map[string]*recorded.Call   // what stands once those are used up
+}
+
+func newResults(own, all []*recorded.Call) *results {
+	r := &results{all: all, own: map[string][]*recorded.Call{}, last: map[string]*recorded.Call{}}
+	before := true // the part's own calls; the latest of those before wins, or else the earliest after
+	for _, call := range all {
+		before = before && (len(own) == 0 || call != own[0])
+		ended := slices.Contains([]snapshot.Outcome{snapshot.OutcomeSuccess, snapshot.OutcomeError, snapshot.OutcomeDenied}, call.Result.Outcome)
+		for _, key := range keysOf(call) {
+			if ended && (before || r.last[key] == nil) {
+				r.last[key] = call
+			}
+		}
+	}
+	for _, call := range own {
+		for _, key := range keysOf(call) {
+			if call.Result.Outcome != "" {
+				r.own[key] = append(r.own[key], call)
+			}
+		}
+	}
+	return r
+}
+
+// has reports whether there is a result for a call.
+func (r *results) has(name, input string) bool {
+	key := keyOf(name, input)
+	return len(r.own[key]) > 0 || r.last[key] != nil
+}
+
+// next returns the result for a call. Equal calls get their recorded results in order, and then the last again.
+func (r *results) next(req *dispatch.Request) (snapshot.Result, bool) {
+	key := keyOf(req.Call.Name, req.Call.Input)
+	if queue := r.own[key]; len(queue) > 0 {
+		r.last[key], r.own[key] = queue[0], queue[1:]
+	}
+	call := r.last[key]
+	if call == nil {
+		return snapshot.Result{}, false
+	}
+	result := call.Result
+	if req.WholeBytes > 0 {
+		result.Text = cmp.Or(call.Whole, result.Text)
+	}
+	return result, true
+}
+
+// whole returns the results of which some turns show only a part, for the tool that reads those.
+func (r *results) whole(turns snapshot.List[snapshot.Turn]) (whole snapshot.List[snapshot.WholeResult]) {
+	shown := map[string]string{}
+	for turn := range turns.All() {
+		for block := range turn.Blocks.All() {
+			if block.Type == snapshot.BlockToolResult {
+				shown[block.ID] = block.Text
+			}
+		}
+	}
+	for _, call := range r.all {
+		text := cmp.Or(call.Whole, call.Result.Text)
+		if part, ok := shown[call.ID]; ok && !strings.Contains(part, text) {
+			whole = whole.Append(snapshot.WholeResult{Call: call.ID, Text: text})
+		}
+	}
+	return whole
+}
+
+func keysOf(call *recorded.Call) (keys []string) {
+	for _, input := range call.Inputs {
+		if key := keyOf(call.Name, input); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// keyOf is the same for calls that differ only in how their JSON is written.
+func keyOf(name, input string) string {
+	data := []byte(cmp.Or(strings.TrimSpace(input), "{}"))
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var value any
+	if json.Valid(data) && decoder.Decode(&value) == nil {
+		var sorted strings.Builder
+		encoder := json.NewEncoder(&sorted)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(exact(value)) // it was JSON
+		return name + " " + strings.TrimSpace(sorted.String())
+	}
+	return name + " " + string(data)
+}
+
+// exact writes each number in a JSON value in one way, losing no digit of an id.
+func exact(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		// A long exponent would take long to write out.
+		if _, exponent, _ := strings.Cut(strings.ToLower(string(v)), "e"); len(exponent) <= 4 {
+			if n, ok := new(big.Rat).SetString(string(v)); ok {
+				digits, _ := n.FloatPrec()
+				return json.Number(n.FloatString(digits))
+			}
+		}
+	case []any:
+		for i := range v {
+			v[i] = exact(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = exact(v[key])
+		}
+	}
+	return value
+}

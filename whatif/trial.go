@@ -1,0 +1,173 @@
+package whatif
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/recorded"
+	"github.com/pawl/pawl/replay"
+	"github.com/pawl/pawl/signal"
+	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+)
+
+// The endings that only a trial has.
+const (
+	otherCall      = "other_call"
+	endOfRecording = "end_of_recording"
+	outOfBudget    = "budget"
+)
+
+// A trial is one run of today's agent, beside one part of a recording.
+type trial struct {
+	eval     *Eval
+	c        *Case
+	part     *recorded.Part
+	ref      store.Ref // in the scratch store
+	spending *spending
+
+	mu      sync.Mutex
+	results *results
+	seen    map[callID]bool // the calls that have come to be run
+	held    map[callID]bool // those that a hook would have held
+	strayed bool            // a call had no result to be given
+	counted snapshot.Usage  // of the run, in spending
+}
+
+type callID struct{ session, call string }
+
+func newTrial(e *Eval, c *Case, part *recorded.Part, all []*recorded.Call, spending *spending) *trial {
+	return &trial{
+		eval: e, c: c, part: part, spending: spending,
+		ref:     store.Ref{Namespace: c.Namespace, Name: cmp.Or(part.Snapshot.Session().ID, "trial")},
+		results: newResults(part.Calls, all), seen: map[callID]bool{}, held: map[callID]bool{},
+	}
+}
+
+// run makes the trial, and compares it with the recording.
+func (t *trial) run(ctx context.Context) (Comparison, error) {
+	if err := t.spending.check(); err != nil {
+		return Comparison{}, err
+	}
+	host := agent.NewHost(t.spec())
+	defer host.Loop.Close(ctx)
+	session := host.Loop.Session(t.ref)
+	start := t.continueRecording
+	if t.c.Prompt != nil {
+		start = t.submitPrompt
+	}
+	err := start(ctx, host, session)
+	if err == nil {
+		_, err = session.Wait(ctx, t.runID())
+	}
+	end, _ := session.Snapshot(context.WithoutCancel(ctx)) // it is in memory
+	if t.count(end.Run().Usage); err != nil {
+		return Comparison{}, err
+	}
+
+	fault := end.Run().Error
+	switch {
+	case end.Run().Detail == outOfBudget:
+		return Comparison{}, errBudget
+	case fault.Kind == snapshot.ModelFailed && t.part.Ending != string(fault.Kind):
+		return Comparison{}, fault
+	}
+	tried, err := recorded.Read(ctx, replay.Stored(host.Backend, t.ref), t.runID(), 1)
+	if errors.Is(err, replay.ErrNotFound) { // a hook kept the model from being called
+		tried.Parts, err = []*recorded.Part{{Ending: cmp.Or(string(fault.Kind), end.Run().Detail)}}, nil
+	}
+	if err != nil {
+		return Comparison{}, err
+	}
+	return t.compare(tried.Parts, end), nil
+}
+
+// runID returns the recorded run's id, unless that is of the kind that only Step gives.
+func (t *trial) runID() string { return strings.TrimPrefix(t.part.Run, fsm.OutcomePrefix) }
+
+// spec returns the host of the trial, which has a store of its own.
+func (t *trial) spec() agent.Spec {
+	var base []pawl.Option
+	if t.eval.Agent != nil {
+		base = append(base, t.eval.Agent.Options())
+	}
+	spec := agent.NewSpec(t.eval.Model, agent.Options(base))
+	spec.Store, spec.Handoff, spec.Quotas, spec.Adjust = nil, nil, nil, t.adjust
+	spec.Observer, spec.Logger = nil, silent
+	return spec
+}
+
+// continueRecording has the model asked about the context of the part's first model call.
+func (t *trial) continueRecording(ctx context.Context, host *agent.Host, session *driver.Session) error {
+	today, err := host.Recorded(ctx, t.part.Identity(t.ref.Namespace))
+	if err != nil {
+		return err
+	}
+	if today.Config.Model.Name == "" {
+		return errors.New("the agent has no model")
+	}
+	was, checkpoint := t.part.Snapshot.Input(), t.part.Snapshot.Checkpoint()
+	seed := signal.Rebase{At: snapshot.TimeOf(time.Now()), Session: t.ref.Name, Turns: snapshot.ListOf(t.context()...)}
+	seed.Whole = t.results.whole(seed.Turns)
+	if loaded := today.Renewed(checkpoint.Loaded.Tools); loaded.Len() > 0 {
+		seed.Checkpoint = snapshot.Checkpoint{ID: checkpoint.ID, Reason: snapshot.TriggerTools}
+		seed.Checkpoint.Loaded = snapshot.Loaded{Agent: today.Config.Agent, Version: today.Config.Deferred.Version, Tools: loaded}
+	}
+	submit := signal.Submit{
+		At: seed.At, Run: t.runID(), Continue: true, Config: today.Config,
+		Principal: was.Principal, Attributes: was.Attributes, Metadata: was.Metadata, Notes: checkpoint.Notes,
+	}
+	submit.Config.Output = was.Config.Output
+	if err := session.Send(ctx, seed); err != nil {
+		return err
+	}
+	return session.Send(ctx, submit)
+}
+
+// context returns the turns of the part's first request, without what a hook added
+// to it, and without a paused reply, which only its own provider could go on with.
+func (t *trial) context() []snapshot.Turn {
+	turns := slices.DeleteFunc(slices.Collect(t.part.Asked.Turns.All()), func(turn snapshot.Turn) bool { return turn.ID == "" })
+	for len(turns) > 0 && turns[len(turns)-1].Role == snapshot.RoleAssistant {
+		turns = turns[:len(turns)-1]
+	}
+	return turns
+}
+
+// submitPrompt gives the agent a new input, which meets its hooks as any does.
+func (t *trial) submitPrompt(ctx context.Context, host *agent.Host, session *driver.Session) error {
+	p := t.c.Prompt
+	submit := signal.Submit{
+		At: snapshot.TimeOf(time.Now()), Session: t.ref.Name, Run: t.runID(), Blocks: snapshot.ListOf(snapshot.Text(p.Text)),
+		Principal: p.Principal, Attributes: snapshot.MetadataOf(p.Attributes),
+	}
+	today, err := host.Prepare(ctx, session, t.ref.Namespace, p.Agent, &submit, nil)
+	if err != nil {
+		return err
+	}
+	if err := today.ScreenSubmit(ctx, t.ref.Namespace, &submit); err != nil {
+		return err
+	}
+	sig, err := today.WithNotes(ctx, session, t.ref, submit)
+	if err != nil {
+		return err
+	}
+	return session.Send(ctx, sig)
+}
+
+// count adds to the eval's spending what the run has used since it was last counted.
+func (t *trial) count(usage snapshot.Usage) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spending.add(recorded.Since(usage, t.counted))
+	t.counted = usage
+}
