@@ -12,6 +12,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -51,7 +52,7 @@ type Setup struct {
 // left under way.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, open func(context.Context, Project) (Setup, error)) error {
 	w := newWire(out)
-	s := &server{open: open, sessions: map[sdk.SessionId]*session{}}
+	s := &server{open: open, sessions: map[sdk.SessionId]*session{}, locks: map[sdk.SessionId]*sync.Mutex{}}
 	s.conn = sdk.NewAgentSideConnection(s, w, w.checked)
 	s.conn.SetLogger(slog.New(slog.DiscardHandler)) // the editor is told of each error
 	read := make(chan error, 1)

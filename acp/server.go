@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,10 @@ type server struct {
 
 	serving sync.RWMutex // read-locked while a session is opened or closed
 	closed  bool
-	locks   sync.Map // by a session's id, the mutex that is held meanwhile
 
 	mu       sync.Mutex
 	sessions map[sdk.SessionId]*session
+	locks    map[sdk.SessionId]*sync.Mutex // each is held while its session is opened or closed
 }
 
 func invalidf(format string, args ...any) error {
@@ -91,8 +92,10 @@ func (s *server) lock(id sdk.SessionId) (unlock func()) {
 	if id == "" { // a new session is nobody else's
 		return s.serving.RUnlock
 	}
-	entry, _ := s.locks.LoadOrStore(id, new(sync.Mutex))
-	mu := entry.(*sync.Mutex)
+	s.mu.Lock()
+	mu := cmp.Or(s.locks[id], new(sync.Mutex))
+	s.locks[id] = mu
+	s.mu.Unlock()
 	mu.Lock()
 	return func() {
 		mu.Unlock()

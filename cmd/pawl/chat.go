@@ -250,9 +250,9 @@ func (c *chat) listen(ctx context.Context) (gone bool, _ error) {
 	case errors.Is(err, terminal.ErrInterrupt) || errors.Is(context.Cause(ctx), errInterrupted): // as a key, or as a signal
 		return false, c.abort(context.WithoutCancel(ctx))
 	case errors.Is(err, terminal.ErrWoken) || ctx.Err() != nil:
-		return false, nil
+		return false, ctx.Err()
 	case err != nil:
-		return true, nil // by Ctrl-D, or with the terminal
+		return true, nil //nolint:nilerr // the user has left by Ctrl-D, or with the terminal
 	case text == "":
 		clear(c.left)
 		return false, nil

@@ -52,8 +52,9 @@ func (c *talk) leaves() *talk {
 	return c
 }
 
-func (u *user) prompts(session string) (texts []string) {
-	show := u.json(0, "show", session)
+// prompts returns those of the session s.
+func (u *user) prompts() (texts []string) {
+	show := u.json(0, "show", "s")
 	for i := 0; show("turns", i) != "absent"; i++ {
 		if show("turns", i, "role") == "user" {
 			texts = append(texts, show("turns", i, "blocks", 0, "text"))
@@ -72,7 +73,7 @@ func TestChatEditsLinesAndRemembersThem(t *testing.T) {
 	c.leaves().sees("continue with: pawl chat s --store store --model script:")
 
 	u.chat("--continue").sees("session s.", "last reply: Hello.").says(keyUp).sees("Hello.").leaves()
-	equal(t, "the prompts", u.prompts("s"), []string{"Hello wörld", "Hello wörl!d", "Paste: one\ntwo\nthree", "Paste: one\ntwo\nthree"})
+	equal(t, "the prompts", u.prompts(), []string{"Hello wörld", "Hello wörl!d", "Paste: one\ntwo\nthree", "Paste: one\ntwo\nthree"})
 	u.pawl(0, "replay", "s")
 	u.pawl(2, "chat", "s").said("needs a terminal")
 
@@ -142,7 +143,7 @@ func TestChatPicksUpACrashedRun(t *testing.T) {
 	c = u.chat(model.with("s")...)
 	model.next().say("It is so.").finish("stop")
 	c.sees("It is so.").leaves()
-	equal(t, "the prompts", u.prompts("s"), []string{"Hi"})
+	equal(t, "the prompts", u.prompts(), []string{"Hi"})
 }
 
 func TestChatGivesTheTerminalBackWhenTerminated(t *testing.T) {
@@ -232,7 +233,7 @@ func TestWhatIsTypedAheadDecidesNothing(t *testing.T) {
 	model.next().say("Done.").finish("stop")
 	c.sees("Done.").leaves()
 	equal(t, "the log", u.read("log"), "three\n")
-	equal(t, "the prompts", u.prompts("s"), []string{"Go"})
+	equal(t, "the prompts", u.prompts(), []string{"Go"})
 }
 
 func TestChatQueuesBehindAHeldRunAndAbortsItOnADumbTerminal(t *testing.T) {
@@ -258,5 +259,5 @@ func TestChatTakesOddKeysAndPastes(t *testing.T) {
 	c.sees(atPrompt).types("\x1b").types("Hi\x1b\rthere\r").sees("Hello.")
 	c.says("\x1b[200~\x1b[31mred\a\t" + ctrlC + "é\rmore\x1b[201~").sees("Hello.")
 	c.sees(atPrompt).types("\x1b[200~no end").sees("no end").types(ctrlC).leaves()
-	equal(t, "the prompts", u.prompts("s"), []string{"Hi\nthere", `\x1b[31mred\a` + "\t" + `\x03é` + "\nmore"})
+	equal(t, "the prompts", u.prompts(), []string{"Hi\nthere", `\x1b[31mred\a` + "\t" + `\x03é` + "\nmore"})
 }
