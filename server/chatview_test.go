@@ -16,10 +16,10 @@ import (
 )
 
 // chats posts a user's message to the session "s", with more fields if there are any.
-func (s site) chats(status int, id, text string, fields ...string) doc {
+func (s site) chats(id, text string, fields ...string) doc {
 	s.t.Helper()
 	body := strings.Replace(chatBody("s", text), `"m"`, `"`+id+`"`, 1)
-	return s.do(status, "POST /v1/chat", "{"+strings.Join(append(fields, body[1:]), ","))
+	return s.do(200, "POST /v1/chat", "{"+strings.Join(append(fields, body[1:]), ","))
 }
 
 const regenerating = `"trigger":"regenerate-message"`
@@ -27,7 +27,7 @@ const regenerating = `"trigger":"regenerate-message"`
 func TestACompactionIsNoMessage(t *testing.T) {
 	s := newSite(t)
 	for _, word := range []string{"a", "b", "c"} {
-		s.chats(200, word, word)
+		s.chats(word, word)
 	}
 	before := s.get("/v1/chat/s/messages")
 	run, err := s.agent.In("acme").Session("s").Compact(t.Context())
@@ -40,7 +40,7 @@ func TestACompactionIsNoMessage(t *testing.T) {
 	}
 	last := before.at("messages.5.id")
 	s.do(204, "GET /v1/chat/s/messages?last="+last, "")
-	has(t, s.chats(200, "c", "c", regenerating, `"last":"`+last+`"`), `"finishReason":"stop"`)
+	has(t, s.chats("c", "c", regenerating, `"last":"`+last+`"`), `"finishReason":"stop"`)
 }
 
 func TestAChatHearsOfADecisionMadeElsewhere(t *testing.T) {
@@ -56,10 +56,10 @@ func TestAChatHearsOfADecisionMadeElsewhere(t *testing.T) {
 func TestOutcomesThatRevisionsKeepHaveIDsOfTheirOwn(t *testing.T) {
 	s := newSite(t, pawl.Detach("pay"))
 	for _, call := range []string{"c2", "c4"} {
-		s.chats(200, "pay"+call, "pay")
-		s.chats(200, "hi"+call, "hi")
+		s.chats("pay"+call, "pay")
+		s.chats("hi"+call, "hi")
 		s.wait("s", s.do(202, "POST /v1/sessions/s/calls/"+call+"/decide", `{"choice":"approve"}`).at("run"))
-		s.chats(200, "hi"+call, "hi", regenerating)
+		s.chats("hi"+call, "hi", regenerating)
 	}
 	ids := slices.Sorted(strings.SplitSeq(s.get("/v1/chat/s/messages").at("messages.*.id"), ","))
 	if len(slices.Compact(slices.Clone(ids))) != 10 {
@@ -96,7 +96,7 @@ func TestAStaleResponseAnswersNothingThatWasAskedSince(t *testing.T) {
 	responds := func(descriptor, response string) doc {
 		return s.do(200, "POST /v1/chat", chatResult("c1", `"state":"approval-responded","approval":{"id":"c1","descriptor":`+descriptor+`,`+response+`}`))
 	}
-	s.chats(200, "m", "flow")
+	s.chats("m", "flow")
 	for _, response := range []string{`"approved":true`, `"approved":true`, `"approved":false`} {
 		has(t, responds(`{"kind":"approval","prompt":""}`, response), "All of them?", `"finishReason":"tool-calls"`)
 	}
