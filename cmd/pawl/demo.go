@@ -33,14 +33,20 @@ func demoModel() *script.Model {
 }
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var console bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch a run and its replay, with no key and no network",
 		Long: `Run a scripted model with real file tools in a temporary folder, and then replay
-the run. The session is kept only if you pass --store.`,
-		Example: "  pawl demo\n  pawl demo --store sessions",
+the run. The session is kept only if you pass --store.
+
+With --console, serve the console on loopback instead, with sample sessions in memory.`,
+		Example: "  pawl demo\n  pawl demo --store sessions\n  pawl demo --console",
 		Args:    between(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if console {
+				return a.demoConsole(cmd.Context())
+			}
 			dir, err := os.MkdirTemp("", "pawl-demo-")
 			if err != nil {
 				return err
@@ -58,6 +64,8 @@ the run. The session is kept only if you pass --store.`,
 			return a.inForeground(cmd.Context(), &flags, nil, func(ctx context.Context, f *foreground) error { return f.demo(ctx) })
 		},
 	}
+	cmd.Flags().BoolVar(&console, "console", false, "serve the console, with sample sessions, until Ctrl-C")
+	return cmd
 }
 
 func (f *foreground) demo(ctx context.Context) error {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/telemetry"
+	"github.com/pawl/pawl/console"
 	"github.com/pawl/pawl/internal/cors"
 	"github.com/pawl/pawl/internal/textfile"
 	"github.com/pawl/pawl/server"
@@ -46,7 +47,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve the agent over HTTP",
 		Long: `Serve the agent over HTTP, as docs/serving.md describes. Each request needs the bearer token
 from ` + tokenVariable + ` or --token-file, and acts in --namespace as --as. GET /healthz needs none,
-and a completion has its call's own.`,
+and a completion has its call's own. The console, at /console/, asks for the token.`,
 		Example: "  " + tokenVariable + "=$(openssl rand -hex 16) pawl serve --model anthropic:claude-sonnet-5-5",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
@@ -145,44 +146,61 @@ func (a *app) serve(ctx context.Context, f *serveFlags) error {
 		observed.Metrics.ServeHTTP(w, r)
 	})
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("/console/", http.StripPrefix("/console", console.Handler()))
+	return service{agent, handler, cors.Allow(f.origins, mux), log, f.grace}.run(ctx, listener, func(url string) error {
+		return a.print(map[string]string{"url": url}, "Serving on %s", url)
+	})
+}
+
+// A service is an agent behind HTTP.
+type service struct {
+	agent *pawl.Agent
+	api   *server.Handler
+	root  http.Handler // the API, and what is served beside it
+	log   *slog.Logger
+	grace time.Duration
+}
+
+// run announces its URL, serves until a signal comes, and then drains.
+func (s service) run(ctx context.Context, listener net.Listener, announce func(url string) error) error {
 	web := &http.Server{
-		Handler: cors.Allow(f.origins, mux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: s.root, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 
 	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	ended := make(chan error, 2)
 	go func() { ended <- web.Serve(listener) }()
-	go func() { ended <- agent.Serve(running) }()
-	url := "http://" + listener.Addr().String()
-	if err = a.print(map[string]string{"url": url}, "Serving on %s", url); err == nil {
+	go func() { ended <- s.agent.Serve(running) }()
+	err := announce("http://" + listener.Addr().String())
+	if err == nil {
 		if err = <-ended; running.Err() != nil {
 			err = nil
 		}
 	}
 	stop() // a second signal ends the process at once
-	log.Info("pawl: draining", "grace", f.grace)
-	return cmp.Or(err, drain(ctx, f.grace, web, handler, agent, log))
+	s.log.Info("pawl: draining", "grace", s.grace)
+	return cmp.Or(err, s.drain(ctx, web))
 }
 
 // drain takes no more connections, lets the work under way finish, and ends the
 // streams once they have told of it.
-func drain(ctx context.Context, grace time.Duration, web *http.Server, handler *server.Handler, agent *pawl.Agent, log *slog.Logger) error {
+func (s service) drain(ctx context.Context, web *http.Server) error {
 	const lastWrites = 2 * time.Second
 	serving, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	served := make(chan error, 1)
 	go func() { served <- web.Shutdown(serving) }()
 
-	working, cancel := context.WithTimeout(ctx, grace)
+	working, cancel := context.WithTimeout(ctx, s.grace)
 	defer cancel()
-	err := agent.Close(working)
+	err := s.agent.Close(working)
 	if errors.Is(err, context.DeadlineExceeded) {
-		log.Warn("pawl: the grace period cut some runs short; they resume at the next start")
+		s.log.Warn("pawl: the grace period cut some runs short; they resume at the next start")
 		err = nil
 	}
-	handler.Drain()
+	s.api.Drain()
 	defer time.AfterFunc(lastWrites, hangUp).Stop()
 	if <-served != nil {
 		_ = web.Close() // the clients that are left have stopped reading

@@ -60,6 +60,7 @@ func TestServeNeedsAToken(t *testing.T) {
 	u.store = "" // the default one
 	s := u.served("serve", model, "--namespace=acme", "--token-file", u.write("token", "sesame\n"))
 	s.ask(200, "", "GET /healthz", "")
+	s.ask(200, "", "GET /console/", "")
 	s.ask(401, "", "GET /v1/sessions", "")
 	s.ask(401, "sesam", "POST /v1/sessions/s/runs", `{"text": "Hi"}`)
 	s.ask(202, "sesame", "POST /v1/sessions/s/runs", `{"text": "Hi"}`)
