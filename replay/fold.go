@@ -89,7 +89,7 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 		if recorded.Signal == nil {
 			return folded{steps: f.steps}, f.damage(c, "a step has no signal")
 		}
-		if diff := f.step(c.Seq, body.Rules, recorded); diff != "" {
+		if diff := f.step(c, body.Rules, recorded); diff != "" {
 			return f.diverged(len(f.steps)-1, diff)
 		}
 	}
@@ -116,10 +116,10 @@ func (f *folder) commit(ctx context.Context, c store.Commit) (folded, error) {
 }
 
 // step takes one step, and returns how its effects differ from those on record.
-func (f *folder) step(seq int64, rules int, recorded journal.Step) string {
+func (f *folder) step(c store.Commit, rules int, recorded journal.Step) string {
 	next, effects := fsm.StepUnder(rules, f.state, recorded.Signal)
 	f.number++
-	f.steps = append(f.steps, Step{Number: f.number, Commit: seq, Rules: rules, Signal: recorded.Signal, Snapshot: next, Effects: effects})
+	f.steps = append(f.steps, Step{Number: f.number, Commit: c.Seq, CommitID: c.ID, Rules: rules, Signal: recorded.Signal, Snapshot: next, Effects: effects})
 	f.state = next
 	if emission, ok := recorded.Signal.(signal.Emission); ok {
 		if _, ticket := next.Receiving(); ticket != emission.Ticket {

@@ -9,6 +9,10 @@ import (
 	"github.com/pawl/pawl/replay"
 )
 
+// timelineShare is the part of MaxBufferBytes at which a timeline is cut off.
+// Encoding it takes as much again.
+const timelineShare = 4
+
 func (x *exchange) timeline() error {
 	if err := x.need(Inspect, x.session.ID()); err != nil {
 		return err
@@ -18,15 +22,31 @@ func (x *exchange) timeline() error {
 		return err
 	}
 	recording := replay.Stored(x.session.Store())
-	start, _ := recording.Until(x.ctx, 1)
-	b := timeline.New()
-	var failure error
+	first, _ := recording.Until(x.ctx, 1) // the loop meets any error again
+	b, end := timeline.New(), timeline.End{Floor: first.Floor, Base: first.Last.Snapshot}
 	for step, err := range recording.Steps(x.ctx) {
-		if _, diverged := errors.AsType[*replay.DivergenceError](err); err != nil && !diverged && !journal.Unreadable(err) {
+		if doesNotHold(err) {
+			end.Err = err
+			break
+		} else if errors.Is(err, replay.ErrNotFound) {
+			return refuse(http.StatusNotFound, "not_found", "%v", err)
+		} else if err != nil {
 			return err
-		} else if failure = err; err == nil {
-			b.Add(step.Commit, step.Signal, step.Snapshot, step.Effects)
+		}
+		if end.Cut = b.Size() > x.handler.opts.MaxBufferBytes/timelineShare; end.Cut {
+			break
+		}
+		b.Add(timeline.Step(step))
+		if err := x.takeBuffer(2*b.Size() - x.buffered); err != nil {
+			return err
 		}
 	}
-	return x.respond(http.StatusOK, b.Data(x.session.ID(), start.Floor, failure))
+	return x.respond(http.StatusOK, b.Data(x.session.ID(), end))
+}
+
+// doesNotHold reports whether a replay's error is about the journal, and so belongs in the timeline.
+func doesNotHold(err error) bool {
+	_, diverged := errors.AsType[*replay.DivergenceError](err)
+	_, newer := errors.AsType[*replay.RulesError](err)
+	return diverged || newer || journal.Unreadable(err)
 }

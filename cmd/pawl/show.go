@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/replay"
@@ -26,7 +28,10 @@ func (a *app) showCommand() *cobra.Command {
 		Use:   "show SESSION",
 		Short: "Print a session's state and transcript",
 		Long: `Print the state of a session's latest run, and the whole transcript of its live
-branch. With --request, print what the model was sent at one of a run's calls.`,
+branch. With --request, print what the model was sent at one of a run's calls.
+
+A turn marked #N was added in step N: pawl replay --html page.html writes a page
+that opens there as page.html#N.`,
 		Example: `  pawl show fix
   pawl show fix --json | jq -r '.pending[].id'
   pawl show fix --request 2`,
@@ -89,7 +94,8 @@ func (a *app) show(ctx context.Context, r records, session *pawl.Session, snap s
 		Calls       report.Round   `json:"calls,omitzero"`
 		Edited      []report.Call  `json:"edited,omitzero"`
 		Turns       []report.Turn  `json:"turns"`
-	}{State: report.StateOf(session.ID(), run, pending), Total: total, Waiting: []string{}, Turns: []report.Turn{}}
+		TurnSteps   map[string]int `json:"turn_steps"`
+	}{State: report.StateOf(session.ID(), run, pending), Total: total, Waiting: []string{}, Turns: []report.Turn{}, TurnSteps: map[string]int{}}
 	if out.Later = report.LaterOf(snap); run.ID == snap.Run().ID {
 		out.Calls = report.RoundOf(snap)
 	}
@@ -116,6 +122,11 @@ func (a *app) show(ctx context.Context, r records, session *pawl.Session, snap s
 		rows = append(rows, []string{"waiting", input.Run + " " + snapshot.Turn{Blocks: input.Blocks}.Text()})
 	}
 
+	steps, note := turnSteps(ctx, replay.Stored(session.Store()), numberedSteps)
+	if note != "" {
+		rows = append(rows, []string{"steps", note})
+	}
+
 	text := bufio.NewWriter(a.stdout)
 	if !a.json {
 		_ = report.Table(text, rows) // Flush returns the error
@@ -128,14 +139,44 @@ func (a *app) show(ctx context.Context, r records, session *pawl.Session, snap s
 		case only && turn.Run != run.ID:
 		case a.json:
 			out.Turns = append(out.Turns, report.TurnOf(turn))
+			if step := steps[turn.ID]; step != 0 {
+				out.TurnSteps[turn.ID] = step
+			}
 		default:
-			fmt.Fprint(text, "\n", report.TurnOf(turn))
+			fmt.Fprint(text, "\n", report.TurnOf(turn).AtStep(steps[turn.ID]))
 		}
 	}
 	if a.json {
 		return a.printJSON(out)
 	}
 	return text.Flush()
+}
+
+// numberedSteps bounds how much of a session is replayed to show it.
+const numberedSteps = 10_000
+
+// turnSteps returns the number of the step that added each turn, by the turn's id, as far
+// as a limit or the replay goes. If some turns may lack one, the note says why.
+func turnSteps(ctx context.Context, recording replay.Recording, limit int) (steps map[string]int, note string) {
+	steps = map[string]int{}
+	last := 0
+	for step, err := range recording.Steps(ctx) {
+		switch {
+		case err != nil:
+			return steps, fmt.Sprintf("not numbered after #%d, where the replay fails; pawl replay says why", last)
+		case step.Number > limit:
+			return steps, fmt.Sprintf("not numbered after #%d; the page of pawl replay --html has them all", last)
+		}
+		last = step.Number
+		for _, e := range step.Effects {
+			if persist, ok := e.(effect.Persist); ok {
+				for turn := range persist.Facts.Turns.All() {
+					steps[turn.ID] = cmp.Or(steps[turn.ID], step.Number) // a move to a branch writes its turns again
+				}
+			}
+		}
+	}
+	return steps, ""
 }
 
 func (a *app) showCall(ctx context.Context, session *pawl.Session, id string) error {

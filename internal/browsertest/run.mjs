@@ -1,8 +1,4 @@
-// Runs each function that a script exports, and prints the results as JSON. A function is given:
-//
-//   input                    what the Go test passed
-//   open(url, options)       a new page; options are those of Playwright's newContext
-//   screenshot(page, name)   keeps it light and dark, wide and narrow, if PAWL_TEST_SCREENSHOTS names a folder
+// Runs each function that a script exports, and prints the results as JSON.
 //
 // A test also fails if one of its pages throws, opens a dialog, breaks its content security policy, or asks another origin for anything.
 import { readFileSync } from "node:fs";
@@ -10,26 +6,41 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
+/** @import { Browser, BrowserContextOptions, Page } from "playwright-core" */
+
+/**
+ * What a test is given.
+ * @template Input
+ * @typedef {object} Test
+ * @property {Input} input what the Go test passed
+ * @property {(url: string, options?: BrowserContextOptions) => Promise<Page>} open opens a page, in a context of its own
+ * @property {(page: Page, name: string) => Promise<void>} screenshot keeps it light and dark, wide and narrow, if PAWL_TEST_SCREENSHOTS names a folder
+ */
+
 const { PAWL_TEST_NODE, PAWL_TEST_CHROMIUM, PAWL_TEST_SCREENSHOTS, PAWL_TEST_BROWSER_ONLY } = process.env;
 const { chromium } = createRequire(join(PAWL_TEST_NODE, "index.js"))("playwright-core");
 const input = JSON.parse(readFileSync(0, "utf8"));
 const tests = await import(pathToFileURL(process.argv[1]).href);
 console.log = console.error; // Standard output is for the results.
 
+/** @param {Page} page @param {string} name */
 async function screenshot(page, name) {
   if (!PAWL_TEST_SCREENSHOTS) return;
-  const wide = page.viewportSize();
+  const wide = page.viewportSize() ?? { width: 1280, height: 800 };
   for (const [size, viewport] of Object.entries({ narrow: { width: 390, height: 800 }, wide })) {
     await page.setViewportSize(viewport);
-    for (const colorScheme of ["dark", "light"]) {
+    for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
       await page.emulateMedia({ colorScheme });
       await page.screenshot({ path: join(PAWL_TEST_SCREENSHOTS, `${name}-${size}-${colorScheme}.png`), fullPage: true });
     }
   }
 }
 
+/** @param {Browser} browser @param {(test: Test<unknown>) => Promise<void>} test @returns {Promise<string>} why it failed */
 async function run(browser, test) {
+  /** @type {unknown[]} */
   const problems = [];
+  /** @param {string} url @param {BrowserContextOptions} options */
   async function open(url, options = {}) {
     const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
     context.setDefaultTimeout(60_000);
@@ -44,7 +55,7 @@ async function run(browser, test) {
   try {
     await test({ input, open, screenshot });
   } catch (error) {
-    problems.push(error.stack);
+    problems.push(error instanceof Error ? error.stack : error);
   }
   await Promise.all(browser.contexts().map((context) => context.close()));
   return problems.join("\n");

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,6 +82,13 @@ func NewLeanWriter(from State, rules int, step StepFunc) *Writer {
 // last, so that it can go on without opening the session again.
 func (w *Writer) Follows(lease store.Lease) bool {
 	return w.seq == lease.Seq && w.commitID == lease.CommitID
+}
+
+// SameWriter reports whether one writer made the commits with these ids.
+func SameWriter(a, b string) bool {
+	saltA, _, _ := strings.Cut(a, "-")
+	saltB, _, _ := strings.Cut(b, "-")
+	return saltA == saltB
 }
 
 // A Commit is steps on their way into a store. It is a [store.Content].

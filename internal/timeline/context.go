@@ -36,8 +36,8 @@ type contexts struct {
 }
 
 // context returns the node of a snapshot's context. It costs what is new in it.
-func (p *Builder) context(s snapshot.Snapshot) int {
-	c := &p.contexts
+func (b *Builder) context(s snapshot.Snapshot) int {
+	c := &b.contexts
 	if id := s.Session().Checkpoint; c.known == nil || id != c.checkpoint {
 		c.checkpoint, c.known = id, map[string]int{}
 	}
@@ -50,48 +50,49 @@ func (p *Builder) context(s snapshot.Snapshot) int {
 		fresh = append(fresh, t)
 	}
 	for _, t := range slices.Backward(fresh) {
-		at = p.after(at, t)
+		at = b.after(at, t)
 		c.known[t.ID] = at
 	}
 	return at
 }
 
 // after returns the node of a context with one more turn.
-func (p *Builder) after(before int, t snapshot.Turn) int {
-	n := node{before, p.turn(t)}
-	if p.contexts.nodes[n] == 0 {
-		p.contexts.nodes[n] = len(p.data.Nodes)
-		p.data.Nodes = append(p.data.Nodes, n)
+func (b *Builder) after(before int, t snapshot.Turn) int {
+	n := node{before, b.turn(t)}
+	if b.contexts.nodes[n] == 0 {
+		b.contexts.nodes[n] = len(b.data.Nodes)
+		b.data.Nodes = append(b.data.Nodes, n)
+		b.size += nodeBytes
 	}
-	return p.contexts.nodes[n]
+	return b.contexts.nodes[n]
 }
 
-func (p *Builder) turn(t snapshot.Turn) int {
+func (b *Builder) turn(t snapshot.Turn) int {
 	key := codec.Hash("page", &snapshot.Turn{Role: t.Role, Status: t.Status, Blocks: t.Blocks})
-	i, ok := p.contexts.turns[key]
+	i, ok := b.contexts.turns[key]
 	if !ok {
 		shown := turn{Role: t.Role, Status: t.Status, Tokens: t.Tokens(), Blocks: []block{}}
-		for b := range t.Blocks.All() {
-			shown.Blocks = append(shown.Blocks, p.block(b))
-			for file := range b.Files.All() {
-				shown.Blocks = append(shown.Blocks, p.block(file))
+		for part := range t.Blocks.All() {
+			shown.Blocks = append(shown.Blocks, b.block(part))
+			for file := range part.Files.All() {
+				shown.Blocks = append(shown.Blocks, b.block(file))
 			}
 		}
-		i = len(p.data.Turns)
-		p.contexts.turns[key], p.data.Turns = i, append(p.data.Turns, shown)
+		i = len(b.data.Turns)
+		b.contexts.turns[key], b.data.Turns = i, append(b.data.Turns, shown)
 	}
 	return i
 }
 
-func (p *Builder) block(b snapshot.Block) block {
-	title := []string{b.Name, b.ID, string(b.Outcome), b.MediaType, b.URL}
-	if b.Data != "" {
-		title = append(title, fmt.Sprintf("%d bytes", len(b.Data)))
+func (b *Builder) block(part snapshot.Block) block {
+	title := []string{part.Name, part.ID, string(part.Outcome), part.MediaType, part.URL}
+	if part.Data != "" {
+		title = append(title, fmt.Sprintf("%d bytes", len(part.Data)))
 	}
-	if b.Type == snapshot.BlockOpaque {
-		title = append(title, b.Provider.Origin)
+	if part.Type == snapshot.BlockOpaque {
+		title = append(title, part.Provider.Origin)
 	}
-	return block{Type: b.Type, Title: p.text(joined(title...)), Text: p.text(b.Text)}
+	return block{Type: part.Type, Title: b.text(joined(title...)), Text: b.text(part.Text)}
 }
 
 // joined joins the parts that are not empty.

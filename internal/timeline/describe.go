@@ -16,22 +16,22 @@ import (
 type item [4]text
 
 // json returns the text of a value's JSON, with hashes for configs and files.
-func (p *Builder) json(v any) text {
+func (b *Builder) json(v any) text {
 	data, _ := codec.Append(nil, v, func(string, any) {}) // Pawl's own types cannot fail
-	return p.text(string(data))
+	return b.text(string(data))
 }
 
-func (p *Builder) signal(sig signal.Signal) item {
+func (b *Builder) signal(sig signal.Signal) item {
 	var summary string
 	var config text
 	switch s := sig.(type) {
 	case signal.Submit:
-		summary, config = joined("run "+s.Run, s.Invoke, string(s.Busy), s.Principal), p.json(&s.Config)
+		summary, config = joined("run "+s.Run, s.Invoke, string(s.Busy), s.Principal), b.json(&s.Config)
 		s.Config = snapshot.Config{}
 		sig = s
 	case signal.Checked:
 		if s.Config.Model.Name != "" { // the next agent's
-			summary, config = s.Config.Agent, p.json(&s.Config)
+			summary, config = s.Config.Agent, b.json(&s.Config)
 			s.Config = snapshot.Config{}
 			sig = s
 		}
@@ -54,12 +54,12 @@ func (p *Builder) signal(sig signal.Signal) item {
 	case signal.Complete:
 		summary = s.Step
 	}
-	return item{p.text(signal.Name(sig)), p.text(summary), p.json(sig), config}
+	return item{b.text(signal.Name(sig)), b.text(summary), b.json(sig), config}
 }
 
 // effects describes effects, less what the page shows elsewhere and would
 // otherwise repeat at every step.
-func (p *Builder) effects(effects []effect.Effect) (items []item) {
+func (b *Builder) effects(effects []effect.Effect) (items []item) {
 	for _, e := range effects {
 		var summary string
 		var detail any
@@ -99,9 +99,9 @@ func (p *Builder) effects(effects []effect.Effect) (items []item) {
 		default:
 			detail = e
 		}
-		it := item{p.text(effect.Name(e)), p.text(summary)}
+		it := item{b.text(effect.Name(e)), b.text(summary)}
 		if detail != nil {
-			it[2] = p.json(detail)
+			it[2] = b.json(detail)
 		}
 		items = append(items, it)
 	}

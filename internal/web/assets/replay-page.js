@@ -2,15 +2,11 @@
 
 import { showReplay } from "./replay.js";
 
+const stepInAddress = () => (location.hash ? Number(location.hash.slice(1)) : undefined);
+
 /** @param {HTMLElement} root @param {import("./replay.js").Data} data */
 export function showPage(root, data) {
-  const show = () => showReplay(root, data, {
-    step: location.hash ? Number(location.hash.slice(1)) : undefined,
-    onStep: (n) => history.replaceState(null, "", `#${n}`),
-  });
-  let dispose = show();
-  addEventListener("hashchange", () => {
-    dispose();
-    dispose = show();
-  });
+  root.classList.add("replay-page");
+  const replay = showReplay(root, data, { step: stepInAddress(), onStep: (n) => history.replaceState(null, "", `#${n}`) });
+  addEventListener("hashchange", () => replay.go(stepInAddress()));
 }

@@ -111,10 +111,16 @@ func (s State) Rows() [][]string {
 
 // String returns a heading and the whole of each block. Blocks are indented, so
 // that their text cannot pass for a heading.
-func (t Turn) String() string {
+func (t Turn) String() string { return t.AtStep(0) }
+
+// AtStep is like String, but ends the heading with the number of a step, unless that is zero.
+func (t Turn) AtStep(step int) string {
 	heading := []string{string(t.Role), Short(t.ID), string(t.Status)}
 	if t.Role == snapshot.RoleUser && !t.At.IsZero() {
 		heading = append(heading, When(t.At), t.Run)
+	}
+	if step != 0 {
+		heading = append(heading, "#"+strconv.Itoa(step))
 	}
 	text := plain.Line(strings.Join(strings.Fields(strings.Join(heading, " ")), " ")) + "\n"
 	for _, block := range t.Blocks {
