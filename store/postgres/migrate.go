@@ -57,7 +57,12 @@ CREATE TABLE pawl_mail (
 );`, `
 ALTER TABLE pawl_store ADD COLUMN channel text;
 ALTER TABLE pawl_journals ADD COLUMN changed bigint NOT NULL DEFAULT 0;
-CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);`,
+CREATE INDEX pawl_changed ON pawl_journals (namespace, changed);
+ALTER TABLE pawl_records SET (fillfactor = 85);
+DO $$ BEGIN
+	EXECUTE 'ALTER TABLE pawl_commits ALTER line SET COMPRESSION lz4';
+EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL; -- the server keeps its own, slower kind
+END $$;`,
 }
 
 // endLeases fences the writers of an older release, which look at the format only

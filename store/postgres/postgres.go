@@ -168,6 +168,7 @@ type backend struct {
 	pooled    bool   // there is a pooler between the pool and the server
 	listenURL string // empty to listen on a connection like the pool's
 	contact   contact
+	groups    groups
 
 	mu     sync.Mutex
 	leases map[int64]grant // by epoch
