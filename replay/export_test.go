@@ -77,6 +77,23 @@ func TestImportIsTheSameSession(t *testing.T) {
 	})
 }
 
+func TestAReplyThatWasPrunedInMidStreamImports(t *testing.T) {
+	w := newScribe(t, inmem.New(), ref)
+	w.submit("r1", "Talk.", weatherConfig)
+	for range 6 {
+		w.step(signal.Emission{Ticket: w.s.Tickets()[0], Delta: snapshot.Delta{Block: snapshot.Text("word ")}})
+		w.commit()
+	}
+	w.trim()
+	to := inmem.New()
+	got, err := replay.Import(ctx, bytes.NewReader(exported(t, w)), to, "")
+	check(t, err)
+	report, err := replay.Stored(to, got).Verify(ctx)
+	if check(t, err); report.Last.Snapshot.Reply().Text() != strings.Repeat("word ", 6) {
+		t.Errorf("the reply is %q", report.Last.Snapshot.Reply().Text())
+	}
+}
+
 // family writes a session, its sub-agent, that one's sub-agent, and a stranger.
 func family(t failer, backend store.Backend) *scribe {
 	for name, parent := range map[string]string{"child": ref.Name, "grandchild": "child", "stranger": "another"} {

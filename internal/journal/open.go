@@ -114,7 +114,7 @@ func (j Journal) readLive(ctx context.Context) (_ Head, _ live, queued []string,
 		if err := d.Record(ctx, records[1], &l); err != nil {
 			return Head{}, live{}, nil, nil, err
 		}
-		if head.Parts < 0 || int64(head.Parts) > head.Seq {
+		if head.Parts < 0 || int64(head.Parts) > max(head.Seq, importedParts) {
 			return Head{}, live{}, nil, nil, &store.DamageError{Ref: j.Ref, Place: "record " + KeyHead, Cause: "its count of parts is impossible"}
 		}
 		// A scan is not of one commit, so it counts only between two reads with the same Change.
@@ -187,3 +187,7 @@ func readAll[T any](ctx context.Context, j Journal, d *Decoder, keys []string) (
 	}
 	return decodeAll[T](ctx, j, d, records)
 }
+
+// importedParts bounds the parts of a reply where its session has fewer commits. Each part
+// took a commit, but an import numbers those from 1 again, and leaves out the pruned ones.
+const importedParts = 1 << 16
