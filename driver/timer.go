@@ -38,10 +38,10 @@ func (s *Session) serveTimer() {
 func (s *Session) serveCompletion() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l, claim := s.loop, Claim{Ref: s.journal.Ref, Snapshot: s.machine.Committed}
 	if !s.leftToWaiters() {
 		return
 	}
+	l, claim := s.loop, Claim{Ref: s.journal.Ref, Snapshot: s.machine.Committed}
 	call, found := completedCall(claim.Snapshot)
 	if !found || !s.waking.CompareAndSwap(false, true) {
 		return

@@ -66,7 +66,8 @@ func (f Figure) MarshalJSON() ([]byte, error) {
 	if f == (Figure{}) {
 		return []byte(`{"provenance":"unavailable"}`), nil
 	}
-	return codec.Marshal(plainFigure(f))
+	b := strconv.AppendInt(append(make([]byte, 0, 64), `{"value":`...), f.Value, 10)
+	return append(codec.AppendString(append(b, `,"provenance":`...), string(f.Provenance)), '}'), nil
 }
 
 // UnmarshalJSON decodes what MarshalJSON encodes.

@@ -1,11 +1,14 @@
 package journal
 
 import (
+	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/frozen"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -24,6 +27,8 @@ type entries struct {
 	at   map[string]int
 }
 
+const usualEntries = 8
+
 func (es *entries) put(key string, value any) { es.add(entry{key: key, value: value}) }
 
 func (es *entries) add(e entry) {
@@ -37,7 +42,7 @@ func (es *entries) add(e entry) {
 
 // encode returns the body and records of the next commit.
 func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
-	es := entries{at: map[string]int{}}
+	es := entries{list: make([]entry, 0, usualEntries), at: make(map[string]int, usualEntries)}
 	body := Body{Rules: ch.rules}
 	before, after := ch.state, ch.state
 	was := ch.queue.live(before)
@@ -119,45 +124,65 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 
 // mustEncode encodes one of Pawl's own types, which cannot fail.
 func mustEncode(v any, keep func(hash string, value any)) []byte {
-	data, err := codec.Append(make([]byte, 0, 128), v, keep)
+	room := rooms.Get().(*[roomBytes]byte) //nolint:forcetypeassert // nothing else is stored
+	defer rooms.Put(room)
+	data, err := codec.Append(room[:0], v, keep)
 	if err != nil {
 		panic("journal: " + err.Error())
 	}
-	return data
+	if cap(data) > roomBytes {
+		return data // it has outgrown the room
+	}
+	return slices.Clone(data)
+}
+
+// Most values are encoded in a room and copied once, which costs less than growing into their size.
+const roomBytes = 16 << 10
+
+var rooms = sync.Pool{New: func() any { return new([roomBytes]byte) }}
+
+// each iterates over a list without copying its values, which must not be changed.
+func each[T any](list snapshot.List[T]) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		values := frozen.Values(frozen.List[T](list))
+		for i := 0; i < len(values) && yield(&values[i]); {
+			i++
+		}
+	}
 }
 
 func (es *entries) facts(f *snapshot.Facts) {
-	for input := range f.Inputs.All() {
-		es.put(Key(KeyInput, input.Run), &input)
+	for input := range each(f.Inputs) {
+		es.put(Key(KeyInput, input.Run), input)
 		if input.Key != "" {
 			es.put(hashed(KeyPrior, input.Key), &signal.Prior{Run: input.Run, Digest: input.Digest})
 		}
 	}
-	for turn := range f.Turns.All() {
-		es.put(Key(KeyTurn, turn.ID), &turn)
+	for turn := range each(f.Turns) {
+		es.put(Key(KeyTurn, turn.ID), turn)
 		es.put(numbered(KeyPath, turn.Depth), turn.ID)
 	}
-	for call := range f.Calls.All() {
-		es.put(Key(KeyCall, call.ID), &call)
+	for call := range each(f.Calls) {
+		es.put(Key(KeyCall, call.ID), call)
 	}
-	for x := range f.Detached.All() {
-		es.put(Key(KeyDetached, x.Call.ID), &x)
+	for x := range each(f.Detached) {
+		es.put(Key(KeyDetached, x.Call.ID), x)
 	}
-	for step := range f.Steps.All() {
+	for step := range each(f.Steps) {
 		call, _, _ := strings.Cut(step.Call.ID, ":")
-		es.put(stepKey(call, step.Number), &step)
+		es.put(stepKey(call, step.Number), step)
 	}
-	for late := range f.Late.All() {
-		es.put(Key(KeyLate, late.Call), &late)
+	for late := range each(f.Late) {
+		es.put(Key(KeyLate, late.Call), late)
 	}
-	for whole := range f.Whole.All() {
-		es.put(Key(KeyWhole, whole.Call), &whole)
+	for whole := range each(f.Whole) {
+		es.put(Key(KeyWhole, whole.Call), whole)
 	}
-	for checkpoint := range f.Checkpoints.All() {
-		es.put(Key(KeyCheckpoint, checkpoint.ID), &checkpoint)
+	for checkpoint := range each(f.Checkpoints) {
+		es.put(Key(KeyCheckpoint, checkpoint.ID), checkpoint)
 	}
-	for run := range f.Runs.All() {
-		es.put(Key(KeyRun, run.ID), &run)
+	for run := range each(f.Runs) {
+		es.put(Key(KeyRun, run.ID), run)
 		if slices.ContainsFunc(f.Inputs.Slice(), func(in snapshot.Input) bool { return in.Run == run.ID }) {
 			es.put(numbered(KeyNumber, run.Number), run.ID)
 		}

@@ -43,7 +43,7 @@ func ApprovalsIn(state snapshot.HoldState) string { return KeyApproval + string(
 // noteApprovals lists the approvals that a step has ended. A call can be held again, so
 // its own record does not keep them.
 func noteApprovals(es *entries, before snapshot.Snapshot, f *snapshot.Facts) {
-	note := func(call snapshot.Call) {
+	note := func(call *snapshot.Call) {
 		if h := &call.Hold; h.Kind != snapshot.HoldApproval || h.State == snapshot.HoldPending {
 			return
 		}
@@ -54,14 +54,14 @@ func noteApprovals(es *entries, before snapshot.Snapshot, f *snapshot.Facts) {
 			}
 		}
 	}
-	for call := range f.Calls.All() {
+	for call := range each(f.Calls) {
 		note(call)
 	}
-	for x := range f.Detached.All() {
-		note(x.Call)
+	for x := range each(f.Detached) {
+		note(&x.Call)
 	}
-	for step := range f.Steps.All() {
-		note(step.Call)
+	for step := range each(f.Steps) {
+		note(&step.Call)
 	}
 }
 
