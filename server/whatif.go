@@ -72,7 +72,7 @@ func (x *exchange) formAt(run string, request int) (form trialForm, _ error) {
 	if _, err := x.session.Snapshot(x.ctx); err != nil {
 		return form, err
 	}
-	session, err := recorded.Read(x.ctx, replay.Stored(x.session.Store()), run, max(request, 1))
+	session, err := recorded.Read(x.ctx, replay.Stored(x.session.Store()), recorded.Query{Run: run, Request: max(request, 1)})
 	if errors.Is(err, replay.ErrNotFound) {
 		return form, refuse(http.StatusNotFound, "not_found", "%.500s", err)
 	} else if err != nil {

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,13 +32,13 @@ type Comparison struct {
 
 // A Side is what an agent did.
 type Side struct {
-	Model string `json:"model,omitzero"`
+	Model string `json:"model,omitzero"` // that replied, or several with commas between
 	Calls []Call `json:"calls"`
 	Text  string `json:"text"` // of its last reply
 
 	// Ending is the run's reason, the policy that stopped it, or its kind of fault. A recording
-	// may also be "held", "unfinished", "steered" or "transferred" there, and a trial ends at
-	// an "other_call" or at the "end_of_recording".
+	// may also be "held", "unfinished", "steered", "sent_back" or "transferred" there, and a trial
+	// ends at an "other_call", at the "end_of_recording", or "held" by a free tool's question.
 	Ending string `json:"ending"`
 
 	Usage  snapshot.Usage   `json:"usage"` // of its own model calls, and not of sub-agents
@@ -71,11 +72,30 @@ func (t *trial) compare(parts []*recorded.Part, end snapshot.Snapshot) Compariso
 	}
 	// A recording that was cut short shows what the agent did so far, and not how it would have ended.
 	partial := was.Cut && was.Replies > 0
-	c.Differences = compareCalls(c.Recorded.Calls, c.Trial.Calls, was.Calls, callsOf(parts), !partial)
-	if !partial && c.Recorded.Ending != c.Trial.Ending {
+	c.Differences = compareCalls(c.Recorded.Calls, c.Trial.Calls, was.Calls, callsOf(parts), partial)
+	if (!partial || end.Run().Steps < was.Replies) && c.Recorded.Ending != c.Trial.Ending {
 		c.Differences = append(c.Differences, fmt.Sprintf("it ends as %s, not %s", c.Trial.Ending, c.Recorded.Ending))
 	}
 	return c
+}
+
+// compareMoves says so if the agent that the trial has moved to, if any, is not the recorded one.
+func (t *trial) compareMoves(ctx context.Context, host *agent.Host, to string) (differences []string, _ error) {
+	switch was := t.part.To; {
+	case to == was, was == "" && t.part.Cut:
+		return nil, nil
+	case to == "":
+		return []string{fmt.Sprintf("it does not move to the agent %q", was)}, nil
+	case was == "":
+		return []string{fmt.Sprintf("it also moves to the agent %q", to)}, nil
+	}
+	id := t.part.Identity(t.ref.Namespace)
+	id.Agent = to
+	next, err := host.Recorded(ctx, id)
+	if err != nil || slices.Contains(next.FormerNames, t.part.To) {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("it moves to the agent %q, not %q", to, t.part.To)}, nil
 }
 
 func callsOf(parts []*recorded.Part) (calls []*recorded.Call) {
@@ -92,10 +112,13 @@ func callsOf(parts []*recorded.Part) (calls []*recorded.Call) {
 }
 
 func sideOf(parts ...*recorded.Part) Side {
-	side := Side{Model: parts[0].Asked.Model.Name, Calls: []Call{}}
+	side := Side{Calls: []Call{}}
+	var models []string
 	for _, part := range parts {
 		side.Text, side.Ending, side.Usage = part.Text, part.Ending, side.Usage.Add(part.Usage)
+		models = append(models, part.Models...)
 	}
+	side.Model = cmp.Or(strings.Join(slices.Compact(models), ", "), parts[0].Asked.Model.Name)
 	for _, call := range callsOf(parts) {
 		side.Calls = append(side.Calls, Call{
 			Name: call.Name, Input: call.Inputs[0], Outcome: call.Result.Outcome, Result: clip.Middle(call.Result.Text, resultBytes),
@@ -105,7 +128,7 @@ func sideOf(parts ...*recorded.Part) Side {
 }
 
 // compareCalls marks the calls that differ, and says how the first does.
-func compareCalls(wasShown, nowShown []Call, was, now []*recorded.Call, outcomes bool) (differences []string) {
+func compareCalls(wasShown, nowShown []Call, was, now []*recorded.Call, partial bool) (differences []string) {
 	a, b := inOrder(was), inOrder(now)
 	for i := range max(len(a), len(b)) {
 		var difference string
@@ -116,7 +139,7 @@ func compareCalls(wasShown, nowShown []Call, was, now []*recorded.Call, outcomes
 			difference = "it does not call " + describe(was[a[i]])
 		case writtenKey(was[a[i]]) != writtenKey(now[b[i]]):
 			difference = fmt.Sprintf("it calls %s, not %s", describe(now[b[i]]), describe(was[a[i]]))
-		case outcomes && was[a[i]].Result.Outcome != now[b[i]].Result.Outcome:
+		case (!partial || concluded(was[a[i]])) && was[a[i]].Result.Outcome != now[b[i]].Result.Outcome:
 			difference = fmt.Sprintf("the call %s ends as %s, not %s", describe(now[b[i]]), now[b[i]].Result.Outcome, was[a[i]].Result.Outcome)
 		default:
 			continue

@@ -84,13 +84,16 @@ func parsePrompt(line []byte) (Case, error) {
 	case mismatch != nil:
 		return Case{}, fmt.Errorf("%s cannot be a JSON %s", strings.TrimPrefix(mismatch.Field, "Prompt."), mismatch.Value)
 	case err != nil:
-		return Case{}, fmt.Errorf("%s (there are name, prompt, expect, calls, agent, principal and attributes)", strings.TrimPrefix(err.Error(), "json: "))
+		return Case{}, fmt.Errorf("%s (there are name, prompt, expect, calls, agent, principal and attributes; a call has name, input and result)", strings.TrimPrefix(err.Error(), "json: "))
 	case strings.TrimSpace(p.Text) == "":
 		return Case{}, errors.New("it has no prompt")
 	}
 	for i, call := range p.Calls {
 		if call.Name == "" {
 			return Case{}, fmt.Errorf("call %d has no name", i+1)
+		}
+		if len(call.Input) > 0 && call.Input[0] != '{' {
+			return Case{}, fmt.Errorf("the input of call %d is not a JSON object", i+1)
 		}
 	}
 	return Case{Name: p.Name, Prompt: &p.Prompt}, nil

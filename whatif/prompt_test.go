@@ -57,12 +57,13 @@ func TestPromptsSayWhatIsExpected(t *testing.T) {
 
 func TestABadFileOfPromptsNamesTheLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n":                                "has no prompts",
-		`{"prompt": "a"}` + "\nHello":       "line 2: it is not one whole JSON object",
-		`[{"prompt": "a"}]`:                 "line 1: it is not one whole JSON object",
-		`{"prompt": "a"} {"prompt": "b"}`:   "line 1: it is not one whole JSON object",
-		`{"input": "a"}`:                    `unknown field "input" (there are name, prompt,`,
-		`{"prompt": 4}`:                     "prompt cannot be a JSON number",
+		"\n":                              "has no prompts",
+		`{"prompt": "a"}` + "\nHello":     "line 2: it is not one whole JSON object",
+		`[{"prompt": "a"}]`:               "line 1: it is not one whole JSON object",
+		`{"prompt": "a"} {"prompt": "b"}`: "line 1: it is not one whole JSON object",
+		`{"input": "a"}`:                  `unknown field "input" (there are name, prompt,`,
+		`{"prompt": 4}`:                   "prompt cannot be a JSON number",
+		`{"prompt": "a", "calls": [{"name": "f", "input": "{}"}]}`: "the input of call 1 is not a JSON object",
 		`{"expect": "a"}`:                   "it has no prompt",
 		`{"prompt": "a", "calls": [{}]}`:    "call 1 has no name",
 		"{\"prompt\": \"caf\xe9\"}":         "save the text as UTF-8",

@@ -68,6 +68,7 @@ func (t *trial) borrow(s *agent.Spec) {
 func (t *trial) restrain(s *agent.Spec) {
 	s.Observer, s.Logger, s.Refuses, s.Concurrency = nil, silent, nil, 1
 	s.Config.Approval.Mode, s.Config.Detach = snapshot.ModeAuto, snapshot.List[string]{}
+	s.Config.Indeterminate = snapshot.IndeterminateTell // of an outcome that is unknown on record
 	s.Tools, s.Deferred = replaced(s.Tools, withoutClient), replaced(s.Deferred, withoutClient)
 	s.BeforeTool = replaced(s.BeforeTool, t.withoutHolds)
 	s.BeforeModel = slices.Insert(replaced(s.BeforeModel, withoutWaits), 0, t.beforeModel)

@@ -25,9 +25,8 @@ func newResults(own, all []*recorded.Call) *results {
 	before := true // the part's own calls; the latest of those before wins, or else the earliest after
 	for _, call := range all {
 		before = before && (len(own) == 0 || call != own[0])
-		ended := slices.Contains([]snapshot.Outcome{snapshot.OutcomeSuccess, snapshot.OutcomeError, snapshot.OutcomeDenied}, call.Result.Outcome)
 		for _, key := range keysOf(call) {
-			if ended && (before || r.last[key] == nil) {
+			if concluded(call) && (before || r.last[key] == nil) {
 				r.last[key] = call
 			}
 		}
@@ -40,6 +39,11 @@ func newResults(own, all []*recorded.Call) *results {
 		}
 	}
 	return r
+}
+
+// concluded reports whether a call's outcome is its own, and not that of an interruption.
+func concluded(call *recorded.Call) bool {
+	return slices.Contains([]snapshot.Outcome{snapshot.OutcomeSuccess, snapshot.OutcomeError, snapshot.OutcomeDenied}, call.Result.Outcome)
 }
 
 // has reports whether there is a result for a call.
@@ -59,6 +63,9 @@ func (r *results) next(req *dispatch.Request) (snapshot.Result, bool) {
 		return snapshot.Result{}, false
 	}
 	result := call.Result
+	if result.Outcome == snapshot.OutcomeUnknown { // Step will put these words before it again
+		result.Text = strings.TrimPrefix(result.Text, "Outcome unknown: the tool started, and may or may not have done its work. ")
+	}
 	if req.WholeBytes > 0 {
 		result.Text = cmp.Or(call.Whole, result.Text)
 	}
@@ -66,9 +73,9 @@ func (r *results) next(req *dispatch.Request) (snapshot.Result, bool) {
 }
 
 // whole returns the results of which some turns show only a part, for the tool that reads those.
-func (r *results) whole(turns snapshot.List[snapshot.Turn]) (whole snapshot.List[snapshot.WholeResult]) {
+func (r *results) whole(turns []snapshot.Turn) (whole snapshot.List[snapshot.WholeResult]) {
 	shown := map[string]string{}
-	for turn := range turns.All() {
+	for _, turn := range turns {
 		for block := range turn.Blocks.All() {
 			if block.Type == snapshot.BlockToolResult {
 				shown[block.ID] = block.Text

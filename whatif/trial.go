@@ -78,17 +78,21 @@ func (t *trial) run(ctx context.Context) (Comparison, error) {
 	switch {
 	case end.Run().Detail == outOfBudget:
 		return Comparison{}, errBudget
-	case fault.Kind == snapshot.ModelFailed && t.part.Ending != string(fault.Kind):
+	case fault.Kind == snapshot.ModelFailed:
 		return Comparison{}, fault
 	}
-	tried, err := recorded.Read(ctx, replay.Stored(host.Backend, t.ref), t.runID(), 1)
+	tried, err := recorded.Read(ctx, replay.Stored(host.Backend, t.ref), recorded.Query{Run: t.runID(), Request: 1})
 	if errors.Is(err, replay.ErrNotFound) { // a hook kept the model from being called
 		tried.Parts, err = []*recorded.Part{{Ending: cmp.Or(string(fault.Kind), end.Run().Detail)}}, nil
 	}
 	if err != nil {
 		return Comparison{}, err
 	}
-	return t.compare(tried.Parts, end), nil
+	c := t.compare(tried.Parts, end)
+	if len(c.Differences) == 0 && c.Recorded != nil && t.eval.Agent != nil { // the agent as recorded has no others
+		c.Differences, err = t.compareMoves(ctx, host, tried.Parts[0].To)
+	}
+	return c, err
 }
 
 // runID returns the recorded run's id, unless that is of the kind that only Step gives.
@@ -115,22 +119,37 @@ func (t *trial) continueRecording(ctx context.Context, host *agent.Host, session
 	if today.Config.Model.Name == "" {
 		return errors.New("the agent has no model")
 	}
-	was, checkpoint := t.part.Snapshot.Input(), t.part.Snapshot.Checkpoint()
-	seed := signal.Rebase{At: snapshot.TimeOf(time.Now()), Session: t.ref.Name, Turns: snapshot.ListOf(t.context()...)}
-	seed.Whole = t.results.whole(seed.Turns)
-	if loaded := today.Renewed(checkpoint.Loaded.Tools); loaded.Len() > 0 {
-		seed.Checkpoint = snapshot.Checkpoint{ID: checkpoint.ID, Reason: snapshot.TriggerTools}
-		seed.Checkpoint.Loaded = snapshot.Loaded{Agent: today.Config.Agent, Version: today.Config.Deferred.Version, Tools: loaded}
-	}
+	was, seed := t.part.Snapshot.Input(), t.seed(today)
 	submit := signal.Submit{
 		At: seed.At, Run: t.runID(), Continue: true, Config: today.Config,
-		Principal: was.Principal, Attributes: was.Attributes, Metadata: was.Metadata, Notes: checkpoint.Notes,
+		Principal: was.Principal, Attributes: was.Attributes, Metadata: was.Metadata, Notes: t.part.Snapshot.Checkpoint().Notes,
 	}
 	submit.Config.Output = was.Config.Output
 	if err := session.Send(ctx, seed); err != nil {
 		return err
 	}
 	return session.Send(ctx, submit)
+}
+
+// seed returns the signal that gives an empty session the part's context.
+func (t *trial) seed(today *agent.Definition) signal.Rebase {
+	turns, was := t.context(), t.part.Snapshot.Checkpoint()
+	seed := signal.Rebase{At: snapshot.TimeOf(time.Now()), Session: t.ref.Name, Whole: t.results.whole(turns)}
+	if len(turns) > 0 && turns[0].Status == snapshot.TurnSummary {
+		// Fillers take the place of what the summary stands for, so that later turns keep their depth.
+		filler := snapshot.Turn{Role: snapshot.RoleUser, Blocks: snapshot.ListOf(snapshot.Text("…"))}
+		turns = append(slices.Repeat([]snapshot.Turn{filler}, was.BoundaryDepth), turns[1:]...)
+		seed.Checkpoint = snapshot.Checkpoint{
+			ID: was.ID, Summary: was.Summary, SummaryFormat: was.SummaryFormat, Prompt: was.Prompt,
+			Boundary: was.Boundary, BoundaryDepth: was.BoundaryDepth, HeadDepth: was.BoundaryDepth,
+		}
+	}
+	if loaded := today.Renewed(was.Loaded.Tools); loaded.Len() > 0 {
+		seed.Checkpoint.ID = was.ID
+		seed.Checkpoint.Loaded = snapshot.Loaded{Agent: today.Config.Agent, Version: today.Config.Deferred.Version, Tools: loaded}
+	}
+	seed.Turns = snapshot.ListOf(turns...)
+	return seed
 }
 
 // context returns the turns of the part's first request, without what a hook added

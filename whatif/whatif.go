@@ -146,7 +146,7 @@ func (e *Eval) compareAll(ctx context.Context, c *Case, spending *spending, resu
 	if err := cmp.Or(ctx.Err(), spending.check()); err != nil {
 		return err
 	}
-	session, err := c.read(ctx)
+	session, err := c.read(ctx, e.Agent == nil)
 	if err != nil {
 		return err
 	}
@@ -171,14 +171,14 @@ func (e *Eval) compareAll(ctx context.Context, c *Case, spending *spending, resu
 	return nil
 }
 
-func (c *Case) read(ctx context.Context) (recorded.Session, error) {
+func (c *Case) read(ctx context.Context, withoutHooks bool) (recorded.Session, error) {
 	switch {
 	case c.Prompt != nil:
 		return c.Prompt.asRecorded(), nil
 	case c.Request < 0:
 		return recorded.Session{}, fmt.Errorf("%w: request %d; requests count from 1", replay.ErrNotFound, c.Request)
 	}
-	session, err := recorded.Read(ctx, c.Recording, c.Run, c.Request)
+	session, err := recorded.Read(ctx, c.Recording, recorded.Query{Run: c.Run, Request: c.Request, WithoutHooks: withoutHooks})
 	if err == nil && len(session.Parts) == 0 {
 		err = errNoReply
 	}

@@ -138,7 +138,7 @@ func read(requests []snapshot.Request) (lines []string) {
 		}
 		for turn := range req.Turns.All() {
 			for b := range turn.Blocks.All() {
-				lines = append(lines, fmt.Sprint(turn.Role, b.Type, b.ID, b.Name, b.Outcome, b.Text))
+				lines = append(lines, fmt.Sprint(turn.Role, b.Type, b.ID, b.Name, b.Outcome, b.Text, b.Data, b.Files.Slice()))
 			}
 		}
 	}
@@ -389,7 +389,7 @@ func TestDetachedClientDeferredAndLargeCalls(t *testing.T) {
 	ctx := t.Context()
 	large := tool.New("dump", "Dumps the log", func(context.Context, struct{}) (string, error) {
 		s.ran.Add(1)
-		return strings.Repeat("line\n", 50_000) + "needle\n" + strings.Repeat("line\n", 50_000), nil
+		return strings.Repeat("line\n", 7000) + "needle\n" + strings.Repeat("line\n", 7000), nil
 	})
 	model := s.says(script.Use("search_tools", `{"query":"dump"}`), script.Use("dump", `{}`), script.Use("read_result", `{"call":"c2","find":"needle"}`),
 		script.Use("locate", `{}`), refund, done, done)

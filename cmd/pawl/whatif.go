@@ -16,6 +16,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/whatif"
 )
@@ -29,6 +30,7 @@ type whatIfFlags struct {
 	request, concurrency int
 	budget               amount
 	budgetTokens         int
+	stepsGiven           bool
 }
 
 func (a *app) whatIfCommand() *cobra.Command {
@@ -38,8 +40,8 @@ func (a *app) whatIfCommand() *cobra.Command {
 		Short: "Try another model, prompt or tools on recorded sessions",
 		Long: `Run the agent on from a recorded model call, with a live model, and compare. A call with the
 name and arguments of a recorded one gets the recorded result, and any other ends the trial.
-No tool runs, and the store is only read. Without flags for a system prompt or for tools, the
-recorded ones are used.
+No tool runs, and the store is only read. Without flags for a system prompt, tools or limits,
+the recorded ones are used.
 
 It exits 0 if the calls and endings are the same, 1 if any differ, and otherwise 4 if a
 session could not be tried.`,
@@ -49,7 +51,8 @@ session could not be tried.`,
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			return a.completeSession(cmd, nil, typed)
 		},
-		RunE: a.withRecords(func(ctx context.Context, r records, args []string) error { return a.whatIf(ctx, r, &f, args) }),
+		PreRun: func(cmd *cobra.Command, _ []string) { f.stepsGiven = cmd.Flags().Changed("max-steps") },
+		RunE:   a.withRecords(func(ctx context.Context, r records, args []string) error { return a.whatIf(ctx, r, &f, args) }),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.all, "all", false, "try every session of the namespace")
@@ -70,7 +73,7 @@ session could not be tried.`,
 }
 
 func (a *app) whatIf(ctx context.Context, r records, f *whatIfFlags, sessions []string) error {
-	if err := f.check(len(sessions)); err != nil {
+	if err := f.check(len(sessions), a.store); err != nil {
 		return err
 	}
 	cases, err := a.cases(ctx, r, f, sessions)
@@ -83,7 +86,7 @@ func (a *app) whatIf(ctx context.Context, r records, f *whatIfFlags, sessions []
 	}
 	defer k.close()
 	eval := whatif.Eval{
-		Model: k.model, Options: k.options, RunFree: f.runFree, Concurrency: f.concurrency,
+		Model: k.model, Options: []pawl.Option{f.keepingLimits(k.options)}, RunFree: f.runFree, Concurrency: f.concurrency,
 		Budget: whatif.Budget{Tokens: int64(f.budgetTokens), Cost: int64(f.budget)},
 	}
 	if k.model == nil { // agent files say all of each agent
@@ -111,8 +114,20 @@ func (a *app) whatIf(ctx context.Context, r records, f *whatIfFlags, sessions []
 	return cmp.Or(a.printReport(&report, f.html), err, verdictOf(&report))
 }
 
+// keepingLimits returns options that leave a run's recorded limits as they are, but for those that flags give.
+func (f *whatIfFlags) keepingLimits(options []pawl.Option) pawl.Option {
+	return pawl.Option(agent.NewOption(func(s *agent.Spec) {
+		limits := s.Config.Limits
+		if limits.Cost = cmp.Or(int64(f.maxCost), limits.Cost); f.stepsGiven {
+			limits.Steps = f.maxSteps
+		}
+		s.Apply(agent.Options(options))
+		s.Config.Limits = limits
+	}))
+}
+
 // check refuses flags that do not go together, and a page that could not be written at the end.
-func (f *whatIfFlags) check(sessions int) error {
+func (f *whatIfFlags) check(sessions int, store string) error {
 	recordings := sessions + len(f.exports)
 	switch {
 	case recordings == 0 && !f.all && f.prompts == "":
@@ -127,7 +142,8 @@ func (f *whatIfFlags) check(sessions int) error {
 		return nil
 	}
 	target, _ := os.Stat(f.html)
-	for _, path := range append([]string{f.prompts}, f.exports...) {
+	database := strings.TrimPrefix(strings.TrimPrefix(store, "sqlite:"), "//")
+	for _, path := range append([]string{f.prompts, database}, f.exports...) {
 		if source, _ := os.Stat(path); source != nil && target != nil && os.SameFile(source, target) {
 			return usagef("--html would overwrite %s; give another file", path)
 		}

@@ -40,10 +40,23 @@ func TestWhatIf(t *testing.T) {
 			contains(t, p.stdout.String(), "t: changed", `it calls write_file {"content":"</script>","path":"b.txt"}, not`, "2 changed")
 			contains(t, u.read("page.html"), "Pawl what-if", `"changed":2`)
 
+			if name == "sqlite" {
+				u.pawl(2, "whatif", "s", other, "--html=kept/pawl.db").said("would overwrite")
+			}
+
 			equal(t, "the workspace", u.read("work/a.txt")+u.read("work/b.txt"), "mine")
 			equal(t, "the store", u.stored(), before)
 		})
 	}
+}
+
+func TestWhatIfKeepsTheRecordedLimits(t *testing.T) {
+	u := newUser(t)
+	u.folders("work")
+	model := u.script(`{"calls": [{"name": "list_dir", "input": {}}]}`)
+	u.pawl(4, "run", model, "--workspace=work", "--max-steps=2", "--session=s", "Look.")
+	u.pawl(0, "whatif", "s", model)
+	contains(t, u.pawl(1, "whatif", "s", model, "--max-steps=3").stdout.String(), "it also calls list_dir")
 }
 
 func TestWhatIfWithPromptsAJudgeAndABudget(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/replay"
@@ -18,6 +19,8 @@ type reader struct {
 	start   string // the run that must have a part beginning at request
 	request int
 
+	withoutHooks bool
+
 	state    snapshot.Snapshot
 	calls    map[string]*Call
 	parents  map[string]string // of each turn
@@ -25,9 +28,13 @@ type reader struct {
 	requests int               // that it has made
 	open     *Part
 	joined   bool // by another input, since the open part's last model call
+	sentBack bool // the reply to that call
 }
 
 func (r *reader) take(step *replay.Step) {
+	if end, ok := step.Signal.(signal.StreamEnd); ok {
+		r.sentBack = end.Review.Feedback != ""
+	}
 	for _, e := range step.Effects {
 		switch e := e.(type) {
 		case effect.Persist:
@@ -60,7 +67,10 @@ func (r *reader) takeFacts(sig signal.Signal, facts *snapshot.Facts) {
 	}
 	for whole := range facts.Whole.All() {
 		// A detached call's own result is its receipt, and what is kept whole comes later.
-		if call := r.calls[whole.Call]; call != nil && slices.ContainsFunc(facts.Calls.Slice(), func(c snapshot.Call) bool { return c.ID == call.ID && !c.Detached }) {
+		switch call := r.calls[whole.Call]; {
+		case call == nil: // it came with a fork
+			r.Calls = append(r.Calls, &Call{ID: whole.Call, Whole: whole.Text})
+		case slices.ContainsFunc(facts.Calls.Slice(), func(c snapshot.Call) bool { return c.ID == call.ID && !c.Detached }):
 			call.Whole = whole.Text
 		}
 	}
@@ -85,23 +95,44 @@ func (r *reader) takeRun(sig signal.Signal, run *snapshot.Run, facts *snapshot.F
 			r.takeReply(&turn)
 		}
 	}
+	if run.Agent != part.Snapshot.Run().Agent {
+		part.To = run.Agent
+	}
 	switch kind := run.Error.Kind; {
 	case run.Phase == snapshot.Faulted:
 		r.end(string(kind), slices.Contains(fromOutside, kind))
 	case run.Phase == snapshot.Settled && run.Reason == snapshot.ReasonPolicy:
-		r.end(run.Detail, false)
+		r.end(run.Detail, !r.accountsFor(run))
 	case run.Phase == snapshot.Settled:
 		r.end(string(run.Reason), false)
 	}
 }
 
+// accountsFor reports whether the open part has all that it took for a policy to stop its run.
+// A limit also counts earlier parts, and sub-agents.
+func (r *reader) accountsFor(run *snapshot.Run) bool {
+	switch run.Detail {
+	case "max_steps":
+		return run.Steps == r.open.Replies
+	case "max_tokens", "max_cost":
+		return run.Usage.Input.Value == r.open.Usage.Input.Value
+	case "max_transfers":
+		return false
+	default:
+		return !r.withoutHooks || strings.HasPrefix(run.Detail, "tool:")
+	}
+}
+
 // fromOutside are the faults that say nothing of what the agent would have done.
 var fromOutside = []snapshot.ErrorKind{
-	snapshot.Aborted, snapshot.Interrupted, snapshot.Superseded, snapshot.Timeout, snapshot.Shutdown, snapshot.Abandoned, snapshot.ToolIndeterminate,
+	snapshot.Aborted, snapshot.Interrupted, snapshot.Superseded, snapshot.Timeout, snapshot.Shutdown, snapshot.Abandoned,
+	snapshot.ToolIndeterminate, snapshot.ModelFailed,
 }
 
 func (r *reader) takeReply(turn *snapshot.Turn) {
-	r.open.Text = turn.Text()
+	if r.open.Text = turn.Text(); !slices.Contains(r.open.Models, turn.Model) {
+		r.open.Models = append(r.open.Models, turn.Model)
+	}
 	for block := range turn.Blocks.All() {
 		if block.Type == snapshot.BlockToolCall {
 			call := &Call{ID: block.ID, Name: block.Name, Reply: r.open.Replies, Inputs: []string{block.Text}}
@@ -124,8 +155,10 @@ func (r *reader) takeRequest(s snapshot.Snapshot, request *snapshot.Request) {
 		r.end("transferred", true)
 	case r.joined, run.ID == r.start && r.requests == r.request:
 		r.end("steered", true)
+	case r.sentBack && r.withoutHooks:
+		r.end("sent_back", true)
 	}
-	if r.joined = false; r.open == nil {
+	if r.joined, r.sentBack = false, false; r.open == nil {
 		r.open = &Part{Run: run.ID, Request: r.requests, Snapshot: s, Asked: *request, Added: map[int]string{}}
 		r.Parts = append(r.Parts, r.open)
 	}

@@ -29,12 +29,14 @@ type Part struct {
 	Added   map[int]string  // the context that hooks added, by the number of replies before
 	Tools   []snapshot.Tool // that any of its requests offered
 	Replies int
-	Text    string // of the last reply
+	Models  []string // that wrote them
+	Text    string   // of the last reply
 	Calls   []*Call
 	Usage   snapshot.Usage // of its own model calls, and not of sub-agents
 
 	Ending string
-	Cut    bool // something else than the agent ended it, or nothing has yet
+	Cut    bool   // something else than the agent ended it, or nothing has yet
+	To     string // the agent that its run moved to, if any
 }
 
 // Identity returns what the part's agent is found by.
@@ -55,11 +57,20 @@ type Call struct {
 	Whole  string          // the result's text, if the model was shown only a part
 }
 
-// Read returns a recording from the nth model call of a run on, and then the later runs of
-// its live branch. The run is an id or a number, or empty for the first of that branch. With
-// neither a run nor n, a recording in which no model has replied has no parts.
-func Read(ctx context.Context, recording replay.Recording, run string, n int) (Session, error) {
-	r := reader{start: run, request: max(n, 1), calls: map[string]*Call{}, parents: map[string]string{}}
+// A Query says where to read from. With neither a run nor a request, a recording in which
+// no model has replied has no parts.
+type Query struct {
+	Run     string // an id or a number, or empty for the first of the live branch
+	Request int    // a model call of that run, from 1
+
+	// WithoutHooks is for an agent that lacks the recorded one's hooks. A part is then
+	// cut where one of those stopped the run or sent a reply back.
+	WithoutHooks bool
+}
+
+// Read returns a recording from a model call on, and then the later runs of its live branch.
+func Read(ctx context.Context, recording replay.Recording, q Query) (Session, error) {
+	r := reader{start: q.Run, request: max(q.Request, 1), withoutHooks: q.WithoutHooks, calls: map[string]*Call{}, parents: map[string]string{}}
 	for step, err := range recording.Steps(ctx) {
 		if err != nil {
 			return Session{}, err
@@ -68,14 +79,15 @@ func Read(ctx context.Context, recording replay.Recording, run string, n int) (S
 	}
 	r.finish()
 
-	run, live := r.start, r.liveTurns()
+	run, n, live := r.start, q.Request, r.liveTurns()
 	worthTrying := func(p *Part) bool { return live[p.Snapshot.Session().Head] && (p.Replies > 0 || !p.Cut) }
 	first := slices.IndexFunc(r.Parts, func(p *Part) bool {
 		return run == "" && worthTrying(p) || run == p.Run && p.Request == r.request
 	})
 	switch {
 	case run == "" && first >= 0 && n > 1:
-		return Read(ctx, recording, r.Parts[first].Run, n)
+		q.Run = r.Parts[first].Run
+		return Read(ctx, recording, q)
 	case first >= 0:
 		start, later := r.Parts[first], r.Parts[first+1:]
 		later = slices.DeleteFunc(later, func(p *Part) bool {
