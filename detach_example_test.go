@@ -77,7 +77,7 @@ func ExampleSession_Invoke() {
 
 func ExampleAgent_Complete() {
 	ctx, tokens := context.Background(), make(chan string, 1)
-	startReview := func(_ context.Context, _, token string) error { tokens <- token; return nil }
+	startReview := func(ctx context.Context, _, token string) error { tokens <- token; return ctx.Err() }
 	type Review struct{ Passed bool }
 
 	check := tool.New("check", "Have an order reviewed", func(ctx context.Context, o Order) (Review, error) {

@@ -110,14 +110,17 @@ func (d *database) begin(ctx context.Context) (*transaction, error) {
 	}
 	ctx = context.WithoutCancel(ctx)
 	t := &transaction{db: d, conn: conn, statements: map[string]*sql.Stmt{}}
-	if _, err = conn.ExecContext(ctx, fullSync); err == nil {
+	if !d.owned { // ours are opened so, since setting it has SQLite compile every statement again
+		_, err = conn.ExecContext(ctx, fullSync)
+	}
+	if err == nil {
 		t.tx, err = conn.BeginTx(ctx, nil)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	var format int
-	if t.row(lockStore, []any{store.Format}, &format) {
+	if t.exec(lockStore, store.Format) > 0 && t.row(selectFormat, nil, &format) {
 		t.err = &store.FormatError{Place: d.file, Format: format}
 	}
 	if t.err != nil {
@@ -149,10 +152,17 @@ func (t *transaction) statement(query string) *sql.Stmt {
 	return t.statements[query]
 }
 
-func (t *transaction) exec(query string, args ...any) {
-	if statement := t.statement(query); statement != nil {
-		_, t.err = statement.Exec(args...)
+// exec runs a statement, and returns how many rows it changed.
+func (t *transaction) exec(query string, args ...any) (rows int64) {
+	statement := t.statement(query)
+	if statement == nil {
+		return 0
 	}
+	var result sql.Result
+	if result, t.err = statement.Exec(args...); t.err == nil {
+		rows, t.err = result.RowsAffected()
+	}
+	return rows
 }
 
 // row reads the first row of a query, and reports whether there is one.

@@ -51,7 +51,7 @@ func Open(ctx context.Context, file string) (store.Backend, error) {
 	source := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"),
-		RawQuery: mode + "&_pragma=secure_delete(on)&_pragma=journal_size_limit(8388608)",
+		RawQuery: mode + "&_pragma=secure_delete(on)&_pragma=journal_size_limit(8388608)&_pragma=synchronous(full)&_pragma=fullfsync(on)",
 	}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {

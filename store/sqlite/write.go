@@ -11,7 +11,8 @@ import (
 const (
 	// lockStore takes the write lock, and matches only if a newer release has
 	// migrated the store meanwhile.
-	lockStore = `UPDATE pawl_store SET format = format WHERE format > $1 RETURNING format`
+	lockStore    = `UPDATE pawl_store SET format = format WHERE format > $1`
+	selectFormat = `SELECT format FROM pawl_store`
 
 	// selectHead finds a journal even if damage has taken its commits.
 	selectHead = `SELECT j.id, CAST(coalesce(c.seq, 0) AS INTEGER), coalesce(c.id, '')
@@ -52,7 +53,7 @@ const (
 
 // writes lists every statement that a transaction runs.
 var writes = []string{
-	lockStore, selectHead, selectMail, insertJournal, insertCommit, insertMail, putRecord, raiseFloor, markChanged, keepChanged,
+	lockStore, selectFormat, selectHead, selectMail, insertJournal, insertCommit, insertMail, putRecord, raiseFloor, markChanged, keepChanged,
 	deleteJournal, deleteCommits, deleteRecord, deleteRecords, deleteMail, deleteInbox,
 }
 
