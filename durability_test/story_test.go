@@ -94,7 +94,7 @@ func parcelOptions(note func(string)) (driver.Model, pawl.Option) {
 		}
 		return script.Say("Noted."), nil
 	}}
-	work := func(ctx context.Context) (string, error) { ran(ctx, note); return "P7", nil }
+	work := func(ctx context.Context) (string, error) { ran(ctx, note); return "P7", nil } //nolint:unparam // as a step wants it
 	send := tool.New("send", "", func(ctx context.Context, _ struct{}) (string, error) {
 		parcel, err := tool.Step(ctx, "book", work, tool.Idempotent())
 		if err != nil {
