@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -57,7 +59,9 @@ func TestThePageCountsWhatTheProviderSaw(t *testing.T) {
 	u.pawl(0, "abort", "s")
 	counts("after a resumption and an abort", 2)
 
-	p = u.start(model.with("revise", "s", u.json(0, "show", "s")("turns", 0, "id"), "Stay", "--workspace=.")...)
+	revise := model.with("revise", "s", "Stay", "--workspace=.")
+	digest := regexp.MustCompile(`[0-9a-f]{16}`).FindString(u.pawl(1, revise...).stderr.String())
+	p = u.start(append(revise, "--confirm="+digest)...)
 	next().say("Staying.").finish("stop")
 	p.exits(0)
 	counts("after a revision", 2)
@@ -86,10 +90,10 @@ func TestShowPrintsTheStepsOfThePage(t *testing.T) {
 		contains(t, text, fmt.Sprintf(" #%d\n  %s\n", step, said))
 	}
 
-	backend := teststore.Store{Location: u.store}.Open(t)
+	backend := teststore.Store{Location: filepath.Join(u.dir, u.store)}.Open(t)
 	steps, note := turnSteps(t.Context(), replay.Stored(backend, store.Ref{Name: "s"}), 4)
 	equal(t, "turns within a limit", len(steps), 3)
-	contains(t, note, "after #4", "--html")
+	contains(t, note, "from #5 on", "--html")
 	steps, note = turnSteps(t.Context(), replay.File(u.write("damaged.jsonl", "{")), 4)
 	equal(t, "turns of what does not replay", len(steps), 0)
 	contains(t, note, "the replay fails")

@@ -163,9 +163,9 @@ func turnSteps(ctx context.Context, recording replay.Recording, limit int) (step
 	for step, err := range recording.Steps(ctx) {
 		switch {
 		case err != nil:
-			return steps, fmt.Sprintf("not numbered after #%d, where the replay fails; pawl replay says why", last)
+			return steps, fmt.Sprintf("not numbered from #%d on, where the replay fails; pawl replay says why", last+1)
 		case step.Number > limit:
-			return steps, fmt.Sprintf("not numbered after #%d; the page of pawl replay --html has them all", last)
+			return steps, fmt.Sprintf("not numbered from #%d on; the page of pawl replay --html has them all", last+1)
 		}
 		last = step.Number
 		for _, e := range step.Effects {

@@ -37,6 +37,8 @@ export async function showsWhatHappened(test) {
   const page = await show(test, "support");
   await has(page.locator("header"), "4 runs", "10 model calls", "7 tool calls", "verified");
   await has(page.locator(".replay-outline"), "Model call 1", "Transfer to billing", "A hook narrowed the tools", "c7 · detached", "c7:pack", "c3 · sub-agent", "Run 3 revised");
+  const rows = await page.locator(".replay-entry .replay-caption").allTextContents();
+  assert.deepEqual(rows.slice(16, 19), ["replace c7 · detached", "reserve c7:reserve", "pack c7:pack"]);
   await page.getByRole("button", { name: "track c2" }).click();
   await has(chosen(page), "the carrier did not answer", '{\n  "order": 12345678901234567891\n}');
   await test.screenshot(page, "support");
@@ -63,7 +65,7 @@ export async function showsWhatHappened(test) {
 export async function saysWhatItLacks(test) {
   for (const [name, ...parts] of [
     ["until", "verified through step 5", "asked to stop after step 5"],
-    ["pruned", "pruned at commit 5", "No step came after it", "It is raining."],
+    ["pruned", "pruned at commit 5", "no later step", "It is raining."],
     ["diverged", "stopped by an error", "diverged at step 3", "pruned at commit 5", "streamingMore snow."],
   ]) {
     const page = await show(test, name);

@@ -26,8 +26,6 @@ export class ContextPanel {
   /** The number of turns before the first that is shown, and whether the reader chose that. */
   hidden = 0;
   widened = false;
-  /** How far the turns were scrolled when they were last put at their end. A resize does not move the reader from there. */
-  end = 0;
 
   /** @param {Data} data @param {Folds} folds */
   constructor(data, folds) {
@@ -59,8 +57,9 @@ export class ContextPanel {
     const nearby = Math.abs(length - this.lengths[this.node]) <= TURNS_AT_ONCE && this.hidden < length;
     this.widened &&= nearby;
     if (!this.widened) this.hidden = Math.max(length - TURNS_AT_ONCE, 0);
+    const stays = this.widened || (step.context === this.node && !step.reply);
     this.node = step.context;
-    this.keepingPlace(nearby, () => {
+    this.keepingPlace(stays, () => {
       this.showTurns();
       this.reply.replaceChildren(step.reply && at >= 0 ? this.partialReply(at) : "");
     });
@@ -106,19 +105,17 @@ export class ContextPanel {
   }
 
   /**
-   * Runs a change, and keeps the turn that the reader is at in its place. A reader at the end stays at the end.
-   * @param {boolean} nearby whether the turns are much the same afterwards
+   * Runs a change, and then shows the last turn, or keeps the turn that the reader is at in its place.
+   * @param {boolean} stays whether to keep that place
    * @param {() => void} change
    */
-  keepingPlace(nearby, change) {
+  keepingPlace(stays, change) {
     const { scroller } = this;
-    const atEnd = scroller.scrollTop > Math.min(this.end, scroller.scrollHeight - scroller.clientHeight) - 4;
     const top = scroller.getBoundingClientRect().top;
-    const anchor = nearby && !atEnd ? [...this.turns.children].find((e) => e.getBoundingClientRect().bottom > top) : undefined;
+    const anchor = stays ? [...this.turns.children].find((e) => e.getBoundingClientRect().bottom > top) : undefined;
     const was = anchor?.getBoundingClientRect().top ?? 0;
     keepingFocus(scroller, change);
     scroller.scrollTop += anchor?.isConnected ? anchor.getBoundingClientRect().top - was : scroller.scrollHeight;
-    this.end = anchor?.isConnected ? Infinity : scroller.scrollTop;
   }
 
   /** @param {Turn} turn @returns {HTMLElement} */

@@ -66,6 +66,17 @@ function excerpt(text, pattern) {
   return [start > 0 && "…", text.slice(start, index), el("mark", {}, found), text.slice(end, end + 60), end + 60 < text.length && "…"];
 }
 
+/** @param {Data} data @returns {Entry[]} the entries, with each step moved up to its call */
+function withStepsUnderCalls({ entries, texts }) {
+  /** @type {Map<string | Entry, Entry[]>} */
+  const families = new Map();
+  for (const entry of entries) {
+    const key = entry.call ? texts[entry.call].split(":")[0] : entry;
+    families.set(key, [...(families.get(key) ?? []), entry]);
+  }
+  return [...families.values()].flat();
+}
+
 export class OutlinePanel {
   /** By the text of the run's id. @type {Map<number, Group>} */
   groups = new Map();
@@ -80,7 +91,7 @@ export class OutlinePanel {
   constructor(data, go) {
     this.data = data;
     this.go = go;
-    for (const entry of data.entries) {
+    for (const entry of withStepsUnderCalls(data)) {
       const group = this.groups.get(entry.run) ?? { entries: [] };
       this.groups.set(entry.run, group);
       if (entry.kind === "run") group.run = entry;

@@ -39,7 +39,7 @@ function showHeader(data, { onSession }) {
       el("span", { class: "dim replay-totals" }, joined(totalsOf(data), usage.input?.value !== undefined && formatUsage(usage))), verdict),
     parent && notice(`This is the session of a sub-agent of ${parent}. `, onSession && button("Open the parent's session", () => onSession(parent), { class: "small" })),
     floor !== 0 && notice(`This session was pruned at commit ${floor}, its floor, and the steps before that are gone. `,
-      steps.length > 0 ? "Steps and calls are counted from there." : "No step came after it. Below is the context that it was left with."),
+      steps.length > 0 ? "Steps and calls are counted from there." : "There is no later step to show. Below is the context that it was left with."),
     data.until && notice(`This replay was asked to stop after ${last}. Any later steps are neither shown nor checked.`),
     data.cut && notice(`This session is too large for the server to show whole, so it stops after ${last}. To see all of it, use pawl replay --html.`),
     error && el("pre", { class: "notice replay-error", "data-tone": "faulted", tabindex: 0 }, error),
