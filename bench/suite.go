@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pawl/pawl/bench/internal/agents"
 	"github.com/pawl/pawl/bench/internal/protocols"
@@ -14,6 +16,10 @@ import (
 type suite struct {
 	rounds   int
 	fixtures string
+	only     []string // the names of the rows to measure, or none for all
+
+	postgres, temporal string    // the servers, if there are any
+	notes              io.Writer // is told what is left out
 }
 
 // A row is one piece of work, done by Pawl and its peers. Lower is better.
@@ -37,7 +43,7 @@ func (r row) ratio() float64 { return r.BestPeer / r.Pawl }
 func (s suite) measure(r row, contenders ...trial.Contender) (row, error) {
 	medians, err := trial.Compare(s.rounds, contenders...)
 	if err != nil {
-		return r, fmt.Errorf("%s: %w", r.Name, err)
+		return r, err
 	}
 	r.Pawl, r.allocations[0] = math.Round(medians[0].Value), medians[0].Allocations
 	r.Peers, r.BestPeer = map[string]float64{}, math.Inf(1)
@@ -61,52 +67,90 @@ func timed(w agents.Work, runtimes ...agents.Runtime) (contenders []trial.Conten
 	return contenders
 }
 
-// compare returns the seven rows of the comparison, and those of each protocol.
-func (s suite) compare() (rows, byProtocol []row, err error) {
-	const parked = 5000
-	all := []agents.Runtime{agents.Pawl, agents.Fantasy, agents.Eino, agents.FantasyParallel}
-	for _, c := range []struct {
-		row
-		contenders []trial.Contender
-	}{
-		{row{Name: "delta", Unit: "ns", target: 2.5, about: "A delta, in a reply of 10,000"}, timed(agents.Reply(10_000), all[:3]...)},
-		{row{Name: "turn", Unit: "ns", target: 1.5, about: "A turn of 20 deltas and a call, in a run of 50"}, timed(agents.Turns(50), all...)},
-		{row{Name: "history", Unit: "ns", target: 20, about: "A turn after 10,000 messages"}, timed(agents.History(10_000), all[:3]...)},
-		{row{Name: "fanout", Unit: "ns", target: 2.5, about: "A reply with 64 calls"}, timed(agents.Fanout(64), all...)},
-		{
-			row{Name: "parked", Unit: "B", target: 1.3, about: "A run stopped in mid-stream, of 5,000"},
-			[]trial.Contender{agents.Pawl.Parked(parked), agents.Fantasy.Parked(parked), agents.Eino.Parked(parked)},
-		},
-	} {
-		of := s
-		if c.Unit == "B" {
-			of.rounds = min(s.rounds, 3) // memory hardly varies
-		}
-		r, err := of.measure(c.row, c.contenders...)
-		if err != nil {
-			return nil, nil, err
-		}
-		rows = append(rows, r)
-	}
+// A measurement fills in a row. It returns one for each protocol that it tries,
+// or none if it lacks a server.
+type measurement func(row) ([]row, error)
 
-	for _, c := range []struct {
-		row
-		work protocols.Work
-	}{
-		{row{Name: "chunk", Unit: "ns", target: 5, about: "A streamed chunk"}, protocols.Chunks(5000)},
-		{row{Name: "request", Unit: "ns", target: 10, about: "The next request after 1,000 messages"}, protocols.NextRequest(1000)},
-	} {
-		var each []row
+func (s suite) among(contenders ...trial.Contender) measurement {
+	return func(r row) ([]row, error) {
+		r, err := s.measure(r, contenders...)
+		return []row{r}, err
+	}
+}
+
+func (s suite) eachProtocol(work protocols.Work) measurement {
+	return func(blank row) (rows []row, err error) {
 		for _, p := range protocols.All {
-			r, err := s.measure(c.row, p.Contenders(s.fixtures, c.work)...)
+			r, err := s.measure(blank, p.Contenders(s.fixtures, work)...)
 			if err != nil {
-				return nil, nil, fmt.Errorf("%s: %w", p.Name, err)
+				return nil, fmt.Errorf("%s: %w", p.Name, err)
 			}
 			r.about += ", " + p.Name
-			each = append(each, r)
+			rows = append(rows, r)
 		}
-		rows = append(rows, slices.MinFunc(each, func(a, b row) int { return cmp.Compare(a.ratio(), b.ratio()) }))
-		byProtocol = append(byProtocol, each...)
+		return rows, nil
+	}
+}
+
+func (s suite) atMost(rounds int) suite {
+	s.rounds = min(s.rounds, rounds)
+	return s
+}
+
+// An entry is a row that is yet to be measured.
+type entry struct {
+	name, unit string
+	target     float64
+	about      string
+	measure    measurement
+}
+
+func (s suite) entries() []entry {
+	const parked = 5000
+	all := []agents.Runtime{agents.Pawl, agents.Fantasy, agents.Eino, agents.FantasyParallel}
+	return []entry{
+		{"durable", "ns", 1.5, "A round on PostgreSQL, in a run of 20", s.durable(1, 3, 20)},
+		{"durable_64", "ns", 3, "The same, with 64 sessions at once", s.atMost(5).durable(64, 1, 8, 20, 65)},
+		{"delta", "ns", 2, "A delta, in a reply of 10,000", s.among(timed(agents.Reply(10_000), all[:3]...)...)},
+		{"turn", "ns", 1.5, "A turn of 20 deltas and a call, in a run of 50", s.among(timed(agents.Turns(50), all...)...)},
+		{"history", "ns", 15, "A turn after 10,000 messages", s.among(timed(agents.History(10_000), all[:3]...)...)},
+		{"fanout", "ns", 1.1, "A reply with 64 calls", s.among(timed(agents.Fanout(64), all...)...)},
+		{
+			"parked", "B", 1.3, "A run stopped in mid-stream, of 5,000", // memory hardly varies
+			s.atMost(3).among(agents.Pawl.Parked(parked), agents.Fantasy.Parked(parked), agents.Eino.Parked(parked)),
+		},
+		{"chunk", "ns", 5, "A streamed chunk", s.eachProtocol(protocols.Chunks(5000))},
+		{"request", "ns", 10, "The next request after 1,000 messages", s.eachProtocol(protocols.NextRequest(1000))},
+	}
+}
+
+// compare returns the rows of the comparison, and those of each protocol. Where
+// there are several protocols, the comparison has the one with the worst ratio.
+func (s suite) compare() (rows, byProtocol []row, err error) {
+	var names []string
+	for _, e := range s.entries() {
+		names = append(names, e.name)
+	}
+	for _, name := range s.only {
+		if !slices.Contains(names, name) {
+			return nil, nil, fmt.Errorf("there is no row %q; choose from %s", name, strings.Join(names, ", "))
+		}
+	}
+	rows = []row{} // which is a list in JSON even if it stays empty
+	for _, e := range s.entries() {
+		if len(s.only) > 0 && !slices.Contains(s.only, e.name) {
+			continue
+		}
+		each, err := e.measure(row{Name: e.name, Unit: e.unit, target: e.target, about: e.about})
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", e.name, err)
+		}
+		if len(each) > 0 {
+			rows = append(rows, slices.MinFunc(each, func(a, b row) int { return cmp.Compare(a.ratio(), b.ratio()) }))
+		}
+		if len(each) > 1 {
+			byProtocol = append(byProtocol, each...)
+		}
 	}
 	return rows, byProtocol, nil
 }

@@ -82,7 +82,7 @@ type einoModel struct {
 func newEinoModel(s *script) *einoModel {
 	text := func(deltas int) (chunks []*schema.Message) {
 		for range deltas {
-			chunks = append(chunks, schema.AssistantMessage(piece, nil))
+			chunks = append(chunks, schema.AssistantMessage(s.Piece, nil))
 		}
 		return chunks
 	}

@@ -59,7 +59,7 @@ func (m fantasyModel) Stream(_ context.Context, call fantasy.Call) (fantasy.Stre
 	return func(yield func(fantasy.StreamPart) bool) {
 		part := fantasy.StreamPart{Type: fantasy.StreamPartTypeTextStart, ID: "0"}
 		more := deltas == 0 || yield(part)
-		part.Type, part.Delta = fantasy.StreamPartTypeTextDelta, piece
+		part.Type, part.Delta = fantasy.StreamPartTypeTextDelta, m.Piece
 		for range deltas {
 			more = more && yield(part)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/postgres"
 	"github.com/pawl/pawl/tool"
 )
 
@@ -24,6 +25,11 @@ func PawlOn(name string, open func() (store.Backend, error)) Runtime {
 		a, err := buildPawl(s, pawl.Store(backend))
 		return agent{run: a.run, close: func() error { return errors.Join(a.close(), backend.Close()) }}, err
 	}}
+}
+
+// PawlOnPostgres is Pawl on a schema, with the store's default settings.
+func PawlOnPostgres(schema Schema) Runtime {
+	return PawlOn("pawl", func() (store.Backend, error) { return postgres.Open(context.Background(), schema.URL) })
 }
 
 func buildPawl(s *script, opts ...pawl.Option) (agent, error) {
@@ -83,7 +89,7 @@ func (pawlModel) Describe() snapshot.Model { return snapshot.Model{Name: "script
 func (m pawlModel) Stream(_ context.Context, req snapshot.Request, emit func(snapshot.Delta)) (snapshot.Completion, error) {
 	_, deltas, calls := m.reply(req.Turns.Len(), 2)
 	for range deltas {
-		emit(snapshot.Delta{Block: snapshot.Block{Type: snapshot.BlockText, Text: piece}})
+		emit(snapshot.Delta{Block: snapshot.Block{Type: snapshot.BlockText, Text: m.Piece}})
 	}
 	m.gate.wait()
 	finish := snapshot.FinishStop

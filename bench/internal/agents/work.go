@@ -4,6 +4,7 @@
 package agents
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,9 @@ type Work struct {
 	Deltas  int // in the reply of each round
 	Closing int // deltas in the last reply
 	Units   int // what the cost of a run is divided by
+
+	Piece    string // the text of each delta, if it is not five bytes
+	Sessions int    // how many runs go at once, if more than one
 }
 
 // Reply is one reply of n deltas.
@@ -48,6 +52,11 @@ func History(n int) Work { return Work{History: n, Closing: 20, Units: 1} }
 
 // Fanout is one reply with n calls.
 func Fanout(n int) Work { return Work{Rounds: 1, Calls: n, Closing: 1, Units: 1} }
+
+// Durable is so many sessions at once, each of 20 rounds of a 200-byte reply and a call.
+func Durable(sessions int) Work {
+	return Work{Rounds: 20, Calls: 1, Deltas: 1, Closing: 1, Units: 20, Piece: message, Sessions: sessions}
+}
 
 // A Runtime is one library's agent.
 type Runtime struct {
@@ -95,6 +104,7 @@ type script struct {
 }
 
 func newScript(w Work) *script {
+	w.Piece, w.Sessions = cmp.Or(w.Piece, piece), max(w.Sessions, 1)
 	s := &script{Work: w, ids: make([][]string, w.Rounds)}
 	for round := range s.ids {
 		for i := range w.Calls {
@@ -129,10 +139,24 @@ func (s *script) lookup(_ context.Context, q query) (string, error) {
 
 // check fails unless a run's consumer saw everything.
 func (s *script) check(got seen, err error) error {
-	if want := (seen{(s.Rounds*s.Deltas + s.Closing) * len(piece), s.Rounds * s.Calls}); err == nil && got != want {
+	if want := (seen{(s.Rounds*s.Deltas + s.Closing) * len(s.Piece), s.Rounds * s.Calls}); err == nil && got != want {
 		return fmt.Errorf("the consumer saw %+v, not %+v", got, want)
 	}
 	return err
+}
+
+// runAll does a run in each session at once, and checks them.
+func (s *script) runAll(a agent) error {
+	if s.Sessions == 1 {
+		return s.check(a.run())
+	}
+	var wg sync.WaitGroup
+	errs := make([]error, s.Sessions)
+	for i := range errs {
+		wg.Go(func() { errs[i] = s.check(a.run()) })
+	}
+	wg.Wait()
+	return cmp.Or(errs...)
 }
 
 // finish closes an agent, and fails unless its runs did all their work.
@@ -154,9 +178,9 @@ func (r Runtime) Timed(w Work) trial.Contender {
 		if err != nil {
 			return trial.Sample{}, err
 		}
-		sample, err := trial.Time(w.Units, 0, func() error {
-			runs++
-			return s.check(a.run())
+		sample, err := trial.Time(s.Units*s.Sessions, 0, func() error {
+			runs += s.Sessions
+			return s.runAll(a)
 		})
 		return sample, errors.Join(err, s.finish(a, runs))
 	}}

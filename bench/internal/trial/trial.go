@@ -21,6 +21,7 @@ type Sample struct {
 type Contender struct {
 	Name   string
 	Sample func() (Sample, error)
+	Limit  int // if positive, the most samples that it is asked for
 }
 
 // Compare samples the contenders in turn, and returns the median of each.
@@ -29,6 +30,9 @@ func Compare(rounds int, contenders ...Contender) ([]Sample, error) {
 	for round := range rounds {
 		for n := range contenders {
 			i := (n + round) % len(contenders)
+			if limit := contenders[i].Limit; limit > 0 && round >= limit {
+				continue
+			}
 			sample, err := contenders[i].Sample()
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", contenders[i].Name, err)
@@ -50,18 +54,25 @@ const span = 100 * time.Millisecond
 // Time runs op once to warm up, and then for a tenth of a second, or limit
 // times if that is positive and comes first. Each run does units of work.
 func Time(units, limit int, op func() error) (Sample, error) {
+	start := time.Now()
+	return TimeBy(func() time.Duration { return time.Since(start) }, units, limit, op)
+}
+
+// TimeBy is [Time], but reports how far another clock has moved.
+func TimeBy(clock func() time.Duration, units, limit int, op func() error) (Sample, error) {
 	if err := op(); err != nil {
 		return Sample{}, err
 	}
 	runtime.GC()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	n, start, elapsed := 0, time.Now(), time.Duration(0)
-	for ; elapsed < span && (limit <= 0 || n < limit); n, elapsed = n+1, time.Since(start) {
+	n, start, first := 0, time.Now(), clock()
+	for ; n == 0 || time.Since(start) < span && (limit <= 0 || n < limit); n++ {
 		if err := op(); err != nil {
 			return Sample{}, err
 		}
 	}
+	elapsed := clock() - first
 	runtime.ReadMemStats(&after)
 	done := float64(n * units)
 	return Sample{float64(elapsed) / done, float64(after.Mallocs-before.Mallocs) / done}, nil
