@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
@@ -202,6 +203,63 @@ func TestAFreeToolThatAsksEndsTheTrial(t *testing.T) {
 		for _, reply := range []script.Reply{ask, script.Use("helper", `{"task":"Ask."}`)} {
 			result := try(t, whatif.Eval{Agent: agent, Model: s.says(reply, done), RunFree: true}, caseOf(agent.Session("s")), whatif.Changed)
 			equal(t, result.Comparisons[0].Trial.Ending, "held")
+		}
+	})
+}
+
+func TestNoToolThatActsRunsHoweverItIsReached(t *testing.T) {
+	var s shop
+	acts := func(name string) tool.Tool {
+		return tool.New(name, "", func(context.Context, struct{}) (int64, error) { return s.ran.Add(1), nil }, tool.Class(snapshot.ClassAct))
+	}
+	task := func(agent string) script.Reply { return script.Use(agent, `{"task":"Go."}`) }
+	session := pawl.New(s.says(done)).Session("s")
+	say(t, session, "Go.")
+	inner := pawl.SubAgent("inner", "", s.says(do, done), pawl.Tools(acts("do")), auto)
+	for name, c := range map[string]struct {
+		replies []script.Reply
+		option  pawl.Option
+	}{
+		"two sub-agents down": {[]script.Reply{task("outer")}, pawl.SubAgent("outer", "", s.says(task("inner"), done), inner, auto)},
+		"deferred":            {[]script.Reply{script.Use("search_tools", `{"query":"do"}`), do}, pawl.DeferTools(acts("do"))},
+		"by a former name":    {[]script.Reply{do}, pawl.Bundle(pawl.Tools(acts("now")), pawl.FormerTool("do", "now"))},
+		"after a move":        {[]script.Reply{done, do}, pawl.Bundle(pawl.Then("next"), pawl.Tools(acts("do")))},
+		"by one of our names": {[]script.Reply{script.Use("read_result", `{}`)}, pawl.Tools(acts("read_result"))},
+	} {
+		agent := pawl.New(nil, auto, pawl.Resolve(func(_ context.Context, id pawl.Identity) (driver.Model, []pawl.Option, error) {
+			return s.scripted(c.replies...), []pawl.Option{c.option, pawl.Name(id.Agent)}, nil
+		}))
+		trial := try(t, whatif.Eval{Agent: agent, RunFree: true}, caseOf(session), whatif.Changed).Comparisons[0].Trial
+		if s.ran.Load() != 0 || trial.Ending != "other_call" {
+			t.Errorf("%s: %d ran, and it ended as %s", name, s.ran.Load(), trial.Ending)
+		}
+	}
+}
+
+func TestARunThatWasSummarisedAndRetriedIsTheSame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s shop
+		works, failed := script.New(do, do, do, do, do, done), false
+		model := &script.Model{ContextWindow: 3000, Answer: func(ctx context.Context, req snapshot.Request) (script.Reply, error) {
+			if !failed {
+				failed = true
+				return script.Reply{}, snapshot.Failure{Kind: snapshot.FailureTransient}
+			}
+			return works.Answer(ctx, req)
+		}}
+		agent := pawl.New(model, pawl.Compaction(snapshot.Compaction{KeepTurns: 2}), s.doing(func(context.Context) (snapshot.Result, error) {
+			return snapshot.Result{Text: strings.Repeat("word ", 600)}, nil
+		}))
+		defer agent.Close(t.Context())
+		session := agent.Session("s")
+		say(t, session, "Go.")
+		if must(session.Snapshot(t.Context()))(t).Checkpoint().Summary == "" {
+			t.Fatal("the run was not summarised")
+		}
+		for request := 1; request <= 7; request++ {
+			c := caseOf(session)
+			c.Request = request
+			equal(t, endings(try(t, whatif.Eval{Agent: agent}, c, whatif.Same)), []string{" Go. stop/stop"})
 		}
 	})
 }

@@ -195,6 +195,9 @@ func usageText(u snapshot.Usage) string {
 // change says by how much one usage differs from another.
 func change(from, to snapshot.Usage) string {
 	text := fmt.Sprintf("%+d tokens", tokens(to)-tokens(from))
+	if all := from.Add(to); all.Input.Provenance == snapshot.Estimated || all.Output.Provenance == snapshot.Estimated {
+		text = "~" + text
+	}
 	if from.Cost.Known() && to.Cost.Known() && from.Currency == to.Currency {
 		text += ", "
 		if to.Cost.Value >= from.Cost.Value {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -73,7 +74,7 @@ session could not be tried.`,
 }
 
 func (a *app) whatIf(ctx context.Context, r records, f *whatIfFlags, sessions []string) error {
-	if err := f.check(len(sessions), a.store); err != nil {
+	if err := f.check(len(sessions)); err != nil {
 		return err
 	}
 	cases, err := a.cases(ctx, r, f, sessions)
@@ -127,7 +128,7 @@ func (f *whatIfFlags) keepingLimits(options []pawl.Option) pawl.Option {
 }
 
 // check refuses flags that do not go together, and a page that could not be written at the end.
-func (f *whatIfFlags) check(sessions int, store string) error {
+func (f *whatIfFlags) check(sessions int) error {
 	recordings := sessions + len(f.exports)
 	switch {
 	case recordings == 0 && !f.all && f.prompts == "":
@@ -142,16 +143,25 @@ func (f *whatIfFlags) check(sessions int, store string) error {
 		return nil
 	}
 	target, _ := os.Stat(f.html)
-	database := strings.TrimPrefix(strings.TrimPrefix(store, "sqlite:"), "//")
-	for _, path := range append([]string{f.prompts, database}, f.exports...) {
-		if source, _ := os.Stat(path); source != nil && target != nil && os.SameFile(source, target) {
-			return usagef("--html would overwrite %s; give another file", path)
-		}
+	if target != nil && target.Mode().IsRegular() && target.Size() > 0 && !isPage(f.html) {
+		return usagef("--html would overwrite %s, which is not a page; give another file", f.html)
 	}
 	if folder, _ := os.Stat(filepath.Dir(f.html)); folder == nil || !folder.IsDir() || target != nil && target.IsDir() {
 		return usagef("--html needs a file in a folder that exists, not %s", f.html)
 	}
 	return nil
+}
+
+// isPage reports whether a file begins as a report does, and so is no store, export or prompts.
+func isPage(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const doctype = "<!doctype html"
+	start, _ := io.ReadAll(io.LimitReader(file, int64(len(doctype))))
+	return strings.EqualFold(string(start), doctype)
 }
 
 // cases returns all that the command names.

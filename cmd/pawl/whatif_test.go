@@ -40,9 +40,8 @@ func TestWhatIf(t *testing.T) {
 			contains(t, p.stdout.String(), "t: changed", `it calls write_file {"content":"</script>","path":"b.txt"}, not`, "2 changed")
 			contains(t, u.read("page.html"), "Pawl what-if", `"changed":2`)
 
-			if name == "sqlite" {
-				u.pawl(2, "whatif", "s", other, "--html=kept/pawl.db").said("would overwrite")
-			}
+			u.pawl(1, "whatif", "s", other, "--html=page.html")
+			u.pawl(2, "whatif", "s", other, "--html=kept/"+map[string]string{"jsonl": "s.jsonl", "sqlite": "pawl.db"}[name]).said("would overwrite")
 
 			equal(t, "the workspace", u.read("work/a.txt")+u.read("work/b.txt"), "mine")
 			equal(t, "the store", u.stored(), before)

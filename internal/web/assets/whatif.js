@@ -1,7 +1,8 @@
 // The report of a what-if: its totals, and each trial beside its recording.
-import { badge, button, count, el, fill, formatMoney, formatNumber, formatUsage, joined, passage, showJSON } from "./dom.js";
+import { badge, button, count, el, fill, formatCount, formatMoney, formatNumber, formatUsage, joined, passage, showJSON } from "./dom.js";
 
 /** @typedef {import("./dom.js").Usage} Usage */
+/** @typedef {import("./dom.js").Count} Count */
 /** @typedef {{name: string, input: string, outcome?: string, result?: string, differs?: boolean}} Call */
 /** @typedef {{model?: string, calls: Call[], text: string, ending: string, usage: Usage, scores?: Record<string, {value: number, reason?: string}>}} Side */
 /** @typedef {{run?: string, request?: number, agent?: string, prompt: string, setup?: string[], differences?: string[], recorded?: Side, trial: Side}} Comparison */
@@ -36,13 +37,21 @@ export function showReport(root, report) {
 /** @param {number} n @param {(n: number) => string} format @returns {string} */
 const signed = (n, format) => (n > 0 ? "+" : "") + format(n);
 
+/** @param {...(Count | undefined)} counts @returns {string} the mark of a figure that comes from an estimate */
+const roughly = (...counts) => (counts.some((c) => c?.provenance === "estimated") ? "~" : "");
+
+/** @param {Usage} from @param {Usage} to @returns {boolean} */
+const priced = (from, to) => from.cost?.value !== undefined && to.cost?.value !== undefined && from.currency === to.currency;
+
+/** @param {Count | undefined} from @param {Count | undefined} to @param {(n: number) => string} format @returns {string} */
+const difference = (from, to, format) => roughly(from, to) + signed((to?.value ?? 0) - (from?.value ?? 0), format);
+
 /** @param {Usage} from @param {Usage} to @returns {string} */
 function change(from, to) {
   /** @param {Usage} u @returns {number} */
   const tokens = (u) => (u.input?.value ?? 0) + (u.output?.value ?? 0);
-  const priced = from.cost?.value !== undefined && to.cost?.value !== undefined && from.currency === to.currency;
-  const cost = (to.cost?.value ?? 0) - (from.cost?.value ?? 0);
-  return joined(`${signed(tokens(to) - tokens(from), formatNumber)} tokens`, priced && signed(cost, (n) => formatMoney(n, to.currency)));
+  return joined(`${roughly(from.input, from.output, to.input, to.output)}${signed(tokens(to) - tokens(from), formatNumber)} tokens`,
+    priced(from, to) && difference(from.cost, to.cost, (n) => formatMoney(n, to.currency)));
 }
 
 /** @param {Report} report @returns {HTMLElement} */
@@ -52,17 +61,23 @@ function totals(report) {
     el("tr", {}, el("th", { scope: "row" }, name, el("span", { class: "dim" }, ` ${note}`)), cells.map((cell) => el("td", { class: "number" }, cell)));
   const rows = (report.scores ?? []).map((mean) => row(
     mean.name, joined(`mean of ${mean.count}`, mean.model_labelled && "model-labelled"), mean.recorded?.toFixed(2) ?? "", mean.trial.toFixed(2),
-    mean.recorded === undefined ? "" : signed(mean.trial - mean.recorded, (n) => n.toFixed(2)),
+    mean.recorded === undefined ? "" : signed(Math.round((mean.trial - mean.recorded) * 100) / 100, (n) => n.toFixed(2)),
   ));
   if (report.compared > 0) {
-    rows.push(row("Usage", `of the ${report.compared} that ran to an end`, formatUsage(report.recorded), formatUsage(report.trial), change(report.recorded, report.trial)));
+    const { recorded, trial } = report;
+    /** @param {string} name @param {"input" | "output" | "cost"} key @param {(n: number) => string} format @returns {HTMLElement} */
+    const used = (name, key, format) =>
+      row(name, "", formatCount(recorded[key], format), formatCount(trial[key], format), difference(recorded[key], trial[key], format));
+    rows.push(used("Tokens in", "input", formatNumber), used("Tokens out", "output", formatNumber));
+    if (priced(recorded, trial)) rows.push(used(`Cost in ${trial.currency}`, "cost", formatMoney));
   }
   const head = el("tr", {}, el("td"), ["Recorded", "Trials", "Difference"].map((title) => el("th", { class: "number", scope: "col" }, title)));
   return el("section", { class: "card", "aria-label": "Totals" },
     el("div", { class: "row" },
       el("strong", {}, `${formatNumber(report.changed)} of ${count(report.results.length, "case")} changed`),
       el("span", { class: "dim" }, `Spent: ${formatUsage(report.spent)}`)),
-    rows.length > 0 && el("div", { class: "whatif-scroll" }, el("table", {}, el("thead", {}, head), el("tbody", {}, rows))));
+    rows.length > 0 && el("div", { class: "whatif-scroll" }, el("table", {}, el("thead", {}, head), el("tbody", {}, rows))),
+    report.compared > 0 && el("p", { class: "dim" }, `Usage is that of the ${count(report.compared, "trial")} that ran to an end.`));
 }
 
 /** @param {Report} report @returns {HTMLElement} the cases, those that changed first */
@@ -115,7 +130,7 @@ const detail = (result, report) => el("div", {},
 
 /** @param {Comparison} c @param {Report} report @returns {HTMLElement} */
 function comparison(c, report) {
-  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from model call ${c.request}`, c.setup && `changed: ${c.setup.join(", ")}`,
+  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from model call ${c.request}`, c.setup && `with another: ${c.setup.join(", ")}`,
     c.recorded && c.trial.ending !== "other_call" && change(c.recorded.usage, c.trial.usage));
   return el("article", { class: "whatif-comparison" },
     el("div", { class: "dim" }, where),
@@ -133,7 +148,7 @@ function side(title, s, report) {
     el("div", { class: "row" }, badge(Object.hasOwn(ENDINGS, s.ending) ? ENDINGS[s.ending] ?? "" : s.ending, s.ending === "stop" ? "settled" : "idle"),
       el("span", { class: "dim" }, joined(s.model, formatUsage(s.usage)))),
     s.calls.map((call) => el("details", { class: "whatif-call", open: call.differs, "data-tone": call.differs ? "held" : "queued" },
-      el("summary", {}, el("code", {}, call.name), call.differs && badge("differs", "held"), el("span", { class: "dim" }, call.outcome ?? "no result")),
+      el("summary", {}, el("code", {}, call.name), call.differs && badge("differs", "held"), el("span", { class: "dim" }, call.outcome?.replace("_", " ") ?? "no result")),
       showJSON(call.input),
       call.result && el("div", { class: "dim" }, showJSON(call.result)))),
     s.text && el("div", { class: "whatif-text" }, passage(s.text)),
