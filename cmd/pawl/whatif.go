@@ -179,7 +179,7 @@ func (a *app) cases(ctx context.Context, r records, f *whatIfFlags, sessions []s
 				a.notef("pawl: left out: %v", err)
 			case err != nil:
 				return nil, err
-			case o.Session.Parent.Session == "" && o.Run.ID != "":
+			case o.Session.Parent.Session == "" && (o.Run.Number > 1 || o.Run.Steps > 0): // or no model has replied in it
 				cases = append(cases, whatif.Stored(r.backend, a.ref(o.Session.ID)))
 			}
 		}
