@@ -8,7 +8,7 @@ import (
 
 // chart draws each row as two bars, of which the longer fills the width.
 func chart(rows []row) []byte {
-	const width, left, longest, top, step, thick = 760, 90, 440, 44, 50, 17
+	const width, left, longest, top, step, thick = 760, 124, 420, 44, 46, 17
 	var svg bytes.Buffer
 	height := top + step*len(rows)
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="sans-serif" font-size="13" fill="#1f2328">

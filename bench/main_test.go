@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/pawl/pawl/bench/internal/trial"
 )
 
@@ -35,5 +37,53 @@ func TestARowIsReportedAgainstTheBestOfEachPeer(t *testing.T) {
 	}
 	if err := xml.Unmarshal(chart([]row{r}), &svg); err != nil || !strings.HasSuffix(strings.Join(svg.Text, "|"), "turn|2.4×|Pawl 1 µs|a 2.49 µs") {
 		t.Errorf("got %q, %v", svg.Text, err)
+	}
+}
+
+func TestARowWithoutItsServerIsLeftOutAndNamed(t *testing.T) {
+	var notes strings.Builder
+	rows, _, err := suite{rounds: 1, only: []string{"durable_64", "turn"}, notes: &notes}.compare()
+	if err != nil || len(rows) != 1 || rows[0].Name != "turn" {
+		t.Errorf("got %+v, %v", rows, err)
+	}
+	if diff := cmp.Diff("bench: durable_64 is left out, because PAWL_TEST_POSTGRES is not set\n", notes.String()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnUnknownRowIsRefused(t *testing.T) {
+	_, _, err := suite{rounds: 1, only: []string{"turn", "trun"}}.compare()
+	want := `there is no row "trun"; choose from round, round_durable, durable, durable_64, delta, turn, history, fanout, parked, chunk, request`
+	if err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestASlowContenderHasFewerSamples(t *testing.T) {
+	asked := map[int]int{}
+	limited := func(limit int) trial.Contender {
+		return trial.Contender{Limit: limit, Sample: func() (trial.Sample, error) {
+			asked[limit]++
+			return trial.Sample{}, nil
+		}}
+	}
+	if _, err := trial.Compare(5, limited(0), limited(2), limited(9)); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(map[int]int{0: 5, 2: 2, 9: 5}, asked); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheOtherModuleReportsEachProtocol(t *testing.T) {
+	var notes strings.Builder
+	rows, byProtocol, err := suite{rounds: 1, only: []string{"round_durable"}, notes: &notes}.compare()
+	if err != nil || len(rows) != 1 || len(byProtocol) != 2 {
+		t.Fatalf("got %+v and %+v, %v\n%s", rows, byProtocol, err, &notes)
+	}
+	for _, r := range byProtocol {
+		if r.Pawl <= 0 || r.Peers["fantasy"] <= 0 || r.ratio() < rows[0].ratio() {
+			t.Errorf("got %+v, where the worst is %+v", r, rows[0])
+		}
 	}
 }

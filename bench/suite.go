@@ -38,26 +38,35 @@ type row struct {
 
 func (r row) ratio() float64 { return r.BestPeer / r.Pawl }
 
-// measure fills in a row from its contenders, of which Pawl is the first. A peer
-// that has several entries is judged by its best.
+// measure fills in a row from its contenders, of which Pawl is the first.
 func (s suite) measure(r row, contenders ...trial.Contender) (row, error) {
 	medians, err := trial.Compare(s.rounds, contenders...)
 	if err != nil {
 		return r, err
 	}
+	var names []string
+	for _, c := range contenders {
+		names = append(names, c.Name)
+	}
+	return r.with(names, medians), nil
+}
+
+// with fills in a row from medians, of which Pawl's is the first. A peer that has
+// several is judged by its best.
+func (r row) with(names []string, medians []trial.Sample) row {
 	r.Pawl, r.allocations[0] = math.Round(medians[0].Value), medians[0].Allocations
 	r.Peers, r.BestPeer = map[string]float64{}, math.Inf(1)
-	for i, peer := range contenders[1:] {
+	for i, peer := range names[1:] {
 		median := medians[1+i]
 		value := math.Round(median.Value)
-		if other, ok := r.Peers[peer.Name]; !ok || value < other {
-			r.Peers[peer.Name] = value
+		if other, ok := r.Peers[peer]; !ok || value < other {
+			r.Peers[peer] = value
 		}
 		if value < r.BestPeer {
-			r.BestPeer, r.best, r.allocations[1] = value, peer.Name, median.Allocations
+			r.BestPeer, r.best, r.allocations[1] = value, peer, median.Allocations
 		}
 	}
-	return r, nil
+	return r
 }
 
 func timed(w agents.Work, runtimes ...agents.Runtime) (contenders []trial.Contender) {
@@ -109,6 +118,8 @@ func (s suite) entries() []entry {
 	const parked = 5000
 	all := []agents.Runtime{agents.Pawl, agents.Fantasy, agents.Eino, agents.FantasyParallel}
 	return []entry{
+		{"round", "ns", 10, "CPU time of a round over HTTP", s.overHTTP()},
+		{"round_durable", "ns", 4, "CPU time of a round over HTTP, with Pawl on SQLite", s.overHTTP("-sqlite")},
 		{"durable", "ns", 1.5, "A round on PostgreSQL, in a run of 20", s.durable(1, 3, 20)},
 		{"durable_64", "ns", 3, "The same, with 64 sessions at once", s.atMost(5).durable(64, 1, 8, 20, 65)},
 		{"delta", "ns", 2, "A delta, in a reply of 10,000", s.among(timed(agents.Reply(10_000), all[:3]...)...)},
