@@ -39,7 +39,7 @@ func (a *app) demoConsole(ctx context.Context) error {
 	agent := shop.New(35*time.Millisecond, pawl.Store(backend), quiet())
 	api := server.New(agent, server.Options{
 		Identify:   bearer(token, server.Caller{Principal: cmp.Or(a.principal, "you")}),
-		Allow:      (&serveFlags{}).allow,
+		Allow:      (&serveFlags{whatIf: true}).allow,
 		AllowAgent: func(context.Context, server.Caller, string) bool { return true },
 		Logger:     log,
 	})

@@ -31,6 +31,8 @@ func TestDemoConsole(t *testing.T) {
 	contains(t, read("GET /v1/approvals?state=approved", "", 200), `"proposed"`)
 	contains(t, read("GET /v1/approvals?state=denied", "", 200), "90 days")
 
+	contains(t, read("POST /v1/sessions/used-mixer/whatif", `{"system": "Never refund."}`, 200), `"status":"changed"`, "a new stand mixer")
+
 	// The agent that serves is not the one that ran the samples, and can go on with them.
 	var accepted struct{ Run string }
 	_ = json.Unmarshal([]byte(read("POST /v1/sessions/which-order/calls/c1/decide", `{"choice": "answer", "text": "1042"}`, 202)), &accepted)

@@ -2,6 +2,8 @@
 
 import { askForToken, token } from "./token.js";
 
+const UNAVAILABLE = new Set([0, 502, 503, 504]);
+
 const root = new URL("../v1/", location.href);
 const offline = /** @type {HTMLElement} */ (document.getElementById("offline"));
 
@@ -17,7 +19,7 @@ export class Problem extends Error {
 }
 
 /** @param {unknown} error @returns {boolean} whether the same request may do better later */
-export const mayPass = (error) => error instanceof Problem && (error.status === 0 || error.status === 429 || error.status >= 500);
+export const mayPass = (error) => error instanceof Problem && (error.status === 429 || UNAVAILABLE.has(error.status));
 
 /** @param {string} id @param {...string} more @returns {string} the path of a session, or of something in it */
 export const sessionPath = (id, ...more) => ["sessions", id, ...more].map(encodeURIComponent).join("/");
@@ -42,7 +44,7 @@ export async function request(path, init) {
   if (sent) headers.set("Authorization", `Bearer ${sent}`);
   const response = await fetch(new URL(path, root), { ...init, headers, redirect: "manual" }).catch(() => undefined);
   init.signal?.throwIfAborted();
-  offline.hidden = response !== undefined;
+  offline.hidden = !UNAVAILABLE.has(response?.status ?? 0) || response?.type === "opaqueredirect";
   if (!response) throw new Problem(0, { message: "the server did not answer" });
   if (response.ok) return response;
   if (response.type === "opaqueredirect") throw new Problem(302, { message: "the server asks for a sign-in elsewhere; reload the page" });

@@ -6,7 +6,7 @@ import { composer } from "./composer.js";
 import { decisionCards } from "./decision.js";
 import { button, el, fill, formatTime, formatUsage, joined } from "./dom.js";
 import { events } from "./events.js";
-import { alertLine, oneAtATime, sessionHeading, sessionLink, stateBadge, update } from "./parts.js";
+import { address, alertLine, oneAtATime, sessionHeading, sessionLink, stateBadge, update } from "./parts.js";
 import { Transcript } from "./transcript.js";
 
 const TURNS_AT_ONCE = 100;
@@ -71,6 +71,12 @@ export async function showConversation(root, { session, signal }) {
       s.scheduled?.map((input) => queuedInput(input.run, `A message is scheduled for ${formatTime(input.not_before)}.`)));
   }
 
+  /** @param {Turn} turn */
+  const actions = (turn) => [
+    button("Revise", () => box.revise(turn), { class: "small" }),
+    turn.run && el("a", { href: address(sessionPath(session, "whatif"), { run: turn.run }) }, "What if…"),
+  ];
+
   /** @param {string | undefined} parent */
   function showFoot(parent) {
     const note = parent && ["This sub-agent works for ", sessionLink(parent), ", where its calls are decided."];
@@ -83,7 +89,7 @@ export async function showConversation(root, { session, signal }) {
   while (!signal.aborted) {
     const { depth, parent } = await readTotal();
     if (!foot.firstChild) showFoot(parent);
-    transcript = new Transcript(parent ? undefined : box.revise);
+    transcript = new Transcript(parent ? () => [] : actions);
     skipped = Math.max(depth - TURNS_AT_ONCE, 0);
     earlier.hidden = skipped === 0;
     fill(turns, transcript.element);

@@ -11,6 +11,7 @@ import { showSessions } from "./sessions.js";
 import { showStart } from "./start.js";
 import { showTimeline } from "./timeline.js";
 import { takeTokenFromAddress } from "./token.js";
+import { showTrial } from "./trial.js";
 import { showUsage } from "./usage.js";
 
 const RETRY = 3000;
@@ -21,6 +22,7 @@ const screens = [
   ["new", "sessions", showStart],
   [`sessions/(${SESSION_ID})`, "sessions", showConversation],
   [`sessions/(${SESSION_ID})/timeline`, "sessions", showTimeline],
+  [`sessions/(${SESSION_ID})/whatif`, "sessions", showTrial],
   ["inbox", "inbox", showInbox],
   ["inbox/history", "inbox", showHistory],
   ["usage", "usage", showUsage],
@@ -47,12 +49,13 @@ async function navigate() {
   const { section, show, session } = screenAt(path);
   for (const link of document.querySelectorAll(".top a")) link.ariaCurrent = link.getAttribute("href") === address(section) ? "page" : null;
 
-  for (; !signal.aborted; await pause(RETRY, signal)) {
+  for (let first = true; !signal.aborted; first = false, await pause(RETRY, signal)) {
     const focused = document.activeElement?.id ?? "";
     const root = el("div", { class: "screen" });
     fill(main, root).scrollTo(0, 0);
     const shown = show(root, { session, query: new URLSearchParams(query), signal });
-    (document.getElementById(focused) ?? /** @type {HTMLElement | null} */ (root.querySelector("[autofocus]")) ?? root.querySelector("h1"))?.focus();
+    const start = /** @type {HTMLElement | null} */ (root.querySelector("[autofocus]") ?? root.querySelector("h1"));
+    if (first || document.activeElement === document.body) (document.getElementById(focused) ?? start)?.focus();
     try {
       await shown;
       // The control that had the focus may have come only with the data.

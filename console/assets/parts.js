@@ -114,7 +114,7 @@ export async function keepFresh(signal, alert, load) {
       update(alert);
     } catch (error) {
       update(alert, explain(error));
-      if (!mayPass(error)) return;
+      if (error instanceof Problem && error.status < 500 && !mayPass(error)) return;
     }
   }
 }

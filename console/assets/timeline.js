@@ -16,8 +16,8 @@ export async function showTimeline(root, { session, query, signal }) {
   const path = sessionPath(session, "timeline");
   const data = await get(path, {}, signal);
 
-  let [here, timer] = [location.hash, 0];
-  const noteStep = () => location.hash.startsWith(address(path)) && history.replaceState(null, "", here);
+  let [noted, here, timer] = [location.hash, location.hash, 0];
+  const noteStep = () => location.hash === noted && history.replaceState(null, "", (noted = here));
   /** @param {string} to */
   const go = (to) => {
     noteStep();
@@ -30,6 +30,7 @@ export async function showTimeline(root, { session, query, signal }) {
       clearTimeout(timer);
       timer = setTimeout(noteStep, ADDRESS_DELAY);
     },
+    onWhatIf: (run, request) => go(address(sessionPath(session, "whatif"), { run, request })),
     onSession: (child) => go(address(sessionPath(child, "timeline"))),
   });
   signal.addEventListener("abort", () => {

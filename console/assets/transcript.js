@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 /** @import { Block, Call, Run, Turn } from "./types.js" */
-import { badge, button, el, fill, joined, passage, showJSON } from "./dom.js";
+import { badge, el, fill, joined, passage, showJSON } from "./dom.js";
 import { time } from "./parts.js";
 
 /** @type {Record<string, string>} */
@@ -17,13 +17,13 @@ export class Transcript {
   #partial = { reasoning: el("pre", { class: "dim" }), text: el("pre") };
   #reply = el("article", { class: "message partial", hidden: true },
     el("header", {}, el("b", {}, "Assistant")), el("div", { class: "prose" }, this.#partial.reasoning, this.#partial.text));
-  #onRevise;
+  #actions;
 
   element = el("div", { class: "stack" }, this.#turns, this.#reply);
 
-  /** @param {((turn: Turn) => void) | undefined} onRevise */
-  constructor(onRevise) {
-    this.#onRevise = onRevise;
+  /** @param {(turn: Turn) => Child[]} actions gives the controls of a user's message */
+  constructor(actions) {
+    this.#actions = actions;
   }
 
   /** @param {Turn} turn */
@@ -80,7 +80,7 @@ export class Transcript {
     return [el("article", { class: typed ? "message user" : "message" },
       el("header", {}, el("b", {}, typed ? "User" : turn.role === "user" ? "Runtime" : "Assistant"), time(turn.at),
         turn.status && turn.status !== "runtime" && badge(turn.status, "idle"),
-        typed && this.#onRevise && button("Revise", () => this.#onRevise?.(turn), { class: "small" })),
+        typed && el("span", { class: "row" }, this.#actions(turn))),
       blocks)];
   }
 

@@ -26,7 +26,7 @@ export type Block = {
   media_type?: string; data?: string; url?: string;
 };
 
-export type Turn = { id: string; depth: number; role: string; blocks: Block[]; status?: string; at?: string };
+export type Turn = { id: string; depth: number; role: string; blocks: Block[]; status?: string; run?: string; at?: string };
 
 export type Total = { key: string; usage: Usage; costs?: Record<string, Count> };
 

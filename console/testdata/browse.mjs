@@ -172,7 +172,7 @@ export async function outlivesARestart(t) {
   await tab.send("slow");
   await tab.sees("Half");
   await site.steer("stop");
-  await tab.polls("The server cannot be reached.");
+  await tab.polls("The server is not available.");
   await tab.send("meanwhile");
   await tab.sees("it will not be taken twice");
   await tab.shot("offline");
@@ -180,7 +180,7 @@ export async function outlivesARestart(t) {
   await site.steer("start");
   await site.steer("release");
   await tab.polls("Half and whole.");
-  await tab.loses("cannot be reached");
+  await tab.loses("not available");
   await tab.click("Send");
   await tab.sees("You said meanwhile");
   assert.deepEqual(await messages(tab), ["hi", "You said hi", "slow", "Half and whole.", "meanwhile", "You said meanwhile"]);
@@ -269,6 +269,9 @@ export async function saysWhatTheCallerLacks(t) {
   await tab.page.goto(`${site.url}console/#/sessions/s/timeline`);
   await tab.sees("may not inspect");
   await tab.follow("Conversation");
+  await tab.follow("What if…");
+  await tab.sees("may not inspect");
+  await tab.follow("Conversation");
   await tab.send("kept");
   await tab.sees("may not submit");
   assert.equal(await tab.box("Message").inputValue(), "kept");
@@ -284,6 +287,50 @@ export async function saysWhatTheCallerLacks(t) {
     await tab.page.goto(`${site.url}console/#/${address}`);
     await tab.sees(new RegExp(text, "i"));
   }
+}
+
+export async function asksWhatIf(t) {
+  const site = await newSite(t);
+  await site.say("s", "who");
+  const { id } = await site.say("s", "look");
+  const before = await site.api("sessions/s");
+  const tab = await site.tab("sessions/s");
+  await tab.follow("What if…");
+  await tab.box("System prompt").fill("Be curt.");
+  await tab.page.getByLabel("Model").selectOption("small");
+  await tab.page.getByLabel("pay").uncheck();
+  await tab.page.reload();
+  await tab.click("Run the what-if");
+  const side = (name, text) => tab.page.getByRole("region", { name }).getByText(text).waitFor();
+  await side("Recorded", "I am large, with 4 tools. Be kind.");
+  await side("Trial", "I am small, with 3 tools. Be curt.");
+  await tab.shot("whatif");
+  await tab.page.reload();
+  await side("Trial", "Be curt.");
+
+  // From the timeline, it starts at the last model call, which is the second of its run.
+  await tab.page.goto(`${site.url}console/#/sessions/s/timeline?step=999`);
+  await tab.page.getByRole("spinbutton").waitFor();
+  const button = tab.page.getByRole("button", { name: "What if…" });
+  for (let back = 0; back < 10 && (await button.count()) === 0; back++) await tab.page.keyboard.press("ArrowLeft");
+  const step = await tab.page.getByRole("spinbutton").inputValue();
+  await tab.shot("timeline");
+  await button.first().click();
+  await tab.click("Run the what-if");
+  await side("Trial", "Result: seen");
+  assert.ok(tab.page.url().endsWith(`whatif?run=${id}&request=2`), tab.page.url());
+  await tab.page.goBack();
+  assert.equal(await tab.page.getByRole("spinbutton").inputValue(), step);
+  assert.deepEqual(await site.api("sessions/s"), before);
+}
+
+export async function cancelsAWhatIf(t) {
+  const site = await newSite(t);
+  await Promise.all([site.say("s", "slow"), site.steer("release")]);
+  const tab = await site.tab("sessions/s/whatif");
+  await tab.click("Run the what-if");
+  await tab.click("Cancel");
+  await tab.sees("The what-if was cancelled.");
 }
 
 export async function filtersSessions(t) {
@@ -385,6 +432,12 @@ export async function keepsMarkupAsText(t) {
   await shows("sessions/s", 16);
   await shows("usage?by=principal", 1);
   await shows("sessions/s/timeline?step=999", 4);
+  await tab.page.goto(`${site.url}console/#/sessions/s/whatif`);
+  await tab.box("System prompt").fill(markup);
+  await tab.click("Run the what-if");
+  await tab.sees("The report is below.");
+  await tab.page.reload();
+  await shows("sessions/s/whatif", 8);
 }
 
 export async function worksByKeyboardAlone(t) {
@@ -422,6 +475,14 @@ export async function worksByKeyboardAlone(t) {
   await tab.page.getByRole("spinbutton").waitFor();
   await tab.page.keyboard.press("ArrowRight");
   await tab.page.waitForURL(/step=2$/);
+
+  await tab.keys("Conversation", "Enter");
+  await tab.sees("Result: oslo");
+  await tab.keys("What if…", "Enter");
+  await tab.sees("System prompt");
+  await tab.keys("System prompt", "End", " and brief.");
+  await tab.keys("Run the what-if", "Enter");
+  await tab.sees("The report is below.");
 
   await tab.keys("Usage", "Enter");
   await tab.sees("Cost by day");
