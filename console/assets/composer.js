@@ -46,7 +46,7 @@ export function composer(session, onSent) {
   function show() {
     box.value = recall(draft()) ?? original?.text ?? "";
     revising.hidden = !original;
-    fill(replaced, `This replaces “${original?.text.replace(/^(.{40}).+/su, "$1…")}” and all that followed it.`);
+    fill(replaced, original && `This replaces “${original.text.replace(/^(.{40}).+/su, "$1…")}” and all that followed it.`);
     fill(submit, original ? "Send the revision" : "Send");
     fill(question);
     fill(alert);

@@ -136,6 +136,9 @@ export async function decidesInTheInbox(t) {
   await tab.follow(/^sub_/);
   await tab.sees("This sub-agent works for parent");
   assert.equal(await tab.box("Message").count(), 0);
+  await tab.follow("Timeline");
+  await tab.click("Open the parent's session");
+  await tab.page.getByRole("heading", { name: "parent", exact: true }).waitFor();
 }
 
 export async function showsAnApproverWhatCannotBeSeen(t) {
@@ -314,6 +317,7 @@ export async function asksWhatIf(t) {
   const button = tab.page.getByRole("button", { name: "What if…" });
   for (let back = 0; back < 10 && (await button.count()) === 0; back++) await tab.page.keyboard.press("ArrowLeft");
   const step = await tab.page.getByRole("spinbutton").inputValue();
+  await tab.page.waitForURL(new RegExp(`step=${step}$`));
   await tab.shot("timeline");
   await button.first().click();
   await tab.click("Run the what-if");
