@@ -44,7 +44,7 @@ func TestInABrowser(t *testing.T) {
 	week, durable := weekOfUsage(t), teststore.New(t, "jsonl").Open(t)
 	control := http.NewServeMux()
 	control.HandleFunc("POST /sites/{name}", func(w http.ResponseWriter, r *http.Request) {
-		backend := store.Backend(inmem.New())
+		backend := inmem.New()
 		switch r.PathValue("name") {
 		case "week":
 			backend = week

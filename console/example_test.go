@@ -20,7 +20,7 @@ func ExampleHandler() {
 	mux.Handle("/agent/console/", http.StripPrefix("/agent/console", console.Handler()))
 
 	page := httptest.NewRecorder()
-	mux.ServeHTTP(page, httptest.NewRequest("GET", "/agent/console/", nil))
+	mux.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/agent/console/", nil))
 	fmt.Println(page.Code, page.Header().Get("Content-Type"))
 	// Output: 200 text/html; charset=utf-8
 }

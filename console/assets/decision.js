@@ -86,7 +86,7 @@ function decisionCard(session, call, onDone) {
     el("header", { class: "row" }, badge(kind.title, "held"), el("b", { class: "name" }, call.name), call.session && el("span", { class: "dim" }, "in ", sessionLink(session)),
       el("span", { class: "dim" }, joined(call.asked_by && `for ${call.asked_by}`, call.asked && formatTime(call.asked)))),
     call.prompt && el("div", { class: "prose" }, passage(call.prompt)),
-    call.name !== "ask_user" && viewer, editor,
+    !(call.kind === "question" && call.name === "ask_user") && viewer, editor,
     call.blocked && el("p", { class: "notice" }, `This server would not run it: ${call.blocked}`),
     field(kind.text, text), alert, actions);
   if (call.expires) actions.append(el("span", { class: "aside" }, `Expires ${formatTime(call.expires)}`));

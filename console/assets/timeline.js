@@ -21,5 +21,5 @@ export async function showTimeline(root, { session, query, signal }) {
     onWhatIf: (run, request) => location.assign(address(sessionPath(session, "whatif"), { run, request })),
     onSession: (other) => location.assign(address(sessionPath(other, "timeline"))),
   }));
-  if (document.activeElement?.matches("h1")) replay.focus({ preventScroll: true }); // so that it gets the arrow keys
+  if (root.contains(document.activeElement)) replay.focus({ preventScroll: true }); // so that it gets the arrow keys
 }

@@ -93,8 +93,13 @@ export async function decidesInTheInbox(t) {
   const tab = await site.tab("inbox");
   const card = (session) => tab.page.getByRole("article", { name: `in ${session}` });
   const press = (session, name) => card(session).getByRole("button", { name, exact: true }).click();
+  const decide = async (session, name, outcome) => {
+    await press(session, name);
+    await card(session).getByText(outcome).waitFor();
+    await site.api(`sessions/${session}/runs/${(await site.api(`sessions/${session}`)).run}?wait=60`);
+  };
   await tab.page.getByRole("link", { name: "Inbox 5" }).waitFor();
-  await press("approved", "Approve");
+  await decide("approved", "Approve", "Approved.");
 
   await press("edited", "Edit");
   const editor = card("edited").getByLabel("Arguments");
@@ -108,19 +113,16 @@ export async function decidesInTheInbox(t) {
   await site.say("late", "pay");
   await tab.polls("late");
   await tab.page.reload();
-  await press("edited", "Approve as edited");
-  await press("denied", "Deny");
+  await decide("edited", "Approve as edited", "Approved.");
+  await decide("denied", "Deny", "Denied.");
   await press("asked", "Answer");
   await tab.sees("Write the answer first.");
   await card("asked").getByLabel("Answer").fill("Oslo");
-  await press("asked", "Answer");
-  await press("parent", "Approve");
-  await card("parent").getByText("Approved.").waitFor();
+  await decide("asked", "Answer", "Answered.");
+  await decide("parent", "Approve", "Approved.");
 
   await card("asked").getByRole("link").click();
   await tab.sees("Result: Oslo");
-  const { run } = await site.api("sessions/parent");
-  await site.api(`sessions/parent/runs/${run}?wait=60`);
   assert.deepEqual((await site.steer("paid")).sort(), [PAYMENT.replace("5,", "4,"), PAYMENT, PAYMENT]);
 
   await tab.follow("Inbox");
@@ -154,6 +156,7 @@ export async function decidesOnceInTwoTabs(t) {
   const [first, second, watching] = [await site.tab("inbox"), await site.tab("inbox"), await site.tab("sessions/s")];
   await second.sees("Approve");
   await second.page.route(/pending/, (route) => route.abort()); // so that it has not heard of the first tab's decision
+  await second.polls("The server did not answer.");
   await watching.box("Reason (optional)").fill("half a thought");
 
   await first.click("Approve");
@@ -313,13 +316,10 @@ export async function asksWhatIf(t) {
 
   // From the timeline, it starts at the last model call, which is the second of its run.
   await tab.page.goto(`${site.url}console/#/sessions/s/timeline?step=999`);
-  await tab.page.getByRole("spinbutton").waitFor();
-  const button = tab.page.getByRole("button", { name: "What if…" });
-  for (let back = 0; back < 10 && (await button.count()) === 0; back++) await tab.page.keyboard.press("ArrowLeft");
   const step = await tab.page.getByRole("spinbutton").inputValue();
   await tab.page.waitForURL(new RegExp(`step=${step}$`));
   await tab.shot("timeline");
-  await button.first().click();
+  await tab.page.getByRole("button", { name: "What if…" }).click();
   await tab.click("Run the what-if");
   await side("Trial", "Result: seen");
   assert.ok(tab.page.url().endsWith(`whatif?run=${id}&request=2`), tab.page.url());
@@ -476,9 +476,9 @@ export async function worksByKeyboardAlone(t) {
   await tab.keys("chat-.*", "Enter");
   await tab.sees("Result: oslo");
   await tab.keys("Timeline", "Enter");
-  await tab.page.getByRole("spinbutton").waitFor();
+  const step = Number(await tab.page.getByRole("spinbutton").inputValue());
   await tab.page.keyboard.press("ArrowRight");
-  await tab.page.waitForURL(/step=2$/);
+  await tab.page.waitForURL(new RegExp(`step=${step + 1}$`));
 
   await tab.keys("Conversation", "Enter");
   await tab.sees("Result: oslo");

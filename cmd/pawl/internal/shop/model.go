@@ -62,10 +62,12 @@ func next(req snapshot.Request) (script.Reply, error) {
 			asked, call = turn.Text(), snapshot.Block{}
 		}
 		for block := range turn.Blocks.All() {
-			if block.Type == snapshot.BlockToolCall {
+			switch block.Type {
+			case snapshot.BlockToolCall:
 				call = block
-			} else if block.Type == snapshot.BlockToolResult {
+			case snapshot.BlockToolResult:
 				result = block
+			default:
 			}
 		}
 	}
@@ -73,6 +75,7 @@ func next(req snapshot.Request) (script.Reply, error) {
 		return begin(req, asked)
 	}
 	var found order
+	_ = json.Unmarshal([]byte(result.Text), &found) // other tools' results leave it empty
 	switch {
 	case result.Outcome == snapshot.OutcomeDenied:
 		return script.Say("That was declined, so I have changed nothing. Is there anything else that I can do?"), nil
@@ -80,7 +83,7 @@ func next(req snapshot.Request) (script.Reply, error) {
 		return script.Say("That did not work: " + result.Text + ". Could you check the number?"), nil
 	case call.Name == "ask_user":
 		return begin(req, asked+" "+result.Text)
-	case call.Name != "find_order" || json.Unmarshal([]byte(result.Text), &found) != nil:
+	case found.Order == "":
 		return script.Say(result.Text + " Is there anything else that I can do?"), nil
 	case !mentions(asked, "refund"):
 		return script.Say(fmt.Sprintf("Order %s is a %s at $%.2f. It is %s.", found.Order, found.Item, found.Amount, found.Status)), nil
