@@ -28,7 +28,8 @@ func (x *exchange) timeline() error {
 		if doesNotHold(err) {
 			end.Err = err
 			break
-		} else if errors.Is(err, replay.ErrNotFound) {
+		}
+		if errors.Is(err, replay.ErrNotFound) {
 			return refuse(http.StatusNotFound, "not_found", "%v", err)
 		} else if err != nil {
 			return err
