@@ -5,6 +5,7 @@
 package console_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,12 +91,12 @@ func say(ctx context.Context, agent *pawl.Agent, session, text string) error {
 
 // An actor is a model that does what the user's last words name. Each reply costs 0.003 USD.
 type actor struct {
-	name string
-	gate chan struct{}
+	name, currency string
+	gate           chan struct{}
 }
 
 func (a actor) Describe() snapshot.Model {
-	return snapshot.Model{Name: a.name, Prices: snapshot.Prices{Currency: "USD", Input: 1e9, Output: 20e9}}
+	return snapshot.Model{Name: a.name, Prices: snapshot.Prices{Currency: cmp.Or(a.currency, "USD"), Input: 1e9, Output: 20e9}}
 }
 
 func (a actor) Stream(ctx context.Context, req snapshot.Request, emit func(snapshot.Delta)) (snapshot.Completion, error) {
@@ -117,7 +118,11 @@ func (a actor) Stream(ctx context.Context, req snapshot.Request, emit func(snaps
 		reply = script.Use("pay", `{"amount":5,"account":12345678901234567891}`)
 		reply.Reasoning, reply.Text = "They want to pay.", "One moment."
 	case "disguise":
-		reply = script.Use("pay", "{\"to\":\"\u202eeve\u200b\"}")
+		reply = script.Use("pay", "{\"to\":\"\u202eeve\u200b\u3164\"}")
+	case "pay twice":
+		reply.Calls = []script.Call{{Name: "pay", Input: []byte(`{"amount":1}`)}, {Name: "pay", Input: []byte(`{"amount":1000}`)}}
+	case "locate":
+		reply = script.Use("locate", `{}`)
 	case "look":
 		reply = script.Use("look", `{}`)
 	case "ask":
@@ -186,6 +191,7 @@ func newSite(t *testing.T, backend store.Backend) *site {
 func (s *site) newAgent(backend store.Backend) *pawl.Agent {
 	tools := pawl.Tools(
 		tool.AskUser(),
+		tool.Client[struct{}]("locate", "Locate"),
 		tool.New("look", "Look", func(ctx context.Context, _ map[string]any) (string, error) {
 			return "seen " + tool.Request(ctx).Call.Input, nil
 		}),
@@ -196,19 +202,24 @@ func (s *site) newAgent(backend store.Backend) *pawl.Agent {
 			return "paid", nil
 		}, tool.Class(snapshot.ClassAct)),
 	)
-	return pawl.New(actor{"large", s.gate}, pawl.Name("desk"), pawl.System("Be kind."), pawl.Models(actor{name: "small"}), tools,
+	return pawl.New(actor{name: "large", gate: s.gate}, pawl.Name("desk"), pawl.System("Be kind."), pawl.Models(actor{name: "small"}), tools,
 		pawl.SubAgent("clerk", "Pays", actor{name: "small"}, tools), pawl.Limits(snapshot.Limits{Steps: 2 * rounds}),
 		pawl.Store(backend), pawl.Logger(slog.New(slog.DiscardHandler)))
 }
 
 // identify takes a token or a cookie. After the secret come the principal and the actions that are refused, joined by "|".
+// The principal "stranger" is of another tenant.
 func identify(r *http.Request) (server.Caller, error) {
 	given := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if cookie, err := r.Cookie("user"); err == nil && given == "" {
 		given = cookie.Value
 	}
 	if fields := strings.SplitN(given, "|", 3); len(fields) == 3 && fields[0] == token {
-		return server.Caller{Principal: fields[1], Attributes: map[string]string{"refused": fields[2]}}, nil
+		caller := server.Caller{Principal: fields[1], Attributes: map[string]string{"refused": fields[2]}}
+		if caller.Principal == "stranger" {
+			caller.Namespace = "elsewhere"
+		}
+		return caller, nil
 	}
 	return server.Caller{}, errors.New("wrong token")
 }
@@ -255,6 +266,9 @@ func (s *site) steer(control *http.ServeMux, prefix string) {
 			for i := 0; i < 10_000 && err == nil; i++ {
 				err = say(ctx, s.host.Load().agent, fmt.Sprintf("s%04d", i), "hi")
 			}
+		case "euros":
+			agent := pawl.New(actor{name: "abroad", currency: "EUR"}, pawl.Store(s.backend))
+			err = cmp.Or(say(ctx, agent, "s", "hi"), agent.Close(ctx))
 		case "long":
 			err = say(ctx, s.host.Load().agent, "long", "look")
 		}

@@ -196,7 +196,7 @@ func usageText(u snapshot.Usage) string {
 func change(from, to snapshot.Usage) string {
 	text := fmt.Sprintf("%+d tokens", tokens(to)-tokens(from))
 	if all := from.Add(to); all.Input.Provenance == snapshot.Estimated || all.Output.Provenance == snapshot.Estimated {
-		text = "~" + text
+		text = "about " + text
 	}
 	if from.Cost.Known() && to.Cost.Known() && from.Currency == to.Currency {
 		text += ", "

@@ -511,7 +511,7 @@ func TestAJudgeRatesBothSidesBlindAndIsCalledModelLabelled(t *testing.T) {
 	equal(t, report.Scores, []whatif.Mean{{Name: "manners", ModelLabelled: true, Count: 1, Recorded: new(0.1), Trial: 0.9}})
 	equal(t, report.Spent.Cost.Value, 3000)
 	equal(t, court.asked[0].Turns.Last().Text(), `{"conversation":[{"role":"user","text":"Hello."}],"calls":null,"answer":"Go away.","ending":"stop"}`)
-	if text := must(whatif.Eval{Model: script.New(done)}.Run(t.Context(), caseOf(session)))(t).String(); !strings.Contains(text, "(~-") {
+	if text := must(whatif.Eval{Model: script.New(done)}.Run(t.Context(), caseOf(session)))(t).String(); !strings.Contains(text, "(about -") {
 		t.Errorf("a difference from an estimate is not marked:\n%s", text)
 	}
 	if !report.OK() || !strings.Contains(report.String(), "score manners: 0.10 recorded, 0.90 in the trials (mean of 1, model-labelled)") {

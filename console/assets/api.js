@@ -33,7 +33,8 @@ export function withQuery(path, query = {}) {
 }
 
 /**
- * Sends a request, again after each 401 once there is another token.
+ * Sends a request. After a 401 it asks for another token, and then reads again. A command is not repeated,
+ * since the new token may be of another tenant, whose sessions and calls have the same ids.
  * @param {string} path under /v1/
  * @param {RequestInit} init
  * @returns {Promise<Response>} one that succeeded
@@ -53,6 +54,7 @@ export async function request(path, init) {
     throw new Problem(response.status, typeof body?.error?.message === "string" ? body.error : { message: `the server answered ${response.status}` });
   }
   if (sent === token()) await askForToken();
+  if (init.method === "POST") throw new Problem(401, { message: "this was not done, since you had to sign in; try it again" });
   return request(path, init);
 }
 

@@ -6,10 +6,11 @@ import { composer } from "./composer.js";
 import { decisionCards } from "./decision.js";
 import { button, el, fill, formatTime, formatUsage, joined } from "./dom.js";
 import { events } from "./events.js";
-import { address, alertLine, oneAtATime, sessionHeading, sessionLink, stateBadge, update } from "./parts.js";
+import { address, alertLine, explain, oneAtATime, sessionHeading, sessionLink, stateBadge, update } from "./parts.js";
 import { Transcript } from "./transcript.js";
 
 const TURNS_AT_ONCE = 100;
+const SETTLING = 600; // milliseconds, in which a person can hold back a click
 const AT_REST = new Set(["idle", "settled", "faulted"]);
 
 /** @param {HTMLElement} root @param {Screen} screen */
@@ -25,13 +26,17 @@ export async function showConversation(root, { session, signal }) {
     if (card.contains(document.activeElement)) box.focus();
     card.remove();
   }, session);
-  const foot = el("div");
-  fill(root, sessionHeading(session, "conversation", status), facts, alert, scroller, foot).classList.add("narrow", "conversation");
+  // When a card comes or goes, another may take its place under the pointer.
+  new MutationObserver(() => cards.animate({ pointerEvents: ["none", "none"], opacity: [0.4, 1] }, SETTLING)).observe(cards, { childList: true });
+  const [stranded, foot] = [el("p", { class: "notice", role: "alert" }), el("div")];
+  fill(root, sessionHeading(session, "conversation", status), facts, alert, stranded, scroller, foot).classList.add("narrow", "conversation");
 
   /** @type {Transcript} */
   let transcript;
   let skipped = 0; // turns before the first that is shown
   let queued = "";
+  /** @type {HTMLElement | undefined} the badge of the latest state */
+  let standing;
 
   async function showEarlier() {
     const shown = transcript;
@@ -60,7 +65,7 @@ export async function showConversation(root, { session, signal }) {
 
   /** @param {Session} s */
   function showState(s) {
-    update(status, stateBadge(s));
+    standing = stateBadge(s);
     for (const call of s.calls ?? []) transcript.stage(call);
     if (s.held || AT_REST.has(s.phase)) readTotal().catch(() => {}); // the next ending reads it again
     if (s.parent) return;
@@ -101,7 +106,9 @@ export async function showConversation(root, { session, signal }) {
       else if (name === "run") transcript.end(data);
       else if (name === "progress") transcript.progress(data);
       else if (name === "state") showState(data);
-      else if (name === "stranded") update(status, stateBadge({ ...data, status: "stranded" }), el("span", { class: "dim" }, ` ${data.message}`));
+      // No event says that a run is no longer stranded. But any other, or another connection, means that it may have been taken.
+      update(stranded, name === "stranded" && explain(data.message));
+      update(status, name === "stranded" ? stateBadge({ ...data, status: name }) : standing?.cloneNode(true));
       end.follow();
     }
   }

@@ -1,29 +1,33 @@
 // The cards on which a person decides calls, in the inbox and in a conversation.
 
-/** @import { Call } from "./types.js" */
-import { Problem, post, sessionPath } from "./api.js";
+/** @import { Call, Session } from "./types.js" */
+import { Problem, get, post, sessionPath } from "./api.js";
 import { badge, button, el, fill, formatTime, indentJSON, isJSON, joined, passage, showJSON } from "./dom.js";
 import { alertLine, explain, field, oneAtATime, sessionLink } from "./parts.js";
 import { keep, recall } from "./storage.js";
 
-/** @typedef {{title: string, text: string, choices: [choice: string, label: string][]}} Kind */
+/** @typedef {{title: string, text: string, choices: [choice: string, label: string, done: string][]}} Kind */
 
 /** @type {Record<string, Kind>} */
 const KINDS = {
-  approval: { title: "approval", text: "Reason (optional)", choices: [["approve", "Approve"], ["deny", "Deny"]] },
-  question: { title: "question", text: "Answer", choices: [["answer", "Answer"], ["deny", "Decline"]] },
-  indeterminate: { title: "outcome unknown", text: "Result", choices: [["answer", "Give the result"], ["rerun", "Run again"], ["deny", "Say that it failed"]] },
-  client: { title: "client's tool", text: "Result", choices: [["answer", "Give the result"], ["deny", "Decline"]] },
+  approval: { title: "approval", text: "Reason (optional)", choices: [["approve", "Approve", "Approved."], ["deny", "Deny", "Denied."]] },
+  question: { title: "question", text: "Answer", choices: [["answer", "Answer", "Answered."], ["deny", "Decline", "Declined."]] },
+  indeterminate: {
+    title: "outcome unknown", text: "Result",
+    choices: [["answer", "Give the result", "Answered."], ["rerun", "Run again", "It runs again."], ["deny", "Say that it failed", "It counts as failed."]],
+  },
+  client: { title: "client's tool", text: "Result", choices: [["answer", "Give the result", "Answered."], ["deny", "Decline", "Declined."]] },
 };
 
-/** @type {Record<string, string>} */
-const DONE = { approve: "Approved.", deny: "Denied.", answer: "Answered.", rerun: "It runs again." };
+/**
+ * Names all that a person decides on. An id is not enough: a call can be held again, and a deleted session's id can be used again.
+ * @param {string} session @param {Call} call @returns {string}
+ */
+const holdName = (session, call) => JSON.stringify(["call", session, call.id, call.name, call.raw_input, call.kind, call.expires, call.prompt]);
 
-/** A call can be held more than once. @param {string} session @param {Call} call @returns {string} */
-const holdName = (session, call) => JSON.stringify(["call", session, call.id, call.kind, call.expires, call.prompt?.slice(0, 200)]);
-
-/** Escapes the characters that are invisible or reorder text, so that an approver sees what will run. @param {string} json @returns {string} */
-const revealed = (json) => json.replace(/\p{Cf}/gu, (found) => found.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`));
+/** Escapes the characters that are invisible or reorder text, so that an approver sees what will run. @param {string} text @returns {string} */
+const revealed = (text) => text.replace(/[\p{Cf}\p{Default_Ignorable_Code_Point}\p{Zl}\p{Zp}]/gu, (found) =>
+  found.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`));
 
 /**
  * Keeps an element filled with a card for each call that waits. A card is never drawn twice, so
@@ -72,9 +76,9 @@ function decisionCard(session, call, onDone) {
   const input = el("textarea", { class: "code", rows: 6, spellcheck: "false", oninput: save }, draft.input ?? proposed);
   const [viewer, editor] = [showJSON(proposed), field("Arguments", input)];
   const edited = () => editing && input.value !== proposed;
-  const choices = kind.choices.map(([choice, label], i) =>
+  const choices = kind.choices.map(([choice, label, done], i) =>
     // The second click of a double click may land on a card that has taken this one's place.
-    button(label, (event) => event.detail > 1 || choose(choice), { class: i === 0 ? "primary" : choice === "deny" && "danger" }));
+    button(label, (event) => event.detail > 1 || choose(choice, done), { class: i === 0 ? "primary" : choice === "deny" && "danger" }));
   const edit = button("Edit", () => {
     [editing, input.value] = [!editing, proposed];
     save();
@@ -85,7 +89,7 @@ function decisionCard(session, call, onDone) {
   const card = el("article", { class: "card stack decision", "data-tone": "held", "aria-label": `${kind.title}: ${call.name} in ${session}` },
     el("header", { class: "row" }, badge(kind.title, "held"), el("b", { class: "name" }, call.name), call.session && el("span", { class: "dim" }, "in ", sessionLink(session)),
       el("span", { class: "dim" }, joined(call.asked_by && `for ${call.asked_by}`, call.asked && formatTime(call.asked)))),
-    call.prompt && el("div", { class: "prose" }, passage(call.prompt)),
+    call.prompt && el("div", { class: "prose" }, passage(call.kind === "approval" ? revealed(call.prompt) : call.prompt)),
     !(call.kind === "question" && call.name === "ask_user") && viewer, editor,
     call.blocked && el("p", { class: "notice" }, `This server would not run it: ${call.blocked}`),
     field(kind.text, text), alert, actions);
@@ -108,12 +112,19 @@ function decisionCard(session, call, onDone) {
     return `${body.slice(0, -1)},"input":${input.value}}`; // as typed, since parsing would round long numbers
   }
 
-  /** @param {string} choice */
-  async function choose(choice) {
+  /** @param {string} choice @param {string} done */
+  async function choose(choice, done) {
     await run(async () => {
+      const body = bodyOf(choice);
+      // A decision names only the call's id, and this card may be older than what waits under that.
+      /** @type {Session} */
+      const { pending } = await get(sessionPath(session), {});
+      if (pending?.some((now) => now.id === call.id && holdName(session, now) !== name)) {
+        return end("This came too late. Something else waits in its place.", "faulted", false);
+      }
       try {
-        await post(sessionPath(session, "calls", call.id, "decide"), bodyOf(choice));
-        end(DONE[choice], choice === "deny" ? "idle" : "settled", true);
+        await post(sessionPath(session, "calls", call.id, "decide"), body);
+        end(done, choice === "deny" ? "idle" : "settled", true);
       } catch (error) {
         if (!(error instanceof Problem && /^(decided|expired|unknown)$/.test(error.kind ?? ""))) throw error;
         end(`This came too late. ${explain(error)}`, "faulted", false);

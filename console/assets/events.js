@@ -6,8 +6,9 @@ const RECONNECT = 1000;
 const SILENCE = 45_000; // three of the server's heartbeats
 
 /**
- * Yields each event once and in order, over as many connections as that takes. A hidden tab
- * holds none, since a browser has only six for all its tabs of one HTTP/1 server.
+ * Yields each event once and in order, over as many connections as that takes, and "open" for
+ * each of those. A hidden tab holds none, since a browser has only six for all its tabs of one
+ * HTTP/1 server.
  * @param {string} session
  * @param {number} after the depth of the last turn to skip
  * @param {AbortSignal} signal
@@ -23,6 +24,7 @@ export async function* events(session, after, signal) {
         headers: last ? { "Last-Event-ID": last } : {},
         signal: AbortSignal.any([signal, connection.signal]),
       });
+      yield ["open", {}];
       for await (const { id, event, data } of parse(response, () => connection.abort())) {
         last = id;
         yield [event, JSON.parse(data)];

@@ -23,7 +23,7 @@ signOut.addEventListener("click", () => {
 
 /** Takes the token out of an address that ends in #token=…, as that of pawl demo does. A browser sends no fragment. */
 export function takeTokenFromAddress() {
-  const given = /^#token=([\w-]+)$/.exec(location.hash);
+  const given = /^#token=(.+)$/.exec(location.hash);
   if (!given) return;
   setToken(given[1]);
   history.replaceState(null, "", "#/sessions");

@@ -56,7 +56,7 @@ export async function showTrial(root, { session, query, signal }) {
   }
 
   const form = el("form", { class: "card stack", oninput: () => keep(name, chosen()), onsubmit: submitting(() => run(tryIt)) },
-    el("h2", {}, joined("What if", from.request && `from model call ${from.request}`)),
+    el("h2", {}, joined("What if", from.request && `from request ${from.request} of its run`)),
     field("System prompt", system),
     el("div", { class: "row choices" }, field("Model", model),
       tools.length > 0 && el("fieldset", {}, el("legend", {}, "Tools"), el("div", { class: "row" }, tools.map((box) => el("label", {}, box, el("code", {}, box.value)))))),

@@ -143,11 +143,73 @@ export async function decidesInTheInbox(t) {
   await tab.page.getByRole("heading", { name: "parent", exact: true }).waitFor();
 }
 
-export async function showsAnApproverWhatCannotBeSeen(t) {
+export async function approvesOnlyWhatItShows(t) {
   const site = await newSite(t);
   await site.say("s", "disguise");
   const tab = await site.tab("inbox");
-  await tab.sees(String.raw`"to": "\u202eeve\u200b"`);
+  await tab.sees(String.raw`"to": "\u202eeve\u200b\u3164"`);
+
+  // Between two polls, the session's id and the call's come to mean another payment.
+  await tab.page.route(/pending/, (route) => route.abort());
+  await site.api("sessions/s/calls/c1/decide", { choice: "deny" });
+  await site.api(`sessions/s/runs/${(await site.api("sessions/s")).run}?wait=60`);
+  await site.remove("s");
+  await site.say("s", "pay");
+  await tab.click("Approve");
+  await tab.sees("Something else waits in its place.");
+  await tab.page.unroute(/pending/);
+  await tab.polls("12345678901234567891");
+
+  // A token lapses, and the next is of a tenant who has the same ids.
+  await site.say("s", "pay twice", site.token("stranger"));
+  await tab.page.route(/decide$/, (route) => route.fulfill({ status: 401 }), { times: 1 });
+  await tab.click("Approve");
+  await tab.signIn(site.token("stranger"));
+  await tab.sees("This was not done");
+  await tab.polls('"amount": 1000');
+  assert.equal((await site.api("sessions/s", undefined, site.token("stranger"))).pending.length, 2);
+
+  // The first of two cards goes while the pointer is on its button. Time stands still for the page's animations.
+  await tab.page.goto(`${site.url}console/#/sessions/s`);
+  await tab.sees("needs a person");
+  const approve = tab.page.getByRole("button", { name: "Approve" });
+  await approve.first().hover();
+  const animations = await tab.page.context().newCDPSession(tab.page);
+  await animations.send("Animation.setPlaybackRate", { playbackRate: 0 });
+  await site.api("sessions/s/calls/c1/decide", { choice: "deny" }, site.token("stranger"));
+  await approve.nth(1).waitFor({ state: "detached" });
+  const { x, y } = await approve.boundingBox();
+  await tab.page.mouse.click(x + 5, y + 5);
+  await animations.send("Animation.setPlaybackRate", { playbackRate: 1 });
+  await tab.click("Deny");
+  await tab.sees("Result:");
+  assert.deepEqual(await site.steer("paid"), []);
+}
+
+export async function showsClientCallsSchedulesAndCurrencies(t) {
+  const site = await newSite(t);
+  await site.steer("euros");
+  await site.say("s", "locate");
+  const tab = await site.tab("sessions/s");
+  await tab.sees("client's tool");
+  await tab.box("Result").fill("Bergen");
+  await tab.shot("client");
+  await tab.click("Give the result");
+  await tab.sees("Result: Bergen");
+
+  await site.api("sessions/s/runs", { text: "later", not_before: new Date(Date.now() + 86_400_000) });
+  await tab.sees("A message is scheduled for");
+  await tab.shot("scheduled");
+  await tab.click("Withdraw");
+  await tab.loses("A message is scheduled for");
+  assert.equal((await site.api("sessions/s")).scheduled, undefined);
+
+  await tab.follow("Usage");
+  await tab.sees("0.003 EUR + 0.006 USD");
+  await tab.follow("USD");
+  await tab.sees("Cost by day, in USD");
+  assert.deepEqual(await tab.rows("Usage by model"), [["large", "2,000", "200", "0.006 USD"], ["abroad", "1,000", "100", "0.003 EUR"]]);
+  await tab.shot("currencies");
 }
 
 export async function decidesOnceInTwoTabs(t) {
@@ -289,6 +351,11 @@ export async function saysWhatTheCallerLacks(t) {
   await tab.click("Approve");
   await tab.sees("Result: paid");
 
+  await tab.click("Sign out");
+  await tab.signIn(site.token("ann", "whatif"));
+  await tab.follow("What if…");
+  await tab.sees("may not whatif");
+
   for (const [address, text] of [["sessions/none", "not found|no such|does not exist"], ["sessions/../usage", "no screen"], ["sessions/%", "no screen"]]) {
     await tab.page.goto(`${site.url}console/#/${address}`);
     await tab.sees(new RegExp(text, "i"));
@@ -308,8 +375,10 @@ export async function asksWhatIf(t) {
   await tab.page.reload();
   await tab.click("Run the what-if");
   const side = (name, text) => tab.page.getByRole("region", { name }).getByText(text).waitFor();
-  await side("Recorded", "I am large, with 4 tools. Be kind.");
-  await side("Trial", "I am small, with 3 tools. Be curt.");
+  await side("Recorded", "I am large, with 5 tools. Be kind.");
+  await side("Trial", "I am small, with 4 tools. Be curt.");
+  await tab.sees("same calls and ending");
+  await tab.sees("as many tokens");
   await tab.shot("whatif");
   await tab.page.reload();
   await side("Trial", "Be curt.");
@@ -320,6 +389,7 @@ export async function asksWhatIf(t) {
   await tab.page.waitForURL(new RegExp(`step=${step}$`));
   await tab.shot("timeline");
   await tab.page.getByRole("button", { name: "What if…" }).click();
+  await tab.sees("from request 2 of its run");
   await tab.click("Run the what-if");
   await side("Trial", "Result: seen");
   assert.ok(tab.page.url().endsWith(`whatif?run=${id}&request=2`), tab.page.url());

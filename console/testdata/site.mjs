@@ -24,8 +24,9 @@ export async function newSite({ input, open, screenshot }, name = `site${++sites
     /** Submits an input, and waits until its run ends or is held. */
     async say(session, text, as, more) {
       const { run } = await site.api(`sessions/${session}/runs`, { text, ...more }, as);
-      return site.api(`sessions/${session}/runs/${run}?wait=60`);
+      return site.api(`sessions/${session}/runs/${run}?wait=60`, undefined, as);
     },
+    remove: (session) => ask(`${url}v1/sessions/${session}`, { method: "DELETE", headers: { Authorization: `Bearer ${token()}` } }),
     said: async (session) => (await site.api(`sessions/${session}/turns?role=user`)).turns.map((turn) => turn.blocks.at(-1).text),
     visit: async (address, options) => tabOf(await open(`${url}console/#/${address}`, options), screenshot),
     /** Opens a screen, and signs in. */

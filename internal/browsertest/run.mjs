@@ -31,7 +31,7 @@ async function screenshot(page, name) {
     await page.setViewportSize(viewport);
     for (const colorScheme of /** @type {const} */ (["dark", "light"])) {
       await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: join(PAWL_TEST_SCREENSHOTS, `${name}-${size}-${colorScheme}.png`), fullPage: true });
+      await page.screenshot({ path: join(PAWL_TEST_SCREENSHOTS, `${name}-${size}-${colorScheme}.png`), fullPage: true, animations: "disabled" });
     }
   }
 }

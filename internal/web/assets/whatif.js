@@ -38,7 +38,7 @@ export function showReport(root, report) {
 const signed = (n, format) => (n > 0 ? "+" : "") + format(n);
 
 /** @param {...(Count | undefined)} counts @returns {string} the mark of a figure that comes from an estimate */
-const roughly = (...counts) => (counts.some((c) => c?.provenance === "estimated") ? "~" : "");
+const roughly = (...counts) => (counts.some((c) => c?.provenance === "estimated") ? "about " : "");
 
 /** @param {Usage} from @param {Usage} to @returns {boolean} */
 const priced = (from, to) => from.cost?.value !== undefined && to.cost?.value !== undefined && from.currency === to.currency;
@@ -46,12 +46,14 @@ const priced = (from, to) => from.cost?.value !== undefined && to.cost?.value !=
 /** @param {Count | undefined} from @param {Count | undefined} to @param {(n: number) => string} format @returns {string} */
 const difference = (from, to, format) => roughly(from, to) + signed((to?.value ?? 0) - (from?.value ?? 0), format);
 
-/** @param {Usage} from @param {Usage} to @returns {string} */
+/** @param {Usage} from @param {Usage} to @returns {string} such as "about 519 tokens fewer · 0.002 USD less" */
 function change(from, to) {
   /** @param {Usage} u @returns {number} */
   const tokens = (u) => (u.input?.value ?? 0) + (u.output?.value ?? 0);
-  return joined(`${roughly(from.input, from.output, to.input, to.output)}${signed(tokens(to) - tokens(from), formatNumber)} tokens`,
-    priced(from, to) && difference(from.cost, to.cost, (n) => formatMoney(n, to.currency)));
+  const [more, dearer] = [tokens(to) - tokens(from), priced(from, to) ? (to.cost?.value ?? 0) - (from.cost?.value ?? 0) : 0];
+  return joined(
+    roughly(from.input, from.output, to.input, to.output) + (more ? `${count(Math.abs(more), "token")} ${more > 0 ? "more" : "fewer"}` : "as many tokens"),
+    dearer !== 0 && `${roughly(from.cost, to.cost)}${formatMoney(Math.abs(dearer), to.currency)} ${dearer > 0 ? "more" : "less"}`);
 }
 
 /** @param {Report} report @returns {HTMLElement} */
@@ -112,7 +114,11 @@ function list(report) {
 }
 
 /** @param {Result} result @returns {HTMLElement[]} */
-const heading = (result) => [badge(result.status, TONES[result.status]), el("strong", {}, result.case)];
+function heading({ status, comparisons, case: name }) {
+  // The replies' words are not compared, and a case that starts from a prompt has no recording.
+  const same = comparisons?.some((c) => c.recorded) ? "same calls and ending" : "as expected";
+  return [badge(status === "same" ? same : status, TONES[status]), el("strong", {}, name)];
+}
 
 /** @param {Result} result @param {Report} report @returns {HTMLElement} a case, which is drawn when it is opened */
 function fold(result, report) {
@@ -130,7 +136,7 @@ const detail = (result, report) => el("div", {},
 
 /** @param {Comparison} c @param {Report} report @returns {HTMLElement} */
 function comparison(c, report) {
-  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from model call ${c.request}`, c.setup && `with another: ${c.setup.join(", ")}`,
+  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from request ${c.request}`, c.setup && `with another: ${c.setup.join(", ")}`,
     c.recorded && c.trial.ending !== "other_call" && change(c.recorded.usage, c.trial.usage));
   return el("article", { class: "whatif-comparison" },
     el("div", { class: "dim" }, where),
