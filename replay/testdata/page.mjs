@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 /** @typedef {import("../../internal/browsertest/run.mjs").Test<{dir: string, markup: string, modules: string, support: any}>} Test */
 
 /** @param {Test} test @param {string} name @param {string} [hash] @param {object} [options] */
-const show = ({ open, input }, name, hash = "", options = {}) => open(pathToFileURL(`${input.dir}/${name}.html`) + hash, options);
+const show = ({ open, input }, name, hash = "", options) => open(pathToFileURL(`${input.dir}/${name}.html`) + hash, options);
 
 /** @param {Locator} locator @param {...string} parts */
 async function has(locator, ...parts) {
