@@ -2,9 +2,13 @@
 import assert from "node:assert/strict";
 import { newSite } from "./site.mjs";
 
+/** @import { Tab, Test } from "./site.mjs" */
+
 const PAYMENT = '{"amount":5,"account":12345678901234567891}';
+/** @param {Tab} tab */
 const messages = (tab) => tab.texts("[role=log] .message > div.prose");
 
+/** @param {Test} t */
 export async function talksFromAnEmptyStore(t) {
   const site = await newSite(t);
   const tab = await site.tab("");
@@ -57,6 +61,7 @@ export async function talksFromAnEmptyStore(t) {
   await tab.sees("There is already a session");
 }
 
+/** @param {Test} t */
 export async function revises(t) {
   const site = await newSite(t);
   await site.say("s", "first", undefined, { files: [{ name: "a.txt", media_type: "text/plain", data: "YQ==" }] });
@@ -85,14 +90,18 @@ export async function revises(t) {
   await tab.sees("a.txt");
 }
 
+/** @param {Test} t */
 export async function decidesInTheInbox(t) {
   const site = await newSite(t);
   for (const [session, text] of [["approved", "pay"], ["edited", "pay"], ["denied", "pay"], ["asked", "ask"], ["parent", "delegate"]]) {
     await site.say(session, text, site.token("bob"));
   }
   const tab = await site.tab("inbox");
+  /** @param {string} session */
   const card = (session) => tab.page.getByRole("article", { name: `in ${session}` });
+  /** @param {string} session @param {string} name */
   const press = (session, name) => card(session).getByRole("button", { name, exact: true }).click();
+  /** @param {string} session @param {string} name @param {string} outcome */
   const decide = async (session, name, outcome) => {
     await press(session, name);
     await card(session).getByText(outcome).waitFor();
@@ -143,6 +152,7 @@ export async function decidesInTheInbox(t) {
   await tab.page.getByRole("heading", { name: "parent", exact: true }).waitFor();
 }
 
+/** @param {Test} t */
 export async function approvesOnlyWhatItShows(t) {
   const site = await newSite(t);
   await site.say("s", "disguise");
@@ -178,14 +188,16 @@ export async function approvesOnlyWhatItShows(t) {
   await animations.send("Animation.setPlaybackRate", { playbackRate: 0 });
   await site.api("sessions/s/calls/c1/decide", { choice: "deny" }, site.token("stranger"));
   await approve.nth(1).waitFor({ state: "detached" });
-  const { x, y } = await approve.boundingBox();
-  await tab.page.mouse.click(x + 5, y + 5);
+  const box = await approve.boundingBox();
+  assert.ok(box);
+  await tab.page.mouse.click(box.x + 5, box.y + 5);
   await animations.send("Animation.setPlaybackRate", { playbackRate: 1 });
   await tab.click("Deny");
   await tab.sees("Result:");
   assert.deepEqual(await site.steer("paid"), []);
 }
 
+/** @param {Test} t */
 export async function showsClientCallsSchedulesAndCurrencies(t) {
   const site = await newSite(t);
   await site.steer("euros");
@@ -212,6 +224,7 @@ export async function showsClientCallsSchedulesAndCurrencies(t) {
   await tab.shot("currencies");
 }
 
+/** @param {Test} t */
 export async function decidesOnceInTwoTabs(t) {
   const site = await newSite(t);
   await site.say("s", "pay");
@@ -233,6 +246,7 @@ export async function decidesOnceInTwoTabs(t) {
   assert.deepEqual(await site.steer("paid"), [PAYMENT]);
 }
 
+/** @param {Test} t */
 export async function outlivesARestart(t) {
   const site = await newSite(t, "durable");
   await site.say("s", "hi");
@@ -261,6 +275,7 @@ export async function outlivesARestart(t) {
   await tab.polls("Tokens in");
 }
 
+/** @param {Test} t */
 export async function sendsOnceThoughTheAnswerIsLost(t) {
   const site = await newSite(t);
   const tab = await site.tab("new");
@@ -285,11 +300,13 @@ export async function sendsOnceThoughTheAnswerIsLost(t) {
   assert.deepEqual(await site.said("s"), ["one", "two", "two", "three"]);
 }
 
+/** @param {Test} t */
 export async function letsGoOfItsStreamWhileHidden(t) {
   const site = await newSite(t);
   await site.say("s", "hi");
   const tab = await site.tab("sessions/s");
   await tab.sees("You said hi");
+  /** @param {boolean} hidden */
   const hide = (hidden) => tab.page.evaluate((value) => {
     Object.defineProperty(document, "hidden", { value, configurable: true });
     document.dispatchEvent(new Event("visibilitychange"));
@@ -301,6 +318,7 @@ export async function letsGoOfItsStreamWhileHidden(t) {
   assert.deepEqual(await messages(tab), ["hi", "You said hi", "unseen", "You said unseen"]);
 }
 
+/** @param {Test} t */
 export async function asksForAToken(t) {
   const site = await newSite(t);
   await site.say("s", "hi");
@@ -320,13 +338,14 @@ export async function asksForAToken(t) {
   await Promise.all([tab.page.waitForRequest((r) => r.headers().authorization === "Bearer given"), tab.page.goto(`${site.url}console/#token=given`)]);
   assert.equal(tab.page.url(), `${site.url}console/#/sessions`);
 
-  const cookie = { name: "user", value: site.token(), domain: "127.0.0.1", path: "/", expires: -1, httpOnly: true, secure: false, sameSite: "Lax" };
+  const cookie = { name: "user", value: site.token(), domain: "127.0.0.1", path: "/", expires: -1, httpOnly: true, secure: false, sameSite: /** @type {const} */ ("Lax") };
   const known = await site.visit("sessions/s", { storageState: { cookies: [cookie], origins: [] } });
   await known.send("by cookie");
   await known.sees("You said by cookie");
   assert.equal(await known.page.getByRole("button", { name: "Sign out" }).count(), 0);
 }
 
+/** @param {Test} t */
 export async function saysWhatTheCallerLacks(t) {
   const site = await newSite(t);
   await site.say("s", "pay");
@@ -362,6 +381,7 @@ export async function saysWhatTheCallerLacks(t) {
   }
 }
 
+/** @param {Test} t */
 export async function asksWhatIf(t) {
   const site = await newSite(t);
   await site.say("s", "who");
@@ -374,6 +394,7 @@ export async function asksWhatIf(t) {
   await tab.page.getByLabel("pay").uncheck();
   await tab.page.reload();
   await tab.click("Run the what-if");
+  /** @param {string} name @param {string} text */
   const side = (name, text) => tab.page.getByRole("region", { name }).getByText(text).waitFor();
   await side("Recorded", "I am large, with 5 tools. Be kind.");
   await side("Trial", "I am small, with 4 tools. Be curt.");
@@ -398,6 +419,7 @@ export async function asksWhatIf(t) {
   assert.deepEqual(await site.api("sessions/s"), before);
 }
 
+/** @param {Test} t */
 export async function cancelsAWhatIf(t) {
   const site = await newSite(t);
   await Promise.all([site.say("s", "slow"), site.steer("release")]);
@@ -407,6 +429,7 @@ export async function cancelsAWhatIf(t) {
   await tab.sees("The what-if was cancelled.");
 }
 
+/** @param {Test} t */
 export async function filtersSessions(t) {
   const site = await newSite(t);
   await site.say("a1", "hi");
@@ -430,6 +453,7 @@ export async function filtersSessions(t) {
   assert.equal(await tab.box("Agent").inputValue(), "nobody&x=#");
 }
 
+/** @param {Test} t */
 export async function chartsUsage(t) {
   const site = await newSite(t, "week");
   const tab = await site.tab("usage");
@@ -448,6 +472,7 @@ export async function chartsUsage(t) {
   await tab.sees("Tokens by day");
 }
 
+/** @param {Test} t */
 export async function pagesThroughTenThousandSessions(t) {
   const site = await newSite(t);
   await site.steer("many");
@@ -467,6 +492,7 @@ export async function pagesThroughTenThousandSessions(t) {
   await tab.sees("30.00 USD");
 }
 
+/** @param {Test} t */
 export async function showsTenThousandSteps(t) {
   const site = await newSite(t);
   await site.steer("long");
@@ -482,6 +508,7 @@ export async function showsTenThousandSteps(t) {
   assert.equal(await tab.page.getByRole("spinbutton").inputValue(), "10000");
 }
 
+/** @param {Test} t */
 export async function keepsMarkupAsText(t) {
   const { markup } = t.input;
   const site = await newSite(t);
@@ -489,9 +516,10 @@ export async function keepsMarkupAsText(t) {
   await site.say("failed", "fail", as);
   const { pending } = await site.say("s", markup, as, { metadata: { [markup]: markup }, files: [{ name: markup, media_type: "text/plain", url: `http://127.0.0.1/${markup}` }] });
   const tab = await site.tab("sessions", as);
+  /** @param {string} address @param {number} least */
   const shows = async (address, least) => {
     await tab.page.goto(`${site.url}console/#/${address}`);
-    await tab.page.waitForFunction(([text, n]) => document.querySelector("main").textContent.split(text).length > n, [markup, least]);
+    await tab.page.waitForFunction(({ text, n }) => (document.querySelector("main")?.textContent ?? "").split(text).length > n, { text: markup, n: least });
     assert.equal(await tab.page.locator("main img, main script").count(), 0, address);
   };
   await shows("sessions", 3); // two principals and a fault
@@ -514,6 +542,7 @@ export async function keepsMarkupAsText(t) {
   await shows("sessions/s/whatif", 8);
 }
 
+/** @param {Test} t */
 export async function worksByKeyboardAlone(t) {
   const site = await newSite(t);
   const tab = await site.visit("");
