@@ -69,8 +69,12 @@ func (x *exchange) whatIfForm() error {
 
 // formAt describes the agent that would take a recorded model call today.
 func (x *exchange) formAt(run string, request int) (form trialForm, _ error) {
-	if _, err := x.session.Snapshot(x.ctx); err != nil {
+	snap, err := x.session.Snapshot(x.ctx)
+	if err != nil {
 		return form, err
+	}
+	if parent := snap.Session().Parent.Session; parent != "" { // the trial would have the parent's agent
+		return form, invalid("this is a sub-agent's session; make the what-if of its parent, %s", parent)
 	}
 	session, err := recorded.Read(x.ctx, replay.Stored(x.session.Store()), recorded.Query{Run: run, Request: max(request, 1)})
 	if errors.Is(err, replay.ErrNotFound) {

@@ -18,7 +18,7 @@ export async function showTimeline(root, { session, query, signal }) {
     step: Number(query.get("step")) || undefined,
     // The address changes a moment before this screen hears that it is left.
     onStep: (step) => location.hash === here && history.replaceState(null, "", (here = address(path, { step }))),
-    onWhatIf: (run, request) => location.assign(address(sessionPath(session, "whatif"), { run, request })),
+    onWhatIf: data.parent ? undefined : (run, request) => location.assign(address(sessionPath(session, "whatif"), { run, request })),
     onSession: (other) => location.assign(address(sessionPath(other, "timeline"))),
   }));
   if (root.contains(document.activeElement)) replay.focus({ preventScroll: true }); // so that it gets the arrow keys

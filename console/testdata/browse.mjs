@@ -148,6 +148,12 @@ export async function decidesInTheInbox(t) {
   await tab.sees("This sub-agent works for parent");
   assert.equal(await tab.box("Message").count(), 0);
   await tab.follow("Timeline");
+  await tab.page.getByRole("slider").press("End");
+  await tab.sees("request 2 of its run");
+  assert.equal(await tab.page.getByRole("button", { name: "What if…" }).count(), 0);
+  await tab.page.goto(tab.page.url().replace(/timeline.*/, "whatif"));
+  await tab.sees("make the what-if of its parent, parent");
+  await tab.follow("Timeline");
   await tab.click("Open the parent's session");
   await tab.page.getByRole("heading", { name: "parent", exact: true }).waitFor();
 }
