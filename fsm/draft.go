@@ -165,8 +165,10 @@ func (d *draft) finish() (snapshot.Snapshot, []effect.Effect) {
 	if !d.changed {
 		return d.s, d.effects
 	}
-	d.wakeCalls()
-	d.publishOuter()
+	if d.hasOuter() {
+		d.wakeCalls()
+		d.publishOuter()
+	}
 	wakeAt := d.nextWake()
 	wake := wakeAt != 0 && (wakeAt != d.session.WakeAt || wakeAt <= d.session.Now)
 	d.session.WakeAt = wakeAt

@@ -12,6 +12,20 @@ import (
 // recovered by the same rules as those in it. This file finds their records in a draft,
 // and says whose config governs each.
 
+// A record of a detached call is some 2 kB, and a function that copies one has that on its
+// stack whether or not there is any. So the functions that every step runs leave it to others.
+
+// hasOuter reports whether there is any call outside the round.
+func (d *draft) hasOuter() bool {
+	for range d.s.Detached() {
+		return true
+	}
+	for range d.s.Steps() {
+		return true
+	}
+	return len(d.detached)+len(d.steps) > 0
+}
+
 // outer is the Index of a call that is outside the round.
 const outer = -1
 
@@ -122,6 +136,11 @@ func (d *draft) origin(call *snapshot.Call) *snapshot.Input {
 	if !call.Detached {
 		return &d.input
 	}
+	return d.detachedOrigin(call)
+}
+
+//go:noinline
+func (d *draft) detachedOrigin(call *snapshot.Call) *snapshot.Input {
 	x, _ := d.detachedOf(call.ID)
 	return new(x.Origin)
 }
@@ -132,6 +151,10 @@ func (d *draft) toolOf(call *snapshot.Call) snapshot.Tool {
 		tool, _ := d.tool(call.Name)
 		return tool
 	}
+	return d.detachedTool(call)
+}
+
+func (d *draft) detachedTool(call *snapshot.Call) snapshot.Tool {
 	x, _ := d.detachedOf(call.ID)
 	for tool := range x.Origin.Config.Tools.All() {
 		if tool.Name == call.Name {
@@ -160,7 +183,13 @@ func (d *draft) callerOf(call *snapshot.Call) snapshot.Caller {
 func (d *draft) noteProgress(call *snapshot.Call) {
 	if !call.Detached && d.run.Work.Recoveries > 0 {
 		d.runChanged, d.run.Work.Recoveries = true, 0
-	} else if x, ok := d.detachedOf(call.ID); ok && x.Recoveries > 0 {
+	} else if d.hasOuter() {
+		d.noteDetachedProgress(call)
+	}
+}
+
+func (d *draft) noteDetachedProgress(call *snapshot.Call) {
+	if x, ok := d.detachedOf(call.ID); ok && x.Recoveries > 0 {
 		x.Recoveries = 0
 		d.putDetached(&x)
 	}

@@ -37,19 +37,16 @@ func step(r rules, s snapshot.Snapshot, sig signal.Signal, room []effect.Effect)
 func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
 	var d draft
 	d.begin(r, s)
-	switch sig := value(sig).(type) {
-	case signal.Submit:
-		d.submit(&sig)
-	case signal.Abort:
-		d.abort(sig)
-	case signal.Withdraw:
-		d.withdrawOne(sig.At, sig.Run)
-	case signal.Decide:
-		d.decide(sig)
-	case signal.Configure:
-		d.configure(sig)
-	case signal.Rebase:
-		d.rebase(&sig)
+	d.takeIn(value(sig))
+	if d.rejection.Code != "" {
+		return s, []effect.Effect{d.rejection}
+	}
+	return d.finish()
+}
+
+// takeIn handles the signals that a run has many of.
+func (d *draft) takeIn(sig signal.Signal) {
+	switch sig := sig.(type) {
 	case signal.Tick:
 		d.tick(sig)
 	case signal.Recover:
@@ -66,29 +63,46 @@ func decide(r rules, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot,
 		d.toolSettled(&sig)
 	case signal.Compacted:
 		d.compacted(&sig)
-	case signal.Checked:
-		d.checked(&sig)
-	case signal.AddChecks:
-		d.addChecks(sig)
 	case signal.ChildProgress:
 		d.childProgress(&sig)
 	case signal.ChildEnded:
 		d.childEnded(sig)
+	case signal.EndStep:
+		d.endStep(&sig)
+	default:
+		d.takeInLarge(sig)
+	}
+}
+
+// takeInLarge handles the rest, some of which hold a config. It is apart so that the
+// others do not pay for its stack.
+func (d *draft) takeInLarge(sig signal.Signal) {
+	switch sig := sig.(type) {
+	case signal.Submit:
+		d.submit(&sig)
+	case signal.Abort:
+		d.abort(sig)
+	case signal.Withdraw:
+		d.withdrawOne(sig.At, sig.Run)
+	case signal.Decide:
+		d.decide(sig)
+	case signal.Configure:
+		d.configure(sig)
+	case signal.Rebase:
+		d.rebase(&sig)
+	case signal.Checked:
+		d.checked(&sig)
+	case signal.AddChecks:
+		d.addChecks(sig)
 	case signal.Cancel:
 		d.cancel(sig)
 	case signal.BeginStep:
 		d.beginStep(&sig)
-	case signal.EndStep:
-		d.endStep(&sig)
 	case signal.Complete:
 		d.complete(sig)
 	default:
 		d.reject(effect.Invalid, "not a signal")
 	}
-	if d.rejection.Code != "" {
-		return s, []effect.Effect{d.rejection}
-	}
-	return d.finish()
 }
 
 // value returns what a pointer signal points to, and any other as it is. With

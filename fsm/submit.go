@@ -162,7 +162,7 @@ func (d *draft) start(input *snapshot.Input) {
 	}
 	d.take(input)
 	switch d.input = *input; {
-	case d.failsFor(input):
+	case input.Call != "" && d.failsFor(input):
 	case input.Compact && !moves:
 		d.compact(snapshot.TriggerRequest)
 	default:
@@ -182,7 +182,7 @@ func (d *draft) take(input *snapshot.Input) {
 		turn := snapshot.Turn{Role: snapshot.RoleUser, Blocks: input.Blocks, Metadata: input.Metadata}
 		if input.Runtime {
 			turn.Status = snapshot.TurnRuntime
-		} else {
+		} else if d.hasOuter() {
 			d.forgetDenials()
 		}
 		input.Turn = d.addTurn(turn)

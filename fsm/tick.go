@@ -107,9 +107,14 @@ func (d *draft) laterWake() (at snapshot.Time) {
 			at = earliest(at, d.inputs[i].NotBefore)
 		}
 	}
-	if d.session.Inherited.PassesExpiry {
+	if d.session.Inherited.PassesExpiry || !d.hasOuter() {
 		return at
 	}
+	return earliest(at, d.outerWake())
+}
+
+// outerWake returns when the first hold of a call outside the round expires.
+func (d *draft) outerWake() (at snapshot.Time) {
 	for _, x := range d.allDetached() {
 		at = earliest(at, expiryOf(&x.Call))
 	}

@@ -64,10 +64,7 @@ func (m *Machine) tryStep(sig signal.Signal) (reject effect.Reject) {
 		case effect.RunTool:
 			// It is the call's start that waits for the commit, so that both share one.
 			t := &Task{Kind: Tool, Effect: e, Ticket: v.Ticket, tenure: tn}
-			if x, detached := next.DetachedCall(v.Call.ID); detached {
-				t.claim = tn.claimOf(x.Call.ID)
-				t.claim.asked = append(t.claim.asked, t)
-			} else {
+			if !v.Call.Detached || !m.leaveToClaim(t, v.Call.ID) {
 				m.slots.Add(t, v.Tool.Exclusive)
 			}
 		case effect.Check:
@@ -84,6 +81,16 @@ func (m *Machine) tryStep(sig signal.Signal) (reject effect.Reject) {
 		}
 	}
 	return reject
+}
+
+// leaveToClaim has a tool wait for the agent of its detached call, if it has one.
+func (m *Machine) leaveToClaim(t *Task, call string) bool {
+	x, detached := m.Latest.DetachedCall(call)
+	if detached {
+		t.claim = m.tenure.claimOf(x.Call.ID)
+		t.claim.asked = append(t.claim.asked, t)
+	}
+	return detached
 }
 
 func (tn *tenure) rememberKeys(inputs snapshot.List[snapshot.Input]) {

@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 )
 
 // ErrTooLong reports an event, a line or stray text beyond the reader's limit.
@@ -51,7 +52,32 @@ type Reader struct {
 
 // NewReader returns a reader of events of up to limit bytes.
 func NewReader(source io.Reader, limit int) *Reader {
-	return &Reader{source: source, limit: limit, buf: make([]byte, firstBuffer)}
+	return &Reader{source: source, limit: limit, buf: newBuffer(firstBuffer)}
+}
+
+// Close lets another reader have this one's buffer. It leaves the source open.
+func (r *Reader) Close() {
+	freeBuffer(r.buf)
+	r.buf, r.start, r.end, r.lf, r.cr, r.err = nil, 0, 0, 0, 0, io.ErrClosedPipe
+}
+
+// spare has a pool for each size of buffer, since a fast stream would otherwise
+// allocate twice as much as it reads.
+var spare = map[int]*sync.Pool{2 << 10: {}, 4 << 10: {}, 8 << 10: {}, 16 << 10: {}, 32 << 10: {}, 64 << 10: {}}
+
+func newBuffer(size int) []byte {
+	if pool := spare[size]; pool != nil {
+		if buf, ok := pool.Get().(*[]byte); ok {
+			return *buf
+		}
+	}
+	return make([]byte, size)
+}
+
+func freeBuffer(buf []byte) {
+	if pool := spare[len(buf)]; pool != nil {
+		pool.Put(&buf)
+	}
 }
 
 // Next returns the next event that has data, or io.EOF after the last.
@@ -145,7 +171,8 @@ func (r *Reader) fill() {
 	unread := r.buf[r.start:r.end]
 	grow := r.end == len(r.buf) && (r.start == 0 || len(r.buf) < busyBuffer)
 	if grow {
-		r.buf = make([]byte, min(2*len(r.buf), max(r.limit+1, busyBuffer)))
+		defer freeBuffer(r.buf)
+		r.buf = newBuffer(min(2*len(r.buf), max(r.limit+1, busyBuffer)))
 	}
 	if grow || r.start > 0 {
 		r.start, r.end = 0, copy(r.buf, unread)

@@ -186,6 +186,7 @@ func (s *Stream) completion() snapshot.Completion {
 
 func (s *Stream) read(ctx context.Context, body io.Reader, d Decoder) error {
 	events := sse.NewReader(body, MaxEvent)
+	defer events.Close()
 	s.Data = nil
 	for cancelled := ctx.Done(); ; {
 		select {

@@ -27,6 +27,8 @@ type transcript struct {
 	window  []Message // the last that were encoded, then those that are still open
 	open    int       // where those begin
 
+	latestSize int // of those in the last request, which is a guess for the next
+
 	Contents
 	ids        map[string]bool
 	lastID     string
@@ -64,9 +66,11 @@ func (m *Model) encodeTurns(req *Request) (earlier, latest []byte) {
 	if tr.dangling || len(window) == 0 {
 		window = slices.Concat(window, m.codec.Messages(goOn))
 	}
+	latest = make([]byte, 0, min(tr.latestSize+tr.latestSize/8, 64<<10))
 	for i := tr.open; i < len(window); i++ {
 		latest = m.codec.Append(latest, req, window, i)
 	}
+	tr.latestSize = len(latest)
 	earlier = slices.Clip(tr.encoded)
 	if req.suspects == nil { // the files that a try leaves out may prove innocent
 		m.cache.put(req, tr, len(latest))
