@@ -31,6 +31,8 @@ type plan struct {
 	union   *union
 	fields  []field // as declared
 	sorted  []field // by name
+
+	comparable bool
 }
 
 type field struct {
@@ -56,7 +58,7 @@ func build(t reflect.Type, seen map[reflect.Type]*plan) *plan {
 	if p := seen[t]; p != nil {
 		return p
 	}
-	p := &plan{kind: t.Kind()}
+	p := &plan{kind: t.Kind(), comparable: t.Comparable()}
 	seen[t] = p
 	if p.kind == reflect.Struct && t.NumField() == 1 && t.Field(0).Tag.Get("codec") == "wrapped" {
 		p.wrapped, p.elem = true, build(t.Field(0).Type.Field(0).Type, seen)
@@ -95,6 +97,8 @@ func (p *plan) isZero(v reflect.Value) bool {
 		return v.Len() == 0
 	case len(p.fields) == 0:
 		return v.IsZero()
+	case p.comparable && v.IsZero(): // in one comparison
+		return true
 	}
 	for i := range p.fields {
 		if f := &p.fields[i]; !f.plan.isZero(v.Field(f.index)) {

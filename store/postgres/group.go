@@ -28,7 +28,7 @@ type groups struct {
 func (b *backend) appendInGroup(ctx context.Context, e *entry) (stored bool, err error) {
 	g := &b.groups
 	if g.join(e) {
-		err = b.write(ctx, appendSkipping, []*entry{e})
+		err = b.write(ctx, []*entry{e}, false)
 		if next := g.next(); next != nil {
 			go b.sendGroups(next)
 		}
@@ -46,7 +46,7 @@ func (b *backend) appendInGroup(ctx context.Context, e *entry) (stored bool, err
 // sendGroups sends a group, and then others for as long as commits are waiting.
 func (b *backend) sendGroups(group []*entry) {
 	for ; group != nil; group = b.groups.next() {
-		err := b.write(b.db.life, appendSkipping, group)
+		err := b.write(b.db.life, group, false)
 		if errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrClosed) {
 			group = append(group, b.groups.all()...) // or each group would wait out its own deadline in turn
 		} else {
