@@ -5,11 +5,15 @@ package pawl_test
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/snapshot"
+	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/inmem"
 	"github.com/pawl/pawl/tool"
 )
 
@@ -32,11 +36,11 @@ func (c chatter) Stream(_ context.Context, req snapshot.Request, emit func(snaps
 	return snapshot.Completion{}, nil
 }
 
-func (c chatter) agent(t *testing.T) *pawl.Agent {
+func (c chatter) agent(t *testing.T, opts ...pawl.Option) *pawl.Agent {
 	type query struct {
 		Key string `json:"key"`
 	}
-	agent := pawl.New(c, pawl.Tools(tool.New("lookup", "", func(context.Context, query) (string, error) { return "ok", nil })))
+	agent := pawl.New(c, append(opts, pawl.Tools(tool.New("lookup", "", func(context.Context, query) (string, error) { return "ok", nil })))...)
 	t.Cleanup(func() { ok(t, agent.Close(context.Background())) })
 	return agent
 }
@@ -72,7 +76,7 @@ func TestAllocations(t *testing.T) {
 	}{
 		"delta":         {chatter{deltas: 10_000}, 10_000, cost{1.1, 90, 10}},
 		"turn":          {chatter{rounds: 50, calls: 1, deltas: 20}, 50, cost{90, 14_000, 2500}},
-		"call among 64": {chatter{rounds: 1, calls: 64}, 64, cost{38, 8000, 1200}},
+		"call among 64": {chatter{rounds: 1, calls: 64}, 64, cost{37, 7800, 1200}},
 	} {
 		got := costOf(t, c.units, c.agent(t).NewSession)
 		if got.allocations > c.limit.allocations || got.bytes > c.limit.bytes || got.kept > c.limit.kept {
@@ -98,4 +102,31 @@ func TestARunAllocatesTheSameAfterAnyHistory(t *testing.T) {
 	if long.allocations > 100 || long.bytes > 1.25*short.bytes {
 		t.Errorf("a run costs %+v after 10 messages, and %+v after 10,000", short, long)
 	}
+}
+
+// An encoding store encodes each commit at once, as a durable one does, and counts them and their records.
+type encoding struct {
+	store.Backend
+	commits, records atomic.Int64
+}
+
+func (*encoding) Info() store.Info { return store.Info{ID: "encoding", Durable: true} }
+
+func (e *encoding) Append(ctx context.Context, req store.AppendRequest) error {
+	_, records := req.Content.Encode()
+	e.commits.Add(1)
+	e.records.Add(int64(len(records)))
+	return e.Backend.Append(ctx, req)
+}
+
+func TestADurableRoundIsTwoSmallCommits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // in which no reply takes long enough to be saved in parts
+		const rounds, runs = 50, 21
+		backend := &encoding{Backend: inmem.New()}
+		got := costOf(t, rounds, chatter{rounds: rounds, calls: 1, deltas: 20}.agent(t, pawl.Store(backend)).NewSession)
+		equal(t, backend.commits.Load(), runs*(2*rounds+2))
+		if records := backend.records.Load() / (runs * rounds); records > 13 || got.allocations > 270 || got.bytes > 30_000 {
+			t.Errorf("a round writes %d records, and costs %+v", records, got)
+		}
+	})
 }

@@ -93,7 +93,7 @@ func (a *Agent) explain(ctx context.Context, j journal.Journal, f *Found) error 
 		return err
 	}
 	session, child := s.Session(), s.Session().Parent.Session != ""
-	_, hasRun := owner.NextInput(s)
+	hasRun := owner.HasNext(s)
 	works := hasRun && !s.Held() || len(fsm.Working(s)) > 0
 	if !hasRun && !works && session.WakeAt == 0 { // it has ended since its row was read
 		return nil

@@ -33,7 +33,7 @@ func (s *Session) Send(ctx context.Context, sig signal.Signal) error {
 	} else if sig == nil || v.Kind() == reflect.Pointer {
 		return effect.Reject{Code: effect.Invalid, Message: "not a signal"}
 	}
-	if _, submits := owner.SubmitOf(sig); submits && s.loop.opts.Notes != nil {
+	if s.loop.opts.Notes != nil && submits(sig) {
 		snap, err := s.Snapshot(ctx)
 		if err == nil {
 			sig, err = owner.WithNotes(sig, snap, func(principal string) (string, error) { return s.loop.opts.Notes(ctx, s.journal.Ref, principal) })
@@ -156,7 +156,7 @@ func (s *Session) steal(ctx context.Context) (*command, error) {
 		return cmd, err
 	}
 	claim := Claim{Ref: s.journal.Ref, Snapshot: snap}
-	_, unfinished := owner.NextInput(snap)
+	unfinished := owner.HasNext(snap)
 	if working := fsm.Working(snap); len(working) > 0 && (!unfinished || snap.Held()) {
 		claim.Call = working[0]
 	}
@@ -287,4 +287,9 @@ func (s *Session) withPrior(ctx context.Context, sig signal.Signal) (_ signal.Si
 	}
 	submit.Prior, err = s.journal.Prior(ctx, submit.Key)
 	return owner.WithSubmit(sig, submit), err
+}
+
+func submits(sig signal.Signal) bool {
+	_, ok := owner.SubmitOf(sig)
+	return ok
 }

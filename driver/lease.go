@@ -108,7 +108,7 @@ func (s *Session) release(granted store.Lease, force bool) error {
 // The caller holds mu.
 func (s *Session) endLease(end *owner.Ending) {
 	l, held, snap := s.loop, s.lease, s.machine.Committed
-	_, unfinished := owner.NextInput(snap)
+	unfinished := owner.HasNext(snap)
 	session, working := snap.Session(), len(fsm.Working(snap)) > 0
 	working = working || unfinished && !snap.Held()
 	switch {

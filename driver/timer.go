@@ -16,7 +16,7 @@ func (s *Session) serveTimer() {
 	if !s.leftToWaiters() {
 		return
 	}
-	_, unfinished := owner.NextInput(snap)
+	unfinished := owner.HasNext(snap)
 	wake := snap.Session().WakeAt
 	if wake == 0 || wake > now() || unfinished && !snap.Held() || !s.waking.CompareAndSwap(false, true) {
 		return

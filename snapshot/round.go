@@ -6,6 +6,15 @@ const pageCalls = 8
 
 type page [pageCalls]*Call
 
+func (p *page) find(ticket Ticket) *Call {
+	for _, call := range p {
+		if call != nil && call.Ticket == ticket {
+			return call
+		}
+	}
+	return nil
+}
+
 // A round is the calls of one reply. It is kept in pages, so that a step which
 // changes one call of many copies little.
 type round struct {

@@ -149,12 +149,36 @@ func (s Snapshot) Unfinished() iter.Seq[Call] {
 
 // Call returns the one of [Snapshot.Unfinished] that has the given ticket.
 func (s Snapshot) Call(ticket Ticket) (Call, bool) {
-	for call := range s.read().each {
-		if ticket != 0 && call.Ticket == ticket {
-			return *call, true
-		}
+	if call := s.read().find(ticket); call != nil {
+		return *call, true
 	}
 	return Call{}, false
+}
+
+// find runs several times for each call of a round, so it looks through the round in a plain loop.
+func (r *records) find(ticket Ticket) *Call {
+	if ticket == 0 {
+		return nil
+	}
+	if call := r.calls.first.find(ticket); call != nil {
+		return call
+	}
+	for _, p := range r.calls.rest {
+		if call := p.find(ticket); call != nil {
+			return call
+		}
+	}
+	for _, detached := range r.later.detached {
+		if detached.Call.Ticket == ticket {
+			return &detached.Call
+		}
+	}
+	for _, step := range r.later.steps {
+		if step.Call.Ticket == ticket {
+			return &step.Call
+		}
+	}
+	return nil
 }
 
 // Count returns how many calls of the round in progress are at one of the

@@ -112,6 +112,9 @@ func (t *trial) spec() agent.Spec {
 
 // continueRecording has the model asked about the context of the part's first model call.
 func (t *trial) continueRecording(ctx context.Context, host *agent.Host, session *driver.Session) error {
+	if t.eval.Agent != nil && t.part.Snapshot.Session().Parent.Session != "" {
+		return errors.New("the session is a sub-agent's, which can be tried only as it was recorded: give a model and no agent")
+	}
 	today, err := host.Recorded(ctx, t.part.Identity(t.ref.Namespace))
 	if err != nil {
 		return err

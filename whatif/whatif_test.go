@@ -518,3 +518,13 @@ func TestAJudgeRatesBothSidesBlindAndIsCalledModelLabelled(t *testing.T) {
 		t.Error(report)
 	}
 }
+
+func TestASubAgentsSessionIsTriedOnlyAsRecorded(t *testing.T) {
+	var s shop
+	agent := pawl.New(s.says(script.Use("reader", `{"task":"Read."}`), done), pawl.SubAgent("reader", "", s.says(lookup, done), s.tools()))
+	session := agent.Session("s")
+	say(t, session, "Hello.")
+	child := caseOf(agent.Session(must(session.Call(t.Context(), "c1"))(t).Call.Child.Session))
+	try(t, whatif.Eval{Agent: agent}, child, whatif.Failed)
+	try(t, whatif.Eval{Model: s.says(lookup, done)}, child, whatif.Same)
+}

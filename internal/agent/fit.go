@@ -21,11 +21,10 @@ import (
 //
 // An unnamed agent knows its runs only by their model. So if nobody has asked it to
 // take this one, it also passes it by if it lacks a tool that a call waits for.
-func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, detached string, unasked bool) error {
-	input := owner.InputOf(s, detached)
+func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snapshot.Snapshot, input *snapshot.Input, detached string, unasked bool) error {
 	model := input.Config.Model
 	if detached == "" {
-		model = owner.NextModel(s)
+		model = owner.ModelOf(s, input)
 	}
 	switch {
 	case input.Invoke != "":
@@ -36,7 +35,7 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 		return missingModel(model.Name)
 	}
 	if d.Refuses != nil {
-		if err := d.Refuses(s.Session(), input); err != nil {
+		if err := d.Refuses(s.Session(), *input); err != nil {
 			return err
 		}
 	}
@@ -50,7 +49,7 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 		case child != nil && call.Child.Session != "":
 			state, err := h.journal(store.Ref{Namespace: namespace, Name: call.Child.Session}).Open(ctx)
 			if err == nil && state.Snapshot.Phase().Active() {
-				err = h.fit(ctx, child, namespace, state.Snapshot, "", unasked)
+				err = h.fit(ctx, child, namespace, state.Snapshot, new(state.Snapshot.Input()), "", unasked)
 			}
 			if err != nil {
 				return fmt.Errorf("sub-agent %s: %w", call.Name, err)

@@ -139,7 +139,7 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		}
 		b = d.bound
 	}
-	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, c.Call, c.Swept); err != nil {
+	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, &c.Input, c.Call, c.Swept); err != nil {
 		return nil, err
 	}
 	return &b.agent, nil

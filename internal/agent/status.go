@@ -17,7 +17,7 @@ func (h *Host) Strands(ctx context.Context, j journal.Journal, s snapshot.Snapsh
 	if !h.drives() || s.Session().Parent.Session != "" {
 		return nil
 	}
-	if _, ok := owner.NextInput(s); ok {
+	if owner.HasNext(s) {
 		if why := h.strandsPart(ctx, j, s, ""); why != nil || !s.Held() {
 			return why
 		}
@@ -45,7 +45,7 @@ func (h *Host) strandsPart(ctx context.Context, j journal.Journal, s snapshot.Sn
 	if err != nil {
 		return err
 	}
-	return h.fit(ctx, d, j.Ref.Namespace, s, detached, true)
+	return h.fit(ctx, d, j.Ref.Namespace, s, &input, detached, true)
 }
 
 // strandsInput says why the host could not start the run of an input.

@@ -28,10 +28,23 @@ func NextInput(s snapshot.Snapshot) (snapshot.Input, bool) {
 	return snapshot.Input{}, false
 }
 
+// HasNext reports whether there is a [NextInput], without copying it.
+func HasNext(s snapshot.Snapshot) bool {
+	for range s.Waiting() {
+		return true
+	}
+	return s.Phase().Active()
+}
+
 // NextModel returns the model that the run of [NextInput] uses now, or will begin
 // with, unless a hook picks another. It is zero while the run moves to another agent.
 func NextModel(s snapshot.Snapshot) snapshot.Model {
 	input, _ := NextInput(s)
+	return ModelOf(s, &input)
+}
+
+// ModelOf is [NextModel] for a caller that has the next input.
+func ModelOf(s snapshot.Snapshot, input *snapshot.Input) snapshot.Model {
 	switch phase, fallback := s.Phase(), s.Run().Work.Model; {
 	case phase == snapshot.Compacting && input.Config.Compaction.Model.Name != "":
 		return input.Config.Compaction.Model
@@ -68,8 +81,11 @@ func (m *Machine) findAgent() {
 	tn, active := m.tenure, m.Latest.Phase().Active()
 	run, _ := m.Latest.Receiving()
 	if !active {
-		input, _ := NextInput(m.Latest)
-		run = input.Run
+		run = ""
+		for input := range m.Latest.Waiting() {
+			run = input.Run
+			break
+		}
 	}
 	if run != tn.run {
 		tn.run, tn.resolve, tn.stranded, tn.noPlace, tn.checked = run, nil, nil, false, false

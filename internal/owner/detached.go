@@ -100,8 +100,13 @@ func (m *Machine) stranded() error {
 // InputOf returns the input that says whose agent is wanted: for a detached call, or with
 // no id, for the run under way or next.
 func InputOf(s snapshot.Snapshot, call string) snapshot.Input {
-	if x, ok := s.DetachedCall(call); ok {
-		return x.Origin
+	if call != "" {
+		if x, ok := s.DetachedCall(call); ok {
+			return x.Origin
+		}
+	}
+	if s.Phase().Active() {
+		return s.Input()
 	}
 	input, _ := NextInput(s)
 	return input

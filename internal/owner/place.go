@@ -31,7 +31,7 @@ func (m *Machine) queued() bool {
 	if !tn.noPlace || tn.stopped != nil || tn.stopNext != nil || m.draining() {
 		return false
 	}
-	_, unfinished := NextInput(s)
+	unfinished := HasNext(s)
 	return unfinished && !s.Held() || m.due(s) || len(fsm.Working(s)) > 0
 }
 
