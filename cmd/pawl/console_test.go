@@ -25,7 +25,7 @@ func TestTheConsoleOutlivesAKilledServer(t *testing.T) {
 	s := u.served(serve...)
 	start := func(args ...string) {
 		s.process = u.start(append(args, "--listen="+strings.TrimPrefix(s.url, "http://"))...)
-		t.Cleanup(s.process.kill)
+		t.Cleanup(s.kill)
 		s.stdout.await(t, "\n")
 	}
 	steps := map[string]func(){
