@@ -53,8 +53,8 @@ func (d *draft) publishInstead(blocks []snapshot.Block) {
 // blocks to emit now, and the review to send at their end. Neither has anything that
 // the review removed.
 func Withheld(reply snapshot.Reply, review signal.Review) ([]snapshot.Block, signal.Review) {
-	blocks := review.Blocks.Slice()
-	switch review.Blocks = (snapshot.List[snapshot.Block]{}); {
+	blocks := review.Replacement().Slice()
+	switch review.Blocks = nil; {
 	case review.Problem != "" || review.Feedback != "":
 		return nil, review
 	case len(blocks) > 0:

@@ -45,8 +45,8 @@ func (d *draft) streamEnd(sig *signal.StreamEnd) {
 	if d.turnedDown(&sig.Review) {
 		return
 	}
-	if sig.Review.Blocks.Len() > 0 {
-		blocks = assistantBlocks(sig.Review.Blocks.Slice())
+	if sig.Review.Replacement().Len() > 0 {
+		blocks = assistantBlocks(sig.Review.Replacement().Slice())
 		d.publishInstead(blocks)
 	}
 	if sig.Review.Rewritten && end.Finish == snapshot.FinishToolCalls && !slices.ContainsFunc(blocks, isCall) {

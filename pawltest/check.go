@@ -37,7 +37,7 @@ func CheckStep(before snapshot.Snapshot, sig signal.Signal, after snapshot.Snaps
 	s := step{before: before, sig: sig, after: after, effects: effects}
 	if s.checkForm() {
 		s.was, s.run, s.config = before.Run(), after.Run(), after.Input().Config
-		if end, ok := sig.(signal.StreamEnd); ok && end.Review.Blocks.Len() > 0 {
+		if end, ok := sig.(signal.StreamEnd); ok && end.Review.Replacement().Len() > 0 {
 			s.was.Phase = snapshot.Streaming // the review's blocks stand for deltas
 		}
 		s.checkPhase()

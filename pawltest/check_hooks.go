@@ -58,7 +58,7 @@ func (s *step) picked() bool { return s.config.Checks.Model || s.run.Checks.Mode
 // reviewed reports whether the step ends a reply that the host did not take as it was streamed.
 func (s *step) reviewed() bool {
 	end, _ := s.sig.(signal.StreamEnd)
-	return end.Review.Problem != "" || end.Review.Feedback != "" || end.Review.Blocks.Len() > 0
+	return end.Review.Problem != "" || end.Review.Feedback != "" || end.Review.Replacement().Len() > 0
 }
 
 // checkReview checks that only a reply which the host lets stand becomes a turn.
@@ -77,6 +77,6 @@ func (s *step) checkReview() {
 			"reviews", "feedback is counted, and marked as the runtime's")
 	}
 	if !refused && s.run.Reply != s.was.Reply {
-		s.require(s.facts.Turns.At(0).Text() == snapshot.Turn{Blocks: review.Blocks}.Text(), "reviews", "a rewritten reply's turn has the new text")
+		s.require(s.facts.Turns.At(0).Text() == snapshot.Turn{Blocks: review.Replacement()}.Text(), "reviews", "a rewritten reply's turn has the new text")
 	}
 }

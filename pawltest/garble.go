@@ -76,6 +76,13 @@ func (w *world) scramble(v reflect.Value, percent, depth int) {
 			w.scramble(fresh.Index(i), percent, depth+1)
 		}
 		v.Set(fresh)
+	case kind == reflect.Pointer && (!v.IsNil() || w.chance(percent)):
+		fresh := reflect.New(v.Type().Elem())
+		if !v.IsNil() {
+			fresh.Elem().Set(v.Elem())
+		}
+		w.scramble(fresh.Elem(), percent, depth)
+		v.Set(fresh)
 	case !w.chance(percent):
 	case kind == reflect.Bool:
 		v.SetBool(w.chance(50))

@@ -72,6 +72,6 @@ func (w *world) review(j *job, r *snapshot.Request) signal.Review {
 		return signal.Review{Feedback: "Be polite."}
 	default:
 		blocks, _ := w.reply(r)
-		return signal.Review{Rewritten: true, Blocks: snapshot.ListOf(blocks...)}
+		return signal.Review{Rewritten: true, Blocks: new(snapshot.ListOf(blocks...))}
 	}
 }

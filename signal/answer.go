@@ -25,8 +25,19 @@ type Review struct {
 	Problem  string `json:"problem,omitzero"`  // discards the reply, and the run faults as refused
 	Feedback string `json:"feedback,omitzero"` // discards the reply, and the model is asked again with this
 
-	Rewritten bool                          `json:"rewritten,omitzero"` // it is not as the model wrote it
-	Blocks    snapshot.List[snapshot.Block] `json:"blocks,omitzero"`    // if any, replace those that were emitted
+	Rewritten bool `json:"rewritten,omitzero"` // it is not as the model wrote it
+
+	// Blocks, if there are any, replace those that were emitted. It is a pointer so that
+	// a StreamEnd is comparable, and what it points to must never change.
+	Blocks *snapshot.List[snapshot.Block] `json:"blocks,omitzero"`
+}
+
+// Replacement returns the blocks that replace those which were emitted, if there are any.
+func (r Review) Replacement() snapshot.List[snapshot.Block] {
+	if r.Blocks == nil {
+		return snapshot.List[snapshot.Block]{}
+	}
+	return *r.Blocks
 }
 
 // Fault says that an effect.InvokeModel or effect.Compact failed.

@@ -56,5 +56,5 @@ func (d *Definition) Review(ctx context.Context, ref store.Ref, s snapshot.Snaps
 		call.Type = snapshot.BlockToolCall
 		blocks = append(blocks, call)
 	}
-	return signal.Review{Rewritten: true, Blocks: snapshot.ListOf(blocks...)}
+	return signal.Review{Rewritten: true, Blocks: new(snapshot.ListOf(blocks...))}
 }

@@ -18,7 +18,7 @@ func (b *Builder) trackHooks(sig signal.Signal) {
 		case review.Feedback != "":
 			b.hook("sent the reply back", "Feedback", review.Feedback)
 		case review.Rewritten:
-			b.blocks(b.hook("rewrote the reply", "", ""), "Reply", review.Blocks.Slice())
+			b.blocks(b.hook("rewrote the reply", "", ""), "Reply", review.Replacement().Slice())
 		}
 	case signal.Checked:
 		b.trackCheck(&sig)

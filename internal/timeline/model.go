@@ -97,7 +97,7 @@ func (b *Builder) endReply(a *ask, sig *signal.StreamEnd, effects []effect.Effec
 	default:
 		for _, e := range effects {
 			// A reply that a hook has replaced is discarded too, and has not failed.
-			if e, ok := e.(effect.ReplyDiscarded); ok && (e.Ticket != a.ticket || review.Blocks.Len() == 0) {
+			if e, ok := e.(effect.ReplyDiscarded); ok && (e.Ticket != a.ticket || review.Replacement().Len() == 0) {
 				b.fail(a, e.Failure)
 			}
 		}
