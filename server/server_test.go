@@ -205,8 +205,9 @@ func probes(t *testing.T, run string) []probe {
 	api, _ := spec()
 	for _, path := range api.Paths.Map() {
 		for _, operation := range path.Operations() {
-			ownTest := operation.OperationID == "complete" || operation.OperationID == "invoke" // no ordinary caller may use them
-			ownTest = ownTest || operation.OperationID == "agui"                                // its package has the tests
+			ownTest := operation.OperationID == "complete" || operation.OperationID == "invoke"                // no ordinary caller may use them
+			ownTest = ownTest || operation.OperationID == "agui"                                               // its package has the tests
+			ownTest = ownTest || operation.OperationID == "whatIf" || operation.OperationID == "getWhatIfForm" // TestWhatIf has both tenants and permissions
 			if !ownTest && !strings.Contains(fmt.Sprint(all), "{"+operation.OperationID+" ") {
 				t.Errorf("there is no probe for %s", operation.OperationID)
 			}

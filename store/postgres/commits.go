@@ -30,7 +30,7 @@ const (
 		UPDATE pawl_journals SET seq = $5, commit_id = $6, changed = txid_current(), expires = ` + expiry + `
 		WHERE id = (SELECT id FROM pawl_journals WHERE ` + leased + ` AND seq = $5::bigint - 1 FOR NO KEY UPDATE `
 	endOne = `) RETURNING id, namespace, name, seq, 1 AS n), ` + putRecords + `
-	INSERT INTO pawl_commits (journal, seq, line) SELECT id, seq, convert_from(substr($15, $7, $8), 'UTF8') FROM j RETURNING 1`
+	INSERT INTO pawl_commits (journal, seq, line) SELECT id, seq, convert_from(substr($15::bytea, $7::integer, $8::integer), 'UTF8') FROM j RETURNING 1`
 
 	appendMany = `WITH
 	c AS (
@@ -42,7 +42,7 @@ const (
 	j AS (
 		UPDATE pawl_journals AS j SET seq = c.seq, commit_id = c.commit_id, changed = txid_current(), expires = ` + expiry + `
 		FROM c WHERE j.id = c.id RETURNING c.*), ` + putRecords + `,
-	added AS (INSERT INTO pawl_commits (journal, seq, line) SELECT id, seq, convert_from(substr($15, start, size), 'UTF8') FROM j)
+	added AS (INSERT INTO pawl_commits (journal, seq, line) SELECT id, seq, convert_from(substr($15::bytea, start, size), 'UTF8') FROM j)
 	SELECT n FROM j`
 
 	// These follow in the same transaction, for the commits that it has stored.
