@@ -3,9 +3,9 @@
 package process
 
 import (
+	"fmt"
 	"io"
 	"os/exec"
-	"strconv"
 	"syscall"
 )
 
@@ -17,20 +17,26 @@ type group struct {
 	// The watcher kills the group when its standard input, the lifeline, ends.
 	// The kernel closes that even if this program is killed.
 	watcher  *exec.Cmd
-	lifeline io.Closer
+	lifeline io.WriteCloser
 }
 
+// startGroup starts the watcher first. Starting it takes long enough for this program
+// to end meanwhile, which would leave the command running.
 func startGroup(cmd *exec.Cmd) (*group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	g := &group{id: cmd.Process.Pid}
+	g := &group{}
 	// An image may hold a static server and no shell, and so no watcher.
-	watcher := exec.Command("/bin/sh", "-c", `read _; kill -s KILL -- "-$0"`, strconv.Itoa(g.id))
+	watcher := exec.Command("/bin/sh", "-c", `read id || exit; read _; kill -s KILL -- "-$id"`)
 	watcher.Env, watcher.SysProcAttr = []string{}, cmd.SysProcAttr
 	if lifeline, err := watcher.StdinPipe(); err == nil && watcher.Start() == nil {
 		g.watcher, g.lifeline = watcher, lifeline
+	}
+	if err := cmd.Start(); err != nil {
+		g.release()
+		return nil, err
+	}
+	if g.id = cmd.Process.Pid; g.watcher != nil {
+		_, _ = fmt.Fprintln(g.lifeline, g.id) // it fails only if the watcher has been killed
 	}
 	return g, nil
 }
