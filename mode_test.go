@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/effect"
@@ -41,6 +42,7 @@ func newTill(backend store.Backend) till {
 
 // open starts a process whose agent has some options, and its helpers others.
 func (k till) open(own []pawl.Option, theirs ...pawl.Option) *pawl.Agent {
+	synctest.Wait() // or an earlier process may still have the lease, and would do the work
 	tools := pawl.Tools(k.pay, k.refund, tool.AskUser(), newProbe("block", tool.Idempotent()))
 	return pawl.New(planner("model"), append(own, pawl.Store(k.backend), tools, helpers(append(theirs, tools)...))...)
 }
