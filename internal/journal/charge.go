@@ -48,7 +48,7 @@ func (ix *index) account(es *entries, before snapshot.Snapshot, sig signal.Signa
 	}
 	was := before.Run()
 	for run := range f.Runs.All() {
-		usage, grew := gained(was.Usage, run.Usage)
+		usage, grew := Gained(was.Usage, run.Usage)
 		if run.ID != was.ID || !grew {
 			continue
 		}
@@ -69,9 +69,9 @@ func (ix *index) account(es *entries, before snapshot.Snapshot, sig signal.Signa
 	}
 }
 
-// gained returns what a total has gained since an earlier one, and whether that is
+// Gained returns what a total has gained since an earlier one, and whether that is
 // anything. Each figure has the provenance of the later total.
-func gained(before, after snapshot.Usage) (gain snapshot.Usage, grew bool) {
+func Gained(before, after snapshot.Usage) (gain snapshot.Usage, grew bool) {
 	gain = after
 	was := figures(&before)
 	for i, f := range figures(&gain) {

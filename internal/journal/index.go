@@ -129,7 +129,7 @@ func (ix *index) step(es *entries, before snapshot.Snapshot, f *snapshot.Facts) 
 	}
 	for x := range f.Detached.All() {
 		earlier, _ := before.DetachedCall(x.Call.ID)
-		if usage, grew := gained(earlier.Usage, x.Usage); grew {
+		if usage, grew := Gained(earlier.Usage, x.Usage); grew {
 			ix.summary.Earlier = ix.summary.Earlier.Add(usage)
 			es.put(keySummary, &ix.summary)
 		}

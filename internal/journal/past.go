@@ -68,7 +68,7 @@ func (j Journal) pastCharges(ctx context.Context, session snapshot.Session) (cha
 		if err != nil {
 			return nil, err
 		}
-		if usage, grew := gained(delegated[run.ID], run.Usage); grew {
+		if usage, grew := Gained(delegated[run.ID], run.Usage); grew {
 			charges = append(charges, Charge{
 				ID:  short(ageOf(session.Created) + session.ID + "/" + run.ID),
 				Day: DayOf(cmp.Or(run.Ended, session.Now)), Principal: input.Principal, Agent: run.Agent,

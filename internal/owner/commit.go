@@ -69,10 +69,7 @@ func (m *Machine) pass(n int) {
 }
 
 func (m *Machine) noteOrphan(e effect.Effect) {
-	if _, ok := e.(effect.ToolFinished); !ok {
-		return // before anything is copied
-	}
-	if finished, _ := e.(effect.ToolFinished); finished.Call.Result.Outcome == snapshot.OutcomeUnknown {
+	if finished, ok := e.(effect.ToolFinished); ok && finished.Call.Result.Outcome == snapshot.OutcomeUnknown {
 		m.ready.Orphans = append(m.ready.Orphans, finished.Call)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -109,11 +110,6 @@ func Since(total, earlier snapshot.Usage) snapshot.Usage {
 	if total == earlier {
 		return snapshot.Usage{}
 	}
-	total.Input.Value -= earlier.Input.Value
-	total.Output.Value -= earlier.Output.Value
-	total.Reasoning.Value -= earlier.Reasoning.Value
-	total.CacheRead.Value -= earlier.CacheRead.Value
-	total.CacheWrite.Value -= earlier.CacheWrite.Value
-	total.Cost.Value -= earlier.Cost.Value
-	return total
+	gain, _ := journal.Gained(earlier, total)
+	return gain
 }

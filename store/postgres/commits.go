@@ -24,7 +24,7 @@ const (
 		ON CONFLICT (journal, key) DO UPDATE
 		SET (seq, crc, namespace, name, value) = (excluded.seq, excluded.crc, excluded.namespace, excluded.name, excluded.value))`
 
-	// One commit has a statement of its own, which the server sets up in half the time.
+	// One commit has a statement of its own, which costs the server less to set up.
 	appendOne = `WITH
 	j AS (
 		UPDATE pawl_journals SET seq = $5, commit_id = $6, changed = txid_current(), expires = ` + expiry + `
