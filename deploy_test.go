@@ -14,7 +14,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/driver/script"
-	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -70,7 +70,7 @@ func resume(t testing.TB, s *pawl.Session) (pawl.Result, error) {
 func dump(t *testing.T, backend store.Backend) (all []string) {
 	t.Helper()
 	for _, o := range collect(t, pawl.New(nil, pawl.Store(backend)).Sessions(t.Context(), "")) {
-		all = append(all, teststore.Dump(t, backend, store.Ref{Name: o.Session.ID}))
+		all = append(all, journaltest.Dump(t, backend, store.Ref{Name: o.Session.ID}))
 	}
 	return all
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
-	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/tool"
@@ -69,7 +69,7 @@ func TestEachNamedAgentServesOnlyItsOwnRuns(t *testing.T) {
 		}
 		approveElsewhere(t, backend, "", open("a").Session("of-a"), "")
 		run := approveElsewhere(t, backend, "", open("b").Session("of-b"), "")
-		before := teststore.Dump(t, backend, store.Ref{Name: "of-b"})
+		before := journaltest.Dump(t, backend, store.Ref{Name: "of-b"})
 
 		serveFor(t, open(""), time.Minute)
 		serveFor(t, open("a"), time.Minute)
@@ -78,7 +78,7 @@ func TestEachNamedAgentServesOnlyItsOwnRuns(t *testing.T) {
 		equal(t, collect(t, open("a").Stranded(ctx)), []pawl.Stranded{
 			{Session: "of-b", Run: run.ID(), Agent: "b", Reason: `it belongs to the agent "b", which this process does not have`},
 		})
-		equal(t, teststore.Dump(t, backend, store.Ref{Name: "of-b"}), before)
+		equal(t, journaltest.Dump(t, backend, store.Ref{Name: "of-b"}), before)
 
 		serveFor(t, open("b"), time.Minute)
 		equal(t, log.all()[2:], []string{"a pays of-a", "a answers of-a", "b pays of-b", "b answers of-b"})
@@ -209,7 +209,7 @@ func TestAFollowerAndAWaiterAreToldOfNewerRules(t *testing.T) {
 				events <- stopped.Message
 			}
 		})()
-		time.AfterFunc(time.Second, func() { teststore.StepUnderNewerRules(t, backend, store.Ref{Namespace: "next", Name: "s"}) })
+		time.AfterFunc(time.Second, func() { journaltest.StepUnderNewerRules(t, backend, store.Ref{Namespace: "next", Name: "s"}) })
 		_, err := s.Run(run.ID()).Wait(ctx)
 		if !journal.Newer(err) || journal.Damaged(err) {
 			t.Fatalf("got the error %v, want one that names the newer rules", err)
@@ -240,7 +240,7 @@ func TestTheResolverIsAskedAgainWhenARunIsTakenUp(t *testing.T) {
 		must(decide(t, s, approveC1))(t)
 		equal(t, asked[len(asked)-1], pawl.Identity{Namespace: "acme", Agent: "default", Principal: "ann", Attributes: plus})
 		equal(t, log.all(), []string{"secret-1 answers s", "secret-2 pays s", "secret-2 answers s"})
-		stored := teststore.Dump(t, backend, store.Ref{Namespace: "acme", Name: "s"})
+		stored := journaltest.Dump(t, backend, store.Ref{Namespace: "acme", Name: "s"})
 		equal(t, []bool{strings.Contains(stored, "plus"), strings.Contains(stored, "secret")}, []bool{true, false})
 	})
 }

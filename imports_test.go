@@ -20,7 +20,10 @@ const modulePath = "github.com/pawl/pawl"
 // any platform: other folders as "./name", and outside packages by their paths.
 type importGraph map[string][]string
 
-func readImportGraph(t *testing.T) importGraph {
+func readImportGraph(t *testing.T) importGraph { return readImports(t, false) }
+
+// readImports reads either the packages' tests, or their other files.
+func readImports(t *testing.T, tests bool) importGraph {
 	graph := importGraph{}
 	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -28,7 +31,7 @@ func readImportGraph(t *testing.T) importGraph {
 			return err
 		case entry.IsDir() && path != "." && (entry.Name() == "testdata" || isModule(path) || entry.Name()[0] == '.'):
 			return fs.SkipDir
-		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") != tests:
 			return nil
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
@@ -114,6 +117,26 @@ func TestRootLinksNoOutsideSystem(t *testing.T) {
 		if isThirdParty(to) && !isUnder(to, "github.com/google/jsonschema-go") || strings.HasPrefix(to, "./driver/") && to != "./driver/internal/fair" ||
 			isUnder(to, "./store/sqlite", "./store/postgres", "./tool/mcp", "./server", "database") {
 			t.Errorf("the root package links %s", to)
+		}
+	}
+}
+
+// go mod tidy puts in a program's go.sum what the tests of its imports link, too.
+// A test that needs a database belongs in durability_test.
+func TestASmallProgramHasASmallGoSum(t *testing.T) {
+	graph, tests := readImportGraph(t), readImports(t, true)
+	allowed := strings.Fields(`github.com/aymanbagabas/go-udiff github.com/go-faster/jx github.com/gofrs/flock github.com/google/go-cmp
+		github.com/google/jsonschema-go go.uber.org/goleak golang.org/x pgregory.net/rapid`)
+	graph["program"] = strings.Fields("./. ./tool ./driver/anthropic ./driver/gemini ./driver/openai ./driver/modelhttp ./driver/provider ./driver/script")
+	for _, linked := range graph.reach("program") {
+		for _, imported := range slices.Compact(slices.Sorted(slices.Values(tests[linked]))) {
+			needs := append(graph.reach(imported), imported)
+			if i := slices.IndexFunc(needs, func(to string) bool { return isThirdParty(to) && !isUnder(to, allowed...) }); i >= 0 {
+				t.Errorf("the tests of %s import %s, which needs %s", linked, imported, needs[i])
+			}
+		}
+		if isThirdParty(linked) && !isUnder(linked, allowed...) {
+			t.Errorf("the program links %s", linked)
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/pawl/pawl/driver/openai"
 	"github.com/pawl/pawl/driver/provider"
 	"github.com/pawl/pawl/internal/testenv"
-	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/jsonl"
 	"github.com/pawl/pawl/tool"
 )
 
@@ -29,7 +29,8 @@ func TestANamedAgentLoopsOverToolsOnLlamaServerAndReplays(t *testing.T) {
 		calls.Add(1)
 		return "Sunny in " + p.City, nil
 	})
-	backend := teststore.New(t, "jsonl").Open(t)
+	backend := must(jsonl.Open(t.TempDir()))(t)
+	defer backend.Close()
 	agent := pawl.New(model, pawl.Name("forecaster"), pawl.Tools(weather), pawl.Limits(snapshot.Limits{Steps: 3}), pawl.Store(backend))
 	defer agent.Close(t.Context())
 

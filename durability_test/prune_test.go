@@ -18,6 +18,7 @@ import (
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/snapshot"
@@ -88,7 +89,7 @@ func holdsSecret(text string) bool {
 
 func dumpAll(t *testing.T, backend store.Backend) (text string) {
 	for _, l := range must(collect(journal.List(t.Context(), backend, store.ListRequest{Prefix: journal.KeySession}))) {
-		text += teststore.Dump(t, backend, l.Ref)
+		text += journaltest.Dump(t, backend, l.Ref)
 	}
 	return text
 }

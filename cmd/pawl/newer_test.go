@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/store"
 )
@@ -19,7 +20,7 @@ func TestASessionOfNewerRulesIsRefusedByName(t *testing.T) {
 		u.pawl(3, "run", model, "--workspace=.", "--session="+session, "Go")
 	}
 	backend := teststore.Store{Location: filepath.Join(u.dir, u.store)}.Open(t)
-	teststore.StepUnderNewerRules(t, backend, store.Ref{Name: "newer"})
+	journaltest.StepUnderNewerRules(t, backend, store.Ref{Name: "newer"})
 	export := u.pawl(0, "export", "newer").stdout.String()
 	contains(t, export, "teleport")
 	u.write("newer.jsonl", export)

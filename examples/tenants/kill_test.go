@@ -16,6 +16,7 @@ import (
 	"github.com/pawl/pawl/driver/openai"
 	"github.com/pawl/pawl/driver/provider"
 	"github.com/pawl/pawl/driver/temporal"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/replay"
@@ -147,7 +148,7 @@ func killRepeatedly(t *testing.T, place teststore.Store, address string, fleet [
 		if _, err := replay.Stored(backend, ref).Verify(ctx); err != nil {
 			t.Error(err)
 		}
-		stored := teststore.Dump(t, backend, ref)
+		stored := journaltest.Dump(t, backend, ref)
 		for _, name := range names {
 			if strings.Contains(stored, keyOf(name)) || strings.Contains(stored, "Tracked by "+name) != (name == ref.Namespace) {
 				t.Errorf("%v has the key of %s, or results of the wrong tool:\n%s", ref, name, stored)

@@ -13,6 +13,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/journal"
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/store"
@@ -36,8 +37,8 @@ func TestASessionOfNewerRulesIsLeftAlone(t *testing.T) {
 		agent, ref := newAgent(backend), store.Ref{Namespace: namespace, Name: "pruned"}
 		defer agent.Close(ctx)
 		sound := must(replay.Stored(backend, ref).Verify(ctx))
-		teststore.StepUnderNewerRules(t, backend, ref)
-		before, session := teststore.Dump(t, backend, ref), agent.Session(ref.Name)
+		journaltest.StepUnderNewerRules(t, backend, ref)
+		before, session := journaltest.Dump(t, backend, ref), agent.Session(ref.Name)
 
 		sessions, listing := last(agent.Sessions(ctx, ""))
 		calls, pending := last(agent.Pending(ctx, ""))
@@ -76,7 +77,7 @@ func TestASessionOfNewerRulesIsLeftAlone(t *testing.T) {
 				t.Errorf("replayed %d steps of %d: %v", report.Last.Number, sound.Last.Number, err)
 			}
 		}
-		if diff := cmp.Diff(before, teststore.Dump(t, backend, ref)); diff != "" {
+		if diff := cmp.Diff(before, journaltest.Dump(t, backend, ref)); diff != "" {
 			t.Errorf("the session was written to:\n%s", diff)
 		}
 		if left := all(journal.List(ctx, backend, store.ListRequest{Namespace: "elsewhere"})); len(left) > 0 {
@@ -91,12 +92,12 @@ func TestAChildOfNewerRulesIsNotDeletedWithItsParent(t *testing.T) {
 	defer agent.Close(ctx)
 	resume(t, backend)
 	child := all(journal.Journal{Backend: backend, Ref: store.Ref{Namespace: namespace, Name: "chat"}}.Children(ctx))[0].Ref
-	teststore.StepUnderNewerRules(t, backend, child)
+	journaltest.StepUnderNewerRules(t, backend, child)
 	var runs []string
 	for _, run := range all(agent.Session("chat").Runs(ctx, 0)) {
 		runs = append(runs, run.ID)
 	}
-	if err := agent.Session("chat").Delete(ctx, runs); !journal.Newer(err) || teststore.Dump(t, backend, child) == "" {
+	if err := agent.Session("chat").Delete(ctx, runs); !journal.Newer(err) || journaltest.Dump(t, backend, child) == "" {
 		t.Errorf("got %v", err)
 	}
 }

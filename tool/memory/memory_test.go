@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/pawl/pawl/internal/journaltest"
 	"github.com/pawl/pawl/internal/teststore"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
@@ -194,7 +195,7 @@ func TestOnEveryStore(t *testing.T) {
 
 		listed, err := backend.List(ctx, store.ListRequest{AllNamespaces: true, Limit: 9})
 		equal(t, []any{1, nil}, []any{len(listed), err})
-		stored := func() string { return teststore.Dump(t, backend, listed[0].Ref) }
+		stored := func() string { return journaltest.Dump(t, backend, listed[0].Ref) }
 		equal(t, false, strings.Contains(stored(), "secret"))
 		equal(t, nil, set.Delete(ctx))
 		equal(t, "", stored())

@@ -1,4 +1,6 @@
-package teststore
+// Package journaltest lets tests see and alter a stored journal. Unlike teststore,
+// it links no database, so the tests of any package may import it.
+package journaltest
 
 import (
 	"fmt"

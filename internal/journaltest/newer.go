@@ -1,4 +1,4 @@
-package teststore
+package journaltest
 
 import (
 	"fmt"
