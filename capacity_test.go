@@ -200,7 +200,7 @@ func TestClosingWithoutADurableStoreRunsTheQueueAndFaultsWhatIsLeft(t *testing.T
 // acquisitions is a durable store that counts the leases that it is asked for.
 type acquisitions struct {
 	durable
-	store.Leases
+	store.LeaseReader
 	n atomic.Int64
 }
 
@@ -220,7 +220,7 @@ func TestClosingLeavesTheQueueToTheNextProcess(t *testing.T) {
 		equal(t, events(), []string{"stopped"})
 
 		var model crowd
-		counted := &acquisitions{durable: durable{backend}, Leases: backend.(store.Leases)}
+		counted := &acquisitions{durable: durable{backend}, LeaseReader: backend.(store.LeaseReader)}
 		next := pawl.New(&model, pawl.Store(counted), pawl.MaxRuns(2))
 		go func() { _ = next.Serve(t.Context()) }()
 		for i, run := range runs {
@@ -236,7 +236,7 @@ func TestServeAsksForNoLeaseThatAnotherProcessHas(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		busy := pawl.New(echo(), pawl.Store(durable{backend}))
 		submitAll(t, busy, "wait")
-		counted := &acquisitions{durable: durable{backend}, Leases: backend.(store.Leases)}
+		counted := &acquisitions{durable: durable{backend}, LeaseReader: backend.(store.LeaseReader)}
 		bystander := pawl.New(echo(), pawl.Store(counted))
 		go func() { _ = bystander.Serve(t.Context()) }()
 		elapse(time.Minute)

@@ -73,7 +73,7 @@ func (s *Session) stopDetached(ctx context.Context, check func() error) error {
 	}
 	for {
 		snap, err := s.journal.Glance(ctx)
-		if err != nil || len(fsm.Working(snap)) == 0 {
+		if err != nil || len(fsm.DetachedWork(snap)) == 0 {
 			return unlessDamaged(err)
 		}
 		if err := cmp.Or(s.deletable(ctx), check()); err != nil {

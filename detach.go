@@ -77,7 +77,7 @@ func (a *Agent) Complete(ctx context.Context, c Completion) error {
 
 	// The record is asked first, so that a wrong token wakes no session and meets no hook.
 	step, _, err := s.journal.Step(ctx, place.Step)
-	if r := fsm.RefuseCompletion(step, sig); err == nil && r.Code == effect.Unknown {
+	if r := fsm.ValidateCompletion(step, sig); err == nil && r.Code == effect.Unknown {
 		return r
 	}
 	if err == nil {
@@ -86,11 +86,11 @@ func (a *Agent) Complete(ctx context.Context, c Completion) error {
 	if err != nil {
 		return err
 	}
-	if r := fsm.RefuseCompletion(step, sig); r.Code != "" {
+	if r := fsm.ValidateCompletion(step, sig); r.Code != "" {
 		err = r
 	} else if err = s.send(ctx, sig); errors.Is(err, effect.Unknown) { // its call has ended meanwhile
 		if step, _, err = s.journal.Step(ctx, place.Step); err == nil {
-			err = fsm.RefuseCompletion(step, sig)
+			err = fsm.ValidateCompletion(step, sig)
 		}
 	}
 	if errors.Is(err, effect.Duplicate) {

@@ -94,7 +94,7 @@ func (a *Agent) explain(ctx context.Context, j journal.Journal, f *Found) error 
 	}
 	session, child := s.Session(), s.Session().Parent.Session != ""
 	hasRun := owner.HasNext(s)
-	works := hasRun && !s.Held() || len(fsm.Working(s)) > 0
+	works := hasRun && !s.Held() || len(fsm.DetachedWork(s)) > 0
 	if !hasRun && !works && session.WakeAt == 0 { // it has ended since its row was read
 		return nil
 	}

@@ -92,7 +92,7 @@ func (a *Agent) CancelApprovals(ctx context.Context, requester string, c Cancell
 	}
 	var errs []error
 	for p, err := range a.Approvals(ctx, ApprovalQuery{Requester: requester}) {
-		if c.Call = p.Call.Root(); err == nil {
+		if c.Call = p.Call.RootID(); err == nil {
 			err = a.session(p.Session).Cancel(ctx, c)
 		}
 		if err == nil {

@@ -40,9 +40,9 @@ type Agent struct {
 	Observer Observer
 	Logger   *slog.Logger
 
-	// Origin, if set, has the values that a resumed run sees, in place of those
+	// BaseContext, if set, has the values that a resumed run sees, in place of those
 	// that it was submitted with. A sub-agent's is the context of its parent's call.
-	Origin context.Context
+	BaseContext context.Context
 }
 
 // A Claim is a run that a loop is about to drive.
@@ -55,7 +55,7 @@ type Claim struct {
 	Call string
 
 	Resumed bool // the run was not just submitted to this loop
-	Swept   bool // nobody asked for it by name: [Loop.Serve] found it
+	ByServe bool // nobody asked for it by name: [Loop.Serve] found it
 }
 
 // resolve returns the agent of the run that a session has under way or next. Its

@@ -157,7 +157,7 @@ func (s *Session) steal(ctx context.Context) (*command, error) {
 	}
 	claim := Claim{Ref: s.journal.Ref, Snapshot: snap}
 	unfinished := owner.HasNext(snap)
-	if working := fsm.Working(snap); len(working) > 0 && (!unfinished || snap.Held()) {
+	if working := fsm.DetachedWork(snap); len(working) > 0 && (!unfinished || snap.Held()) {
 		claim.Call = working[0]
 	}
 	if unfinished || claim.Call != "" {
@@ -172,7 +172,7 @@ func (s *Session) steal(ctx context.Context) (*command, error) {
 type command struct {
 	owner.Request
 	steal   bool // even from a live owner
-	swept   bool // see Claim
+	swept   bool // see Claim.ByServe
 	cleanup bool // it ends what the loop began, so it is taken while the loop closes
 
 	lease    *lease // under which it was stepped

@@ -109,7 +109,7 @@ func (s *Session) release(granted store.Lease, force bool) error {
 func (s *Session) endLease(end *owner.Ending) {
 	l, held, snap := s.loop, s.lease, s.machine.Committed
 	unfinished := owner.HasNext(snap)
-	session, working := snap.Session(), len(fsm.Working(snap)) > 0
+	session, working := snap.Session(), len(fsm.DetachedWork(snap)) > 0
 	working = working || unfinished && !snap.Held()
 	switch {
 	case end.Stopped != nil:

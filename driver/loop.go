@@ -70,9 +70,9 @@ type Options struct {
 	// (default 10,000), inputs are refused with [ErrOverloaded].
 	MaxRuns, MaxQueued int
 
-	// RunsAtOnce, if set, says how many of those runs may be one namespace's, and one
+	// RunQuota, if set, says how many of those runs may be one namespace's, and one
 	// of its principals'. Zero is no limit. An error leaves the run as it is.
-	RunsAtOnce func(ctx context.Context, namespace, principal string) (ofNamespace, ofPrincipal int, err error)
+	RunQuota func(ctx context.Context, namespace, principal string) (ofNamespace, ofPrincipal int, err error)
 
 	// Nesting is that of the sessions that the loop drives: zero, unless it is a
 	// sub-agent's.

@@ -43,7 +43,7 @@ type places struct {
 type turn struct {
 	origins []origin
 	unbegun snapshot.Ticket // see owner.Machine
-	named   bool            // somebody asked for the run; see Claim.Swept
+	named   bool            // somebody asked for the run; see Claim.ByServe
 	over    chan struct{}   // closed when the wait is
 }
 

@@ -40,7 +40,7 @@ func (m *reviewedModel) Stream(ctx context.Context, req snapshot.Request, emit f
 		return end, nil
 	}
 	var blocks []snapshot.Block
-	blocks, m.review = fsm.Withheld(m.snap.Reply(), m.review)
+	blocks, m.review = fsm.ApplyReview(m.snap.Reply(), m.review)
 	for i, block := range blocks {
 		emit(snapshot.Delta{Index: i, Block: block})
 	}

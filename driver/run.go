@@ -25,8 +25,8 @@ func (l *lease) takeOrigin(run string) context.Context {
 		ctx := l.origins[i].ctx
 		l.origins = slices.Delete(l.origins, i, i+1)
 		return context.WithoutCancel(ctx)
-	case l.agent != nil && l.agent.Origin != nil:
-		return context.WithoutCancel(l.agent.Origin)
+	case l.agent != nil && l.agent.BaseContext != nil:
+		return context.WithoutCancel(l.agent.BaseContext)
 	default:
 		return context.Background()
 	}

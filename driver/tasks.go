@@ -205,7 +205,7 @@ func (s *Session) findAgent(j job) job {
 	} else if !placed {
 		return s.input(func(m *owner.Machine) { m.NoPlace(j.task) })
 	}
-	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Call: j.call(), Resumed: j.resumed, Swept: j.resumed && j.lease.swept})
+	agent, err := s.loop.resolve(j.ctx, &Claim{Ref: s.journal.Ref, Snapshot: j.snap, Call: j.call(), Resumed: j.resumed, ByServe: j.resumed && j.lease.swept})
 	var known owner.Agent
 	if err == nil {
 		known = owner.Agent{Checks: agent.Checks, Concurrency: agent.Concurrency, Value: agent}

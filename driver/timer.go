@@ -69,8 +69,8 @@ func completedCall(s snapshot.Snapshot) (snapshot.Call, bool) {
 		if h := &step.Call.Hold; h.Kind != snapshot.HoldOutside || h.State != snapshot.HoldAnswered {
 			continue
 		}
-		for call := range s.Unfinished() {
-			if call.ID == step.Call.Root() && call.Stage == snapshot.StageQueued {
+		for call := range s.UnfinishedCalls() {
+			if call.ID == step.Call.RootID() && call.Stage == snapshot.StageQueued {
 				return call, true
 			}
 		}

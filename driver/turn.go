@@ -65,7 +65,7 @@ func (s *Session) findPlace(j job) (placed bool, err error) {
 	}
 	input := owner.InputOf(j.snap, j.call())
 	party := fair.Party{Namespace: ref.Namespace, Principal: input.Principal}
-	if limits := l.opts.RunsAtOnce; limits != nil {
+	if limits := l.opts.RunQuota; limits != nil {
 		if party.NamespacePlaces, party.PrincipalPlaces, err = limits(j.ctx, party.Namespace, party.Principal); err != nil {
 			return false, fmt.Errorf("%w: %w", ErrStranded, err)
 		}

@@ -238,7 +238,7 @@ func (w *telling) audit(t *testing.T, backend store.Backend, ending error) bool 
 	equal(t, "the outcomes in the transcript", told, want)
 	snap := must(s.Snapshot(ctx))
 	equal(t, "the runs, and what is left to do",
-		[]int{len(must(collect(s.Runs(ctx, 0)))), len(slices.Collect(snap.Unfinished())), int(snap.Session().WakeAt)}, []int{runs, 0, 0})
+		[]int{len(must(collect(s.Runs(ctx, 0)))), len(slices.Collect(snap.UnfinishedCalls())), int(snap.Session().WakeAt)}, []int{runs, 0, 0})
 	return doubtful != ""
 }
 

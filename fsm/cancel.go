@@ -86,7 +86,7 @@ func (d *draft) drop(x snapshot.Detached, why string) {
 		return
 	}
 	d.putDetached(&x)
-	for input := range d.s.WaitingAs(x.Outcome, "") {
+	for input := range d.s.FindWaiting(x.Outcome, "") {
 		if input.Call == x.Call.ID {
 			d.withdraw(input)
 		}

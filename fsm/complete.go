@@ -14,7 +14,7 @@ import (
 func (d *draft) complete(sig signal.Complete) {
 	step, _ := d.step(sig.Step)
 	sig.At = cmp.Or(sig.At, d.session.Now)
-	if d.rejection = RefuseCompletion(step, sig); d.rejection.Code != "" {
+	if d.rejection = ValidateCompletion(step, sig); d.rejection.Code != "" {
 		return
 	}
 	d.accept(sig.At)
@@ -33,10 +33,10 @@ func resultOf(sig signal.Complete) snapshot.Result {
 	return result(snapshot.OutcomeSuccess, sig.Text)
 }
 
-// RefuseCompletion says why a completion does not apply to a step. It returns the zero
+// ValidateCompletion says why a completion does not apply to a step. It returns the zero
 // Reject if it does. A snapshot has no steps of calls that have ended, so a host with a
 // store asks this of their records. The same completion once more is a duplicate.
-func RefuseCompletion(step snapshot.CallStep, sig signal.Complete) effect.Reject {
+func ValidateCompletion(step snapshot.CallStep, sig signal.Complete) effect.Reject {
 	call, h, r := &step.Call, &step.Call.Hold, resultOf(sig)
 	refuse := func(code effect.Code, format string, args ...any) effect.Reject {
 		return effect.Reject{Code: code, Message: fmt.Sprintf(format, args...)}

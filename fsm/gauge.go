@@ -33,7 +33,7 @@ func (g gauge) block(b snapshot.Block) int64 {
 	if g.dense {
 		return b.Tokens()
 	}
-	return b.ByteTokens()
+	return b.MinTokens()
 }
 
 func (g gauge) blocks(blocks snapshot.List[snapshot.Block]) (n int64) {
@@ -47,7 +47,7 @@ func (g gauge) turns(turns snapshot.History) int64 {
 	if g.dense {
 		return turns.Tokens()
 	}
-	return turns.ByteTokens()
+	return turns.MinTokens()
 }
 
 // overhead estimates the part of a request that is not the context's turns.

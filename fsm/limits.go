@@ -57,11 +57,11 @@ func (d *draft) spent() string {
 	return overBudget(&d.input.Config.Limits, &d.run.Usage)
 }
 
-// Spent returns "max_tokens" or "max_cost" if the run of the call with a ticket has
+// LimitReached returns "max_tokens" or "max_cost" if the run of the call with a ticket has
 // reached that limit, and otherwise "". Its sub-agents share those limits, so their host
 // gives this as the answer to their stop checks. A detached call has the limits to itself.
-// Spent also returns the usage that counts.
-func Spent(s snapshot.Snapshot, ticket snapshot.Ticket) (string, snapshot.Usage) {
+// LimitReached also returns the usage that counts.
+func LimitReached(s snapshot.Snapshot, ticket snapshot.Ticket) (string, snapshot.Usage) {
 	limits, usage := s.Input().Config.Limits, s.Run().Usage
 	if call, _ := s.Call(ticket); call.Detached {
 		x, _ := s.DetachedCall(call.ID)

@@ -58,10 +58,10 @@ func (d *draft) mayNeedApproval(name string) bool {
 	return d.holds(d.mode(), name)
 }
 
-// Waiver reports whether a call of the round would run without approval only
+// LoosenedBy reports whether a call of the round would run without approval only
 // because someone loosened the mode, and returns that decision's author and mode.
 // A host that limits who may decide asks this of each call that it checks.
-func Waiver(s snapshot.Snapshot, call snapshot.Call) (by string, mode snapshot.Mode, waived bool) {
+func LoosenedBy(s snapshot.Snapshot, call snapshot.Call) (by string, mode snapshot.Mode, waived bool) {
 	var d draft
 	d.begin(Rules, s)
 	mode, by = d.loosened()

@@ -8,7 +8,7 @@ import (
 // waiting iterates over the inputs that wait, less those that this step had ended
 // when the loop began.
 func (d *draft) waiting(yield func(snapshot.Input) bool) {
-	if inputs, _ := d.s.Queue(); inputs == 0 {
+	if inputs, _ := d.s.QueueSize(); inputs == 0 {
 		return
 	}
 	ended := make(map[int64]bool, len(d.inputs))
@@ -33,7 +33,7 @@ func (d *draft) anyWaiting() bool {
 // hasRoom rejects an input for which the queue is too full. One that goes first
 // ends the run that holds up the queue, so it is allowed twice as much.
 func (d *draft) hasRoom(input *snapshot.Input, first bool) bool {
-	inputs, bytes := d.s.Queue()
+	inputs, bytes := d.s.QueueSize()
 	share := 1
 	if first {
 		share = 2

@@ -51,7 +51,7 @@ func inherits(s snapshot.Snapshot, part string, last snapshot.Ticket) bool {
 
 // underWay returns the calls and steps with a ticket, of the run or of a detached call.
 func underWay(s snapshot.Snapshot, part string) (calls []snapshot.Call) {
-	for call := range s.Unfinished() {
+	for call := range s.UnfinishedCalls() {
 		if id, _ := callOfStep(call.ID); call.Ticket != 0 && (call.Detached && id == part || !call.Detached && part == signal.OnlyRun) {
 			calls = append(calls, call)
 		}
@@ -59,9 +59,9 @@ func underWay(s snapshot.Snapshot, part string) (calls []snapshot.Call) {
 	return calls
 }
 
-// Working returns the ids of the detached calls that need a host to run something for
+// DetachedWork returns the ids of the detached calls that need a host to run something for
 // them, oldest first.
-func Working(s snapshot.Snapshot) (calls []string) {
+func DetachedWork(s snapshot.Snapshot) (calls []string) {
 	var stepping []string
 	for step := range s.Steps() {
 		if id, _ := callOfStep(step.Call.ID); step.Call.Ticket != 0 {
@@ -80,7 +80,7 @@ func (d *draft) recover(sig signal.Recover) {
 	if (sig.Only == "" || sig.Only == signal.OnlyRun) && inherits(d.s, signal.OnlyRun, d.session.Counters.Tickets) {
 		d.recoverRun(sig)
 	}
-	for _, id := range Working(d.s) {
+	for _, id := range DetachedWork(d.s) {
 		if sig.Only == "" || sig.Only == id {
 			d.accept(sig.At)
 			d.recoverDetached(id)

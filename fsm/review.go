@@ -49,10 +49,10 @@ func (d *draft) publishInstead(blocks []snapshot.Block) {
 	}
 }
 
-// Withheld is for a host that has held back a reply until its review. It returns the
+// ApplyReview is for a host that has held back a reply until its review. It returns the
 // blocks to emit now, and the review to send at their end. Neither has anything that
 // the review removed.
-func Withheld(reply snapshot.Reply, review signal.Review) ([]snapshot.Block, signal.Review) {
+func ApplyReview(reply snapshot.Reply, review signal.Review) ([]snapshot.Block, signal.Review) {
 	blocks := review.Replacement().Slice()
 	switch review.Blocks = nil; {
 	case review.Problem != "" || review.Feedback != "":

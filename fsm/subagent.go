@@ -79,7 +79,7 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 // for a person, and the steps that sleep.
 func holdsOf(child snapshot.Snapshot) []snapshot.Call {
 	held := slices.Collect(child.Pending())
-	for call := range child.Unfinished() {
+	for call := range child.UnfinishedCalls() {
 		for _, c := range append(call.Child.Held.Slice(), call) {
 			if c.Hold.Kind == snapshot.HoldSleep && c.Hold.State == snapshot.HoldPending {
 				held = append(held, c)

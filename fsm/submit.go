@@ -18,7 +18,7 @@ func (d *draft) submit(sig *signal.Submit) {
 	active, waiting := d.run.Phase.Active(), d.anyWaiting()
 	first := sig.Busy == snapshot.BusyInterrupt || sig.Busy == snapshot.BusySupersede
 	scheduled := sig.NotBefore > max(sig.At, d.session.Now)
-	switch queued, _ := d.s.Queue(); {
+	switch queued, _ := d.s.QueueSize(); {
 	case sig.Busy == snapshot.BusyReject && (active || waiting):
 		d.reject(effect.Busy, "the session is busy; wait for its run to end, or submit with another policy")
 		return
@@ -90,7 +90,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 			prior = signal.Prior{Run: known.Run, Digest: known.Digest}
 		}
 	}
-	for known := range d.s.WaitingAs(sig.Run, sig.Key) {
+	for known := range d.s.FindWaiting(sig.Run, sig.Key) {
 		compare(&known)
 	}
 	compare(&d.input)
@@ -207,7 +207,7 @@ func (d *draft) absorb() (joined bool) {
 }
 
 func (d *draft) withdrawOne(at snapshot.Time, run string) {
-	for input := range d.s.WaitingAs(run, "") {
+	for input := range d.s.FindWaiting(run, "") {
 		d.accept(at)
 		d.withdraw(input)
 		return

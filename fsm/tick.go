@@ -46,7 +46,7 @@ func (d *draft) timeOut() {
 // tickLater serves the timers that are not the run's own. An input whose time has come
 // joins the queue, and the next tick starts it.
 func (d *draft) tickLater() {
-	for was := range d.s.Unfinished() {
+	for was := range d.s.UnfinishedCalls() {
 		if at := expiryOf(&was); was.Index == outer && at != 0 && at <= d.session.Now && !d.session.Inherited.PassesExpiry {
 			call, _ := d.find(was.ID)
 			d.expire(&call)

@@ -295,7 +295,7 @@ func (s *step) checkWake() {
 	for input := range s.after.Scheduled() {
 		timers = append(timers, input.NotBefore)
 	}
-	for call := range s.after.Unfinished() {
+	for call := range s.after.UnfinishedCalls() {
 		if call.Hold.State == snapshot.HoldPending && !session.Inherited.PassesExpiry {
 			timers = append(timers, call.Hold.ExpiresAt)
 		}

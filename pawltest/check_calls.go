@@ -93,7 +93,7 @@ func (s *step) checkHold(was, call *snapshot.Call) {
 // stops reports whether the step has grounds to end a call from outside.
 func (s *step) stops(call *snapshot.Call) bool {
 	if id, _, ok := strings.Cut(call.ID, ":"); ok {
-		return !slices.ContainsFunc(slices.Collect(s.after.Unfinished()), func(c snapshot.Call) bool { return c.ID == id })
+		return !slices.ContainsFunc(slices.Collect(s.after.UnfinishedCalls()), func(c snapshot.Call) bool { return c.ID == id })
 	}
 	if cancel, ok := s.sig.(signal.Cancel); ok && (!cancel.All || !call.Detached) {
 		return cancel.Call == call.ID || cancel.All && cancel.Copied

@@ -55,7 +55,7 @@ func (s *step) checkTotal(part string, added int64, parts []snapshot.Figure) {
 				parts = append(parts, usage.Output)
 			}
 		}
-		for was := range s.before.Unfinished() {
+		for was := range s.before.UnfinishedCalls() {
 			if was.ID == call.ID && was.Child.Reported != 0 {
 				added += was.Child.Usage.At(0).Output.Value // which is in the total already
 			}
@@ -111,7 +111,7 @@ func (s *step) checkRecoveries() {
 		return
 	}
 	risky := map[string]bool{signal.OnlyRun: s.was.Work.Ticket != 0 && s.recovers(s.was.Work.Ticket) && !sig.Unbegun}
-	for c := range s.before.Unfinished() {
+	for c := range s.before.UnfinishedCalls() {
 		if c.Ticket != 0 && s.recovers(c.Ticket) && c.Stage == snapshot.StageRunning && c.Child.Reported == 0 {
 			risky[partOf(s.before, c.Ticket)] = true
 		}
@@ -199,7 +199,7 @@ func (s *step) checkThreshold(r *snapshot.Request) {
 	for tool := range r.Tools.All() {
 		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
-	s.require(int64(size)/4+r.Turns.ByteTokens()+drift <= window, "compaction", "no request is known to be too long")
+	s.require(int64(size)/4+r.Turns.MinTokens()+drift <= window, "compaction", "no request is known to be too long")
 	percent := int64(min(positive(s.config.Compaction.Percent, 80), 100))
 	if is[signal.Compacted](s.sig) || window > 1<<50 || estimate*100 < window*percent {
 		return

@@ -283,7 +283,7 @@ func (n *node) checkEnding(end *owner.Ending) {
 	c.require(len(n.events) == 0 && n.durable == n.steps, "the lease is kept until all is stored and published")
 	_, unfinished := owner.NextInput(s)
 	excused := n.process.passive || n.process.closing || end.Stranded != nil || end.Queued || n.mayStop && n.noPlace
-	working := fsm.Working(s)
+	working := fsm.DetachedWork(s)
 	c.require(unfinished || len(working) > 0 || s.Session().WakeAt != 0 || !end.Queued, "only a session with work waits for a place")
 	c.require(!unfinished || s.Held() || excused, "the lease is kept while there is work")
 	for _, id := range working {
@@ -331,7 +331,7 @@ func (c *cluster) checkAtRest(s *stored) {
 		c.require(read, "all mail gets its receipt")
 	}
 	if parent := s.state.Session().Parent; parent.Session != "" && s.state.Phase().Active() {
-		waited := slices.ContainsFunc(slices.Collect(c.session(parent.Session).state.Unfinished()), func(call snapshot.Call) bool {
+		waited := slices.ContainsFunc(slices.Collect(c.session(parent.Session).state.UnfinishedCalls()), func(call snapshot.Call) bool {
 			return call.Child.Session == s.journal.Ref.Name && call.Stage == snapshot.StageHeld
 		})
 		c.require(waited, "a sub-agent ends when its call does")

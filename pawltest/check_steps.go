@@ -53,7 +53,7 @@ func (s *step) checkSteps() {
 			return step.Call.ID == was.Call.ID && step.Call.Stage == snapshot.StageDone
 		}), "steps", "each has ended once its call has")
 	}
-	for call := range s.after.Unfinished() {
+	for call := range s.after.UnfinishedCalls() {
 		s.checkStepsOf(&call)
 	}
 	if sig, ok := s.sig.(signal.Complete); ok {

@@ -16,7 +16,7 @@ func (w *world) command() signal.Signal {
 	if w.chance(40) {
 		run = "r" + strconv.Itoa(w.runs-w.IntN(3))
 	}
-	calls := slices.Collect(w.s.Unfinished())
+	calls := slices.Collect(w.s.UnfinishedCalls())
 	for x := range w.s.Detached() {
 		if calls = append(calls, x.Call); w.chance(10) {
 			run = x.Outcome

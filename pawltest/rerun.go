@@ -290,7 +290,7 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 // call are left to the rerun of its session.
 func (r *rerun) withTodaysEdit(ctx context.Context, sig signal.Decide) (_ signal.Signal, err error) {
 	for call := range r.today.state.Pending() {
-		if today := r.agentOf(&call); call.ID == sig.Call && call.ID == call.Root() && today.HasTool(call.Name) {
+		if today := r.agentOf(&call); call.ID == sig.Call && call.ID == call.RootID() && today.HasTool(call.Name) {
 			err = today.JudgeEdit(ctx, r.ref, r.today.state, call, &sig)
 		}
 	}

@@ -83,7 +83,7 @@ func (t *team) withhold(s snapshot.Snapshot, blocks []snapshot.Block) ([]snapsho
 	for i, block := range blocks {
 		s = s.Fold(snapshot.Delta{Index: i, Block: block})
 	}
-	return fsm.Withheld(s.Reply(), d.Review(t.ctx, store.Ref{Name: s.Session().ID}, s))
+	return fsm.ApplyReview(s.Reply(), d.Review(t.ctx, store.Ref{Name: s.Session().ID}, s))
 }
 
 // review returns the review of a reply that has been streamed.

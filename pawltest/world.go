@@ -117,7 +117,7 @@ func (w *world) plausible() signal.Signal {
 
 // crash loses the timer and most of the work in progress, or of one part of that.
 func (w *world) crash() signal.Signal {
-	sig := signal.Recover{At: w.now, Only: sometimes(w.dice, 30, append(fsm.Working(w.s), signal.OnlyRun)...)}
+	sig := signal.Recover{At: w.now, Only: sometimes(w.dice, 30, append(fsm.DetachedWork(w.s), signal.OnlyRun)...)}
 	w.jobs, w.wake = slices.DeleteFunc(w.jobs, func(j *job) bool {
 		lost := sig.Only == "" || sig.Only == partOf(w.s, requestOf(j.effect))
 		j.cancelled = j.cancelled || lost

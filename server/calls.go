@@ -104,7 +104,7 @@ func (x *exchange) cancelApprovals() error {
 			if x.need(Cancel, p.Session) != nil {
 				continue
 			}
-			err = x.agent.Session(p.Session).Cancel(x.ctx, pawl.Cancellation{Call: p.Call.Root(), By: x.caller.Principal, Reason: body.Reason})
+			err = x.agent.Session(p.Session).Cancel(x.ctx, pawl.Cancellation{Call: p.Call.RootID(), By: x.caller.Principal, Reason: body.Reason})
 		}
 		switch {
 		case err == nil:

@@ -20,7 +20,7 @@ type StreamEnd struct {
 //
 // A host that must show and store nothing of a reply before that word holds back
 // its Emissions. It then sends those of the reply as it may stand, if there is one;
-// see fsm.Withheld.
+// see fsm.ApplyReview.
 type Review struct {
 	Problem  string `json:"problem,omitzero"`  // discards the reply, and the run faults as refused
 	Feedback string `json:"feedback,omitzero"` // discards the reply, and the model is asked again with this

@@ -100,8 +100,8 @@ const (
 // ASCII, and one to three tokens for any other character.
 func (b Block) Tokens() int64 { return b.cost().tokens }
 
-// ByteTokens is a lower estimate than [Block.Tokens]: a token for any four bytes.
-func (b Block) ByteTokens() int64 { return b.cost().byBytes }
+// MinTokens is a lower estimate than [Block.Tokens]: a token for any four bytes.
+func (b Block) MinTokens() int64 { return b.cost().byBytes }
 
 // A cost is both estimates of some blocks.
 type cost struct{ tokens, byBytes int64 }

@@ -84,9 +84,9 @@ type Call struct {
 	Ended   Time   `json:"ended,omitzero"`
 }
 
-// Root returns the call's own id, or for a step or a sub-agent's call, that of the
+// RootID returns the call's own id, or for a step or a sub-agent's call, that of the
 // session's call which it is part of.
-func (c Call) Root() string { return rootOf(c.ID) }
+func (c Call) RootID() string { return rootOf(c.ID) }
 
 // Child is what a call knows of the session that it runs as a sub-agent.
 type Child struct {

@@ -37,8 +37,8 @@ func (h History) Len() int {
 // Tokens estimates what all the turns cost in a request, in constant time.
 func (h History) Tokens() int64 { return h.cost().tokens }
 
-// ByteTokens is like Tokens, but adds up [Block.ByteTokens].
-func (h History) ByteTokens() int64 { return h.cost().byBytes }
+// MinTokens is like Tokens, but adds up [Block.MinTokens].
+func (h History) MinTokens() int64 { return h.cost().byBytes }
 
 func (h History) cost() cost {
 	if h.last == nil {

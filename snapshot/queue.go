@@ -56,9 +56,9 @@ func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().later.waiti
 // Scheduled iterates over the inputs whose time has not come, oldest first.
 func (s Snapshot) Scheduled() iter.Seq[Input] { return values(s.read().later.scheduled.inputs) }
 
-// WaitingAs iterates over the inputs, waiting or scheduled, that have a run id or,
+// FindWaiting iterates over the inputs, waiting or scheduled, that have a run id or,
 // unless that is empty, an idempotency key. It copies no others.
-func (s Snapshot) WaitingAs(run, key string) iter.Seq[Input] {
+func (s Snapshot) FindWaiting(run, key string) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
 		for _, q := range [...]*queue{s.read().later.waiting, s.read().later.scheduled} {
 			for _, input := range q.inputs {
@@ -70,8 +70,8 @@ func (s Snapshot) WaitingAs(run, key string) iter.Seq[Input] {
 	}
 }
 
-// Queue returns how many inputs wait or are scheduled, and the sum of their [Input.Size].
-func (s Snapshot) Queue() (inputs, bytes int) {
+// QueueSize returns how many inputs wait or are scheduled, and the sum of their [Input.Size].
+func (s Snapshot) QueueSize() (inputs, bytes int) {
 	waiting, scheduled := s.read().later.waiting, s.read().later.scheduled
 	return len(waiting.inputs) + len(scheduled.inputs), waiting.bytes + scheduled.bytes
 }

@@ -135,9 +135,9 @@ func (r *records) each(yield func(*Call) bool) {
 	}
 }
 
-// Unfinished iterates over all that has no result yet: calls of the round, detached
+// UnfinishedCalls iterates over all that has no result yet: calls of the round, detached
 // calls and steps.
-func (s Snapshot) Unfinished() iter.Seq[Call] {
+func (s Snapshot) UnfinishedCalls() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
 		for call := range s.read().each {
 			if call.Stage != StageDone && !yield(*call) {
@@ -147,7 +147,7 @@ func (s Snapshot) Unfinished() iter.Seq[Call] {
 	}
 }
 
-// Call returns the one of [Snapshot.Unfinished] that has the given ticket.
+// Call returns the one of [Snapshot.UnfinishedCalls] that has the given ticket.
 func (s Snapshot) Call(ticket Ticket) (Call, bool) {
 	if call := s.read().find(ticket); call != nil {
 		return *call, true

@@ -325,7 +325,7 @@ func (c *chat) tend(ctx context.Context, wake func()) {
 
 // leave sees the running detached calls through, as run does, and says how to come back.
 func (c *chat) leave(ctx context.Context) (err error) {
-	if snap := c.latest(ctx); len(fsm.Working(snap)) > 0 {
+	if snap := c.latest(ctx); len(fsm.DetachedWork(snap)) > 0 {
 		c.view.Note("waiting for the detached calls that are running; Ctrl-C cuts them short")
 		if _, end := c.seeThrough(ctx, pawl.Result{Run: snapshot.Run{ID: c.told}}, nil); ctx.Err() != nil {
 			err = end

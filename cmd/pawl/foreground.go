@@ -148,7 +148,7 @@ func (f *foreground) drain(ctx context.Context) {
 	defer cut()
 	defer context.AfterFunc(ctx, func() {
 		grace := time.AfterFunc(toolGrace, cut)
-		if snap, err := f.session.Snapshot(closing); err != nil || snap.Count(snapshot.StageRunning)+len(fsm.Working(snap)) == 0 {
+		if snap, err := f.session.Snapshot(closing); err != nil || snap.Count(snapshot.StageRunning)+len(fsm.DetachedWork(snap)) == 0 {
 			grace.Reset(modelGrace)
 		}
 	})()
@@ -284,7 +284,7 @@ func (f *foreground) preview(snap snapshot.Snapshot, call snapshot.Call) fileedi
 		return fileedit.Change{}
 	}
 	dir := f.flags.workspace
-	if call.ID == call.Root() { // a sub-agent's file may name another
+	if call.ID == call.RootID() { // a sub-agent's file may name another
 		dir = f.flags.member(input.Config.Agent).workspace
 	}
 	edit, _ := fileedit.Preview(dir, call.Name, call.Input)

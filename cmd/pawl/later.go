@@ -44,11 +44,11 @@ func origins(snap snapshot.Snapshot) (inputs []snapshot.Input) {
 
 // due returns those of later that have something to do now.
 func due(snap snapshot.Snapshot) []snapshot.Input {
-	now, ready := snapshot.TimeOf(time.Now()), fsm.Working(snap)
-	for call := range snap.Unfinished() {
+	now, ready := snapshot.TimeOf(time.Now()), fsm.DetachedWork(snap)
+	for call := range snap.UnfinishedCalls() {
 		for held := range call.Child.Held.Append(call).All() {
 			if held.Hold.State == snapshot.HoldPending && fsm.Expired(held.Hold, now) {
-				ready = append(ready, call.Root())
+				ready = append(ready, call.RootID())
 			}
 		}
 	}

@@ -103,7 +103,7 @@ func consent(ctx context.Context, agents []*Definition, ref store.Ref, call snap
 // loosened, because whoever loosened it could not have approved the call. The
 // question is put just as it would be if the call were pending.
 func (b *binding) withholds(ctx context.Context, ref store.Ref, s snapshot.Snapshot, call snapshot.Call, rewritten string) (withheld bool) {
-	by, mode, waived := fsm.Waiver(s, call)
+	by, mode, waived := fsm.LoosenedBy(s, call)
 	if !waived {
 		return false
 	}

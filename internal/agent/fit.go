@@ -40,7 +40,7 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 		}
 	}
 	unasked = unasked && input.Config.Agent == ""
-	for call := range s.Unfinished() {
+	for call := range s.UnfinishedCalls() {
 		child := d.Children[call.Name]
 		switch x, _ := s.DetachedCall(call.ID); {
 		case x.Call.ID != detached || toolOf(input.Config.Tools, call.Name).Client:

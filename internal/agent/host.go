@@ -54,7 +54,7 @@ func NewHost(spec Spec) *Host {
 	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Observer: spec.Observer, Orphaned: h.abortUnreported}
 	opts.MaxRuns, opts.MaxQueued = spec.MaxRuns, spec.MaxQueued
 	if h.HasQuotas() {
-		opts.RunsAtOnce, h.sums.size = h.runsAtOnce, keptSums
+		opts.RunQuota, h.sums.size = h.runQuota, keptSums
 	}
 	if h.drives() || len(h.own.tools) > 0 { // a tool can be invoked with no model
 		opts.Resolve = h.claim
@@ -139,7 +139,7 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		}
 		b = d.bound
 	}
-	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, &c.Input, c.Call, c.Swept); err != nil {
+	if err := h.fit(ctx, b.Definition, c.Ref.Namespace, c.Snapshot, &c.Input, c.Call, c.ByServe); err != nil {
 		return nil, err
 	}
 	return &b.agent, nil

@@ -90,7 +90,7 @@ func (h *Host) quotas(ctx context.Context, namespace, principal string) (ofNames
 	return ofNamespace, ofPrincipal, err
 }
 
-func (h *Host) runsAtOnce(ctx context.Context, namespace, principal string) (int, int, error) {
+func (h *Host) runQuota(ctx context.Context, namespace, principal string) (int, int, error) {
 	ofNamespace, ofPrincipal, err := h.quotas(ctx, namespace, principal)
 	return ofNamespace.Runs, ofPrincipal.Runs, err
 }

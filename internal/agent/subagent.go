@@ -53,7 +53,7 @@ func (p *parentCall) spent(ctx context.Context, usage snapshot.Usage) string {
 		}
 		s, _ = fsm.Step(s, p.progress(usage)) // that report may not be stored yet
 		var limit string
-		if limit, usage = fsm.Spent(s, p.ticket); limit != "" {
+		if limit, usage = fsm.LimitReached(s, p.ticket); limit != "" {
 			return limit
 		}
 	}
@@ -100,7 +100,7 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 		}
 	}
 	bound := h.bind(d, parent)
-	bound.agent.Origin = ctx
+	bound.agent.BaseContext = ctx
 	h.children.Store(ref, bound)
 	defer h.children.CompareAndDelete(ref, bound)
 	defer child.Subscribe(parent.reporter(ctx, req.Progress, snap.Run().Usage))()

@@ -95,7 +95,7 @@ func (f *Feed) Next(ctx context.Context, send func(Event)) error {
 		}
 		f.checkStranding(ctx, snap, &news)
 		f.running = f.running[:0]
-		for call := range snap.Unfinished() {
+		for call := range snap.UnfinishedCalls() {
 			if call.Stage == snapshot.StageRunning {
 				f.running = append(f.running, call.ID)
 			}

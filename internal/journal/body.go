@@ -60,7 +60,7 @@ func Digest(previous string, effects []effect.Effect) string {
 	}
 	l := link{Previous: previous, Effects: make([]effect.Effect, 0, len(effects))}
 	stand := func(h *snapshot.History) {
-		l.Histories = append(l.Histories, mark{h.Len(), h.ByteTokens(), h.Last().ID})
+		l.Histories = append(l.Histories, mark{h.Len(), h.MinTokens(), h.Last().ID})
 		*h = snapshot.History{}
 	}
 	for _, e := range effects {

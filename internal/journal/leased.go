@@ -9,7 +9,7 @@ import (
 // Leased reports, for each of refs in order, whether the session has a live
 // owner. If the back end cannot tell, or fails, known is false and so is each answer.
 func Leased(ctx context.Context, backend store.Backend, refs []store.Ref) (leased []bool, known bool, err error) {
-	if leases, ok := backend.(store.Leases); ok {
+	if leases, ok := backend.(store.LeaseReader); ok {
 		if leased, err = leases.Leased(ctx, refs); err == nil {
 			return leased, true, nil
 		}

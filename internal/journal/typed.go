@@ -80,7 +80,7 @@ func (j Journal) Origin(ctx context.Context, call *snapshot.Call) (snapshot.Inpu
 		input, _, err := j.Input(ctx, call.Run)
 		return input, err
 	}
-	x, _, err := j.Detached(ctx, call.Root())
+	x, _, err := j.Detached(ctx, call.RootID())
 	return x.Origin, err
 }
 

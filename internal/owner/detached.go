@@ -58,7 +58,7 @@ func (m *Machine) findDetachedAgents() {
 			delete(tn.claims, id)
 		}
 	}
-	for _, id := range fsm.Working(m.Latest) {
+	for _, id := range fsm.DetachedWork(m.Latest) {
 		switch c := tn.claimOf(id); {
 		case !m.mayWork():
 			return
@@ -79,7 +79,7 @@ func (m *Machine) findDetachedAgents() {
 // RunsDetached reports whether the machine has work of a detached call to do. The session
 // then keeps its place, also from one run to the next.
 func (m *Machine) RunsDetached() bool {
-	return len(m.tenure.claims) > 0 && slices.ContainsFunc(fsm.Working(m.Latest), func(id string) bool { return m.tenure.claims[id].ours() })
+	return len(m.tenure.claims) > 0 && slices.ContainsFunc(fsm.DetachedWork(m.Latest), func(id string) bool { return m.tenure.claims[id].ours() })
 }
 
 // stranded says why this process does not do the session's work: that of its run, or if
@@ -89,7 +89,7 @@ func (m *Machine) stranded() error {
 	if tn.stranded != nil || len(tn.claims) == 0 || tn.run != "" && !m.Latest.Held() {
 		return tn.stranded
 	}
-	for _, id := range fsm.Working(m.Latest) {
+	for _, id := range fsm.DetachedWork(m.Latest) {
 		if c := tn.claims[id]; c != nil && c.stranded != nil {
 			return c.stranded
 		}

@@ -32,7 +32,7 @@ func (m *Machine) queued() bool {
 		return false
 	}
 	unfinished := HasNext(s)
-	return unfinished && !s.Held() || m.due(s) || len(fsm.Working(s)) > 0
+	return unfinished && !s.Held() || m.due(s) || len(fsm.DetachedWork(s)) > 0
 }
 
 // noteUnbegun remembers the work that a tenure asked for and had no place to begin.

@@ -11,7 +11,7 @@ import (
 // do nothing but wait. The run may be the outcome of a detached call that has yet to end.
 func Blocking(s snapshot.Snapshot, run string) (pending []snapshot.Call) {
 	call, awaited := awaitedCall(s, run)
-	if awaited && slices.Contains(fsm.Working(s), call) || !awaited && !s.Held() {
+	if awaited && slices.Contains(fsm.DetachedWork(s), call) || !awaited && !s.Held() {
 		return nil
 	}
 	for p := range s.Pending() {
@@ -41,7 +41,7 @@ func Unfinished(s snapshot.Snapshot, run string) bool {
 	if Held(s) && (s.Session().Parent.Session != "" || len(Blocking(s, run)) > 0) {
 		return false
 	}
-	for range s.WaitingAs(run, "") {
+	for range s.FindWaiting(run, "") {
 		return true
 	}
 	id, _ := s.Receiving()

@@ -31,5 +31,5 @@ func StandBy(ctx context.Context, session *pawl.Session) {
 func hasWork(snap snapshot.Snapshot) bool {
 	_, unfinished := owner.NextInput(snap)
 	wake := snap.Session().WakeAt
-	return unfinished && !snap.Held() || len(fsm.Working(snap)) > 0 || wake != 0 && !wake.Time().After(time.Now())
+	return unfinished && !snap.Held() || len(fsm.DetachedWork(snap)) > 0 || wake != 0 && !wake.Time().After(time.Now())
 }

@@ -110,7 +110,7 @@ func (v *View) Take(event feed.Event) {
 }
 
 // rootOf returns the id of the call that a step or a sub-agent's call is part of.
-func rootOf(id string) string { return snapshot.Call{ID: id}.Root() }
+func rootOf(id string) string { return snapshot.Call{ID: id}.RootID() }
 
 func (v *View) turn(turn *view.Turn) {
 	if v.had != "" {

@@ -40,7 +40,7 @@ func (b *Builder) trackCalls(facts *snapshot.Facts) {
 		b.field(c.entry, "Its outcome", joined(string(x.Delivery), x.Outcome))
 	}
 	for step := range facts.Steps.All() {
-		c := b.callOf(kindStep, &step.Call, step.Call.ID[min(len(step.Call.Root())+1, len(step.Call.ID)):])
+		c := b.callOf(kindStep, &step.Call, step.Call.ID[min(len(step.Call.RootID())+1, len(step.Call.ID)):])
 		b.update(c, &step.Call, "Task")
 		b.field(c.entry, "Kind of step", joined(string(step.Kind), step.Call.Name))
 	}

@@ -75,7 +75,7 @@ func (c Call) Listed(h snapshot.Hold) Call {
 func WithSteps(c snapshot.Call, steps iter.Seq[snapshot.CallStep]) Call {
 	v := CallOf(c)
 	for step := range steps {
-		if step.Call.Root() == c.ID {
+		if step.Call.RootID() == c.ID {
 			shown := CallOf(step.Call)
 			shown.Step = step.Kind
 			v.Steps = append(v.Steps, shown)

@@ -6,7 +6,7 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// Leased implements [store.Leases].
+// Leased implements [store.LeaseReader].
 func (b *backend) Leased(_ context.Context, refs []store.Ref) ([]bool, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

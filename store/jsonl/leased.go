@@ -7,7 +7,7 @@ import (
 	"github.com/pawl/pawl/store/internal/filelock"
 )
 
-// Leased implements [store.Leases].
+// Leased implements [store.LeaseReader].
 func (b *backend) Leased(_ context.Context, refs []store.Ref) (leased []bool, err error) {
 	if b.closed.Load() {
 		return nil, store.ErrClosed

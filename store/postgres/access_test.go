@@ -87,7 +87,7 @@ func TestARoleThatOnlyReads(t *testing.T) {
 	_, _, grants := documentedGrants()
 	b := s.As(t, grants).Open(t)
 	listed, commits := must(b.List(ctx, store.ListRequest{Limit: 9})), must(b.Commits(ctx, store.CommitsRequest{Ref: chat, Limit: 9}))
-	if leased := must(b.(store.Leases).Leased(ctx, []store.Ref{chat})); len(listed) != 1 || len(commits) != 1 || !leased[0] {
+	if leased := must(b.(store.LeaseReader).Leased(ctx, []store.Ref{chat})); len(listed) != 1 || len(commits) != 1 || !leased[0] {
 		t.Errorf("read %v, %v and %v", listed, commits, leased)
 	}
 	_, err := b.Acquire(ctx, store.AcquireRequest{})
@@ -222,7 +222,7 @@ func TestMistakesWithAPoolerAreNamed(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		_, leased := b.(store.Leases).Leased(ctx, []store.Ref{ref})
+		_, leased := b.(store.LeaseReader).Leased(ctx, []store.Ref{ref})
 		_, listed := b.List(ctx, store.ListRequest{Limit: 9})
 		_, got := b.Get(ctx, store.GetRequest{Ref: ref, Keys: []string{"k"}})
 		return errors.Join(leased, listed, got, add(t, b, lease, 1), b.Post(ctx, ref, store.Mail{ID: "m", Body: []byte("1")}),

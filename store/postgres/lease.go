@@ -104,7 +104,7 @@ func (b *backend) take(ctx context.Context, req store.AcquireRequest, abandoned 
 	return lease, expired, err
 }
 
-// Leased implements [store.Leases].
+// Leased implements [store.LeaseReader].
 func (b *backend) Leased(ctx context.Context, refs []store.Ref) ([]bool, error) {
 	leased := make([]bool, len(refs))
 	if exists, err := b.Exists(ctx); !exists || len(refs) == 0 {

@@ -73,7 +73,7 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 	return store.Lease{Ref: req.Ref, Epoch: b.epoch, Seq: last.seq, CommitID: last.id}, nil
 }
 
-// Leased implements [store.Leases].
+// Leased implements [store.LeaseReader].
 func (b *backend) Leased(ctx context.Context, refs []store.Ref) ([]bool, error) {
 	leased := make([]bool, len(refs))
 	if exists, err := b.Exists(ctx); !exists {

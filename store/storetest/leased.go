@@ -8,9 +8,9 @@ import (
 )
 
 func checkLeased(s *suite) {
-	leases, ok := s.peer().b.(store.Leases)
+	leases, ok := s.peer().b.(store.LeaseReader)
 	if !ok {
-		s.Log("the back end is not a store.Leases")
+		s.Log("the back end is not a store.LeaseReader")
 		return
 	}
 	odd := store.Ref{Namespace: "\x00\xff", Name: alpha.Name}
@@ -57,7 +57,7 @@ func checkLeased(s *suite) {
 	if s.b.Info().Durable {
 		want("after Close", false, false, false, false)
 	}
-	leases, _ = s.b.(store.Leases)
+	leases, _ = s.b.(store.LeaseReader)
 	_, err = leases.Leased(s.Context(), refs)
 	s.is("Leased of a closed back end", err, store.ErrClosed)
 }
