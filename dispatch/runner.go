@@ -30,16 +30,18 @@ type Request struct {
 	Tool   snapshot.Tool // as the run's config describes it
 	Call   snapshot.Call // its Input is valid JSON
 
-	// The model reads up to ResultBytes of the result. If WholeBytes is set, that much
-	// is kept for it to page through, so a tool need not shorten its output to less.
+	// ResultBytes is how much of the result the model reads. If WholeBytes is set, that
+	// much is kept for the model to page through, so a tool need not shorten its output to
+	// less.
 	ResultBytes, WholeBytes int
 
 	// Progress tells subscribers how the call is going. It may be called from
 	// any goroutine until Run returns.
 	Progress func(text string)
 
-	// Record is set for a tool that has steps, if its host can record them. It steps a
-	// signal.BeginStep or a signal.EndStep, and returns the step's record once that is durable.
+	// Record steps a signal.BeginStep or a signal.EndStep, and returns the step's record
+	// once that is durable. It is set for a tool that has steps, if its host can record
+	// them.
 	Record func(ctx context.Context, sig signal.Signal) (snapshot.CallStep, error)
 }
 
@@ -69,6 +71,7 @@ type Response struct {
 	// held calls, this call is suspended, and run again once one is decided.
 	Child snapshot.Child
 
-	// Load counts only for the search tool of a [snapshot.Deferred]: the tools that it found.
+	// Load holds the tools that a search found. It is ignored unless the tool is the search
+	// tool of a [snapshot.Deferred].
 	Load snapshot.List[snapshot.Tool]
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// An Agent is what performs the work of one run. The fields that it shares with
-// [Options] mean the same.
+// An Agent performs the work of one run. The fields that it shares with [Options] mean
+// the same as they do there.
 type Agent struct {
 	// Models has the main model, the fallbacks and the summariser, in that order.
 	// The order tells two models of one name apart.
@@ -24,24 +24,28 @@ type Agent struct {
 	Tools       dispatch.Runner
 	Concurrency int
 
-	// Checks are asked of Check even if the run's config began without them.
+	// Checks lists the questions that Check is asked, even if the run's config began
+	// without them.
 	Checks snapshot.Checks
-	Check  func(ctx context.Context, ref store.Ref, check effect.Check) signal.Checked
+
+	Check func(ctx context.Context, ref store.Ref, check effect.Check) signal.Checked
 
 	// Summarise, if set, gives each summary in place of a model.
 	Summarise func(ctx context.Context, ref store.Ref, compact effect.Compact) (string, error)
 
-	// Review, if set, gives the host's word on each complete reply, which is the
-	// snapshot's. With Withhold, nothing of a reply is published or stored before that.
-	Review   func(ctx context.Context, ref store.Ref, s snapshot.Snapshot) signal.Review
+	// Review, if set, accepts, rewrites or discards each complete reply, which it reads
+	// from the snapshot. If Withhold is set, nothing of a reply is published or stored
+	// before Review has returned.
+	Review func(ctx context.Context, ref store.Ref, s snapshot.Snapshot) signal.Review
+
 	Withhold bool
 
 	Notes    func(ctx context.Context, ref store.Ref, principal string) (string, error)
 	Observer Observer
 	Logger   *slog.Logger
 
-	// BaseContext, if set, has the values that a resumed run sees, in place of those
-	// that it was submitted with. A sub-agent's is the context of its parent's call.
+	// BaseContext, if set, has the values that a resumed run sees, in place of those that
+	// it was submitted with. For a sub-agent, it is the context of the parent's call.
 	BaseContext context.Context
 }
 
@@ -49,13 +53,19 @@ type Agent struct {
 type Claim struct {
 	Ref      store.Ref
 	Snapshot snapshot.Snapshot
-	Input    snapshot.Input // of the run under way, or else of the one that is next
 
-	// Call, if set, says that the claim is for that detached call instead. Input is then its origin.
+	// Input is the input of the run under way, or else of the one that is next.
+	Input snapshot.Input
+
+	// Call, if set, is the id of a detached call that the loop is about to drive, in place
+	// of a run. Input is then the call's [snapshot.Detached.Origin].
 	Call string
 
-	Resumed bool // the run was not just submitted to this loop
-	ByServe bool // nobody asked for it by name: [Loop.Serve] found it
+	// Resumed says that the run was not just submitted to this loop.
+	Resumed bool
+
+	// ByServe says that [Loop.Serve] found the run, and nobody asked for it by name.
+	ByServe bool
 }
 
 // resolve returns the agent of the run that a session has under way or next. Its

@@ -8,17 +8,28 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// Load is how busy a [Loop] is. Sub-agents are not counted as runs.
+// Load says how busy a [Loop] is. Sub-agents are not counted as runs.
 type Load struct {
-	Running    int                    // runs that have a place
-	Phases     map[snapshot.Phase]int // of the runs that are being driven
-	MaxRuns    int                    // places
-	Queued     int                    // runs that wait for a place
-	OldestWait time.Duration          // of those that wait
+	// Running counts the runs that take up one of the MaxRuns places.
+	Running int
+
+	// Phases counts the runs that are being driven, by phase.
+	Phases map[snapshot.Phase]int
+
+	// MaxRuns is how many runs the loop may drive at once.
+	MaxRuns int
+
+	// Queued counts the runs that wait for a place.
+	Queued int
+
+	// OldestWait is how long the oldest queued run has waited.
+	OldestWait time.Duration
 
 	// Held is how many runs have a call that waits for a person, in the whole store.
 	// Only the oldest 10,000 such calls are looked at.
-	Held       int
+	Held int
+
+	// OldestHold is how long the oldest of those calls has waited.
 	OldestHold time.Duration
 }
 

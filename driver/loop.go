@@ -2,6 +2,13 @@
 // a [Loop] drives sessions: it leases them, steps their signals, commits before
 // it acts, calls models and tools, and publishes the events.
 //
+//	loop := driver.New(driver.Options{Store: backend, Models: []driver.Model{model}})
+//	defer loop.Close(ctx)
+//	session := loop.Session(store.Ref{Name: "chat"})
+//	err := session.Send(ctx, signal.Submit{Run: "r1", Blocks: prompt, Config: config})
+//	...
+//	s, err := session.Wait(ctx, "r1")
+//
 // The decisions about owning a session are made by a machine in internal/owner.
 // This package is the shell around it: tasks.go performs what the machine asks for.
 //
@@ -65,13 +72,13 @@ type Options struct {
 	// [Session.Drive] it. [Loop.Serve] calls it again if that came to nothing.
 	Handoff func(ctx context.Context, ref store.Ref) error
 
-	// MaxRuns is how many runs the loop drives at once. The default is what the limit
-	// on open files can bear. The others wait for their turn, and once MaxQueued do
-	// (default 10,000), inputs are refused with [ErrOverloaded].
+	// MaxRuns is how many runs the loop drives at once. The default is what the limit on
+	// open files can bear. The others wait for their turn. Once MaxQueued runs wait, which
+	// is 10,000 by default, inputs are refused with [ErrOverloaded].
 	MaxRuns, MaxQueued int
 
-	// RunQuota, if set, says how many of those runs may be one namespace's, and one
-	// of its principals'. Zero is no limit. An error leaves the run as it is.
+	// RunQuota, if set, says how many runs the loop drives at once for one namespace, and
+	// for one principal in it. Zero means no limit. An error leaves the run as it is.
 	RunQuota func(ctx context.Context, namespace, principal string) (ofNamespace, ofPrincipal int, err error)
 
 	// Nesting is that of the sessions that the loop drives: zero, unless it is a
@@ -91,7 +98,8 @@ var (
 	// ErrStopped wraps the reason why this process stopped driving a session.
 	ErrStopped = owner.ErrStopped
 
-	// ErrStranded is such a reason: this process cannot be the run's agent.
+	// ErrStranded is one such reason. It says that this process cannot be the run's agent,
+	// so the run is left for a process that can.
 	ErrStranded = errors.New("this process cannot drive the run")
 )
 

@@ -40,8 +40,8 @@ type TraceObserver interface {
 	Trace(ctx context.Context) string
 }
 
-// A DetachedObserver is an [Observer] that places the work of detached calls, which is in
-// no stretch of a run.
+// A DetachedObserver is an [Observer] that gives detached calls a parent context. They
+// need one because they work outside any run that Observer.Run sees.
 type DetachedObserver interface {
 	Observer
 

@@ -1,6 +1,15 @@
 // Package effect lists everything that Step can ask for. Each effect's comment
 // is its contract: what to do, and what to answer.
 //
+//	for _, e := range effects {
+//		switch e := e.(type) {
+//		case effect.RunTool:
+//			answers = append(answers, signal.ToolSettled{Ticket: e.Ticket, Result: run(e)})
+//		case effect.TextDelta:
+//			fmt.Print(e.Text)
+//		}
+//	}
+//
 // A host performs effects in order. The smallest one answers [InvokeModel] and
 // [RunTool] and ignores the rest: the other effects that need an answer appear
 // only if the config asks for them, or if inputs are left waiting.
@@ -34,7 +43,10 @@ type RunTool struct {
 	Tool        snapshot.Tool   `json:"tool,omitzero"`
 	Call        snapshot.Call   `json:"call,omitzero"`
 	ResultBytes int             `json:"result_bytes,omitzero"` // the result is capped to this
-	WholeBytes  int             `json:"whole_bytes,omitzero"`  // but this much of it is kept; see snapshot.LargeResults
+
+	// WholeBytes is how much of the result is kept, though the model reads less; see
+	// [snapshot.LargeResults].
+	WholeBytes int `json:"whole_bytes,omitzero"`
 }
 
 // Compact asks for a summary of Turns, of about MaxTokens at most. Answer with
@@ -45,7 +57,9 @@ type Compact struct {
 	Model     snapshot.Model   `json:"model,omitzero"`
 	Turns     snapshot.History `json:"turns,omitzero"`
 	MaxTokens int64            `json:"max_tokens,omitzero"`
-	Prompt    string           `json:"prompt,omitzero"` // the config's, if it has one
+
+	// Prompt is the config's [snapshot.Compaction.Prompt], if it has one.
+	Prompt string `json:"prompt,omitzero"`
 }
 
 // Check asks the host's code for a verdict. Answer with a signal.Checked.

@@ -55,8 +55,8 @@ type ToolFinished struct {
 	Call snapshot.Call `json:"call,omitzero"`
 }
 
-// CallChanged says that a detached call or a step has come into being or moved on.
-// Neither has a [ToolStarted] or a [ToolFinished] of its own.
+// CallChanged says that a detached call or a step has begun, changed or ended. Neither
+// has a [ToolStarted] or a [ToolFinished] of its own.
 type CallChanged struct {
 	Call snapshot.Call `json:"call,omitzero"`
 }

@@ -7,7 +7,10 @@ type Reject struct {
 	Message string `json:"message,omitzero"`
 	Run     string `json:"run,omitzero"`    // for Duplicate and Conflict: the run that first used the key
 	Digest  string `json:"digest,omitzero"` // for Unconfirmed: what to confirm
-	Full    bool   `json:"full,omitzero"`   // for Busy: the session's queue or mailbox has no room, so try later
+
+	// Full is set with the code [Busy] if the session's queue or mailbox has no room. The
+	// command can be sent again later.
+	Full bool `json:"full,omitzero"`
 }
 
 func (r Reject) Error() string { return r.Message }

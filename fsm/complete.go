@@ -33,9 +33,11 @@ func resultOf(sig signal.Complete) snapshot.Result {
 	return result(snapshot.OutcomeSuccess, sig.Text)
 }
 
-// ValidateCompletion says why a completion does not apply to a step. It returns the zero
-// Reject if it does. A snapshot has no steps of calls that have ended, so a host with a
-// store asks this of their records. The same completion once more is a duplicate.
+// ValidateCompletion returns the reason why a completion does not apply to a step, or
+// the zero Reject if it does apply. A repeat of the same completion is a duplicate.
+//
+// A snapshot has no steps of calls that have ended, so a host with a store calls this
+// with the stored record of such a step.
 func ValidateCompletion(step snapshot.CallStep, sig signal.Complete) effect.Reject {
 	call, h, r := &step.Call, &step.Call.Hold, resultOf(sig)
 	refuse := func(code effect.Code, format string, args ...any) effect.Reject {

@@ -93,7 +93,8 @@ func (d *draft) awaits(ticket snapshot.Ticket, phase snapshot.Phase) bool {
 	return ticket != 0 && ticket == d.run.Work.Ticket && d.run.Phase == phase && d.run.Work.Check == ""
 }
 
-// Caller returns on whose behalf the tools and hooks of a session's run work.
+// Caller returns the caller on whose behalf the tools and hooks of a session's run
+// work.
 func Caller(s snapshot.Snapshot) snapshot.Caller {
 	var d draft
 	d.begin(Rules, s)

@@ -57,10 +57,12 @@ func (d *draft) spent() string {
 	return overBudget(&d.input.Config.Limits, &d.run.Usage)
 }
 
-// LimitReached returns "max_tokens" or "max_cost" if the run of the call with a ticket has
-// reached that limit, and otherwise "". Its sub-agents share those limits, so their host
-// gives this as the answer to their stop checks. A detached call has the limits to itself.
-// LimitReached also returns the usage that counts.
+// LimitReached returns "max_tokens" or "max_cost" if the run of the call with the given
+// ticket has reached that limit, and otherwise "". It also returns the usage that
+// counts against the limits. A detached call has the limits to itself.
+//
+// Sub-agents share their parent's limits, so their host answers their stop checks with
+// this result.
 func LimitReached(s snapshot.Snapshot, ticket snapshot.Ticket) (string, snapshot.Usage) {
 	limits, usage := s.Input().Config.Limits, s.Run().Usage
 	if call, _ := s.Call(ticket); call.Detached {

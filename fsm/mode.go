@@ -59,8 +59,8 @@ func (d *draft) mayNeedApproval(name string) bool {
 }
 
 // LoosenedBy reports whether a call of the round would run without approval only
-// because someone loosened the mode, and returns that decision's author and mode.
-// A host that limits who may decide asks this of each call that it checks.
+// because someone loosened the mode. It also returns who did that, and the mode that
+// they chose. A host that limits who may decide calls it for each call that it checks.
 func LoosenedBy(s snapshot.Snapshot, call snapshot.Call) (by string, mode snapshot.Mode, waived bool) {
 	var d draft
 	d.begin(Rules, s)

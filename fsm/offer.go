@@ -50,8 +50,8 @@ func (d *draft) isOffered(name string) bool {
 	return ok && d.offers(name)
 }
 
-// Tools returns the tools that a session's run has, of which a check before a
-// model call may choose some.
+// Tools returns all the tools that a session's run has. A check before a model call may
+// narrow the request to some of them.
 func Tools(s snapshot.Snapshot) snapshot.List[snapshot.Tool] {
 	var d draft
 	d.begin(Rules, s)

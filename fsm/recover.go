@@ -34,8 +34,8 @@ func Takeover(stored, s snapshot.Snapshot, checks snapshot.Checks, at snapshot.T
 	return append(signals, signal.Tick{At: at})
 }
 
-// TakeoverDetached is [Takeover] for a detached call. Last is the highest ticket that
-// the session had given out when the host found it.
+// TakeoverDetached is like [Takeover], but for one detached call. The argument last is
+// the highest ticket that the session had given out when the host found it.
 func TakeoverDetached(s snapshot.Snapshot, call string, last snapshot.Ticket, at snapshot.Time) []signal.Signal {
 	if inherits(s, call, last) {
 		return []signal.Signal{signal.Recover{At: at, Only: call}}

@@ -49,8 +49,8 @@ func (d *draft) publishInstead(blocks []snapshot.Block) {
 	}
 }
 
-// ApplyReview is for a host that has held back a reply until its review. It returns the
-// blocks to emit now, and the review to send at their end. Neither has anything that
+// ApplyReview is for a host that has withheld a reply until its review. It returns the
+// blocks to emit now, and the review to send after them. Neither contains anything that
 // the review removed.
 func ApplyReview(reply snapshot.Reply, review signal.Review) ([]snapshot.Block, signal.Review) {
 	blocks := review.Replacement().Slice()

@@ -35,8 +35,10 @@ func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
 	return runs, effects
 }
 
-// Harmless reports whether a call that was made under an input can have left no effect, so
-// that a host may revise it away unasked. A transfer has replaced the tools on record.
+// Harmless reports whether a call that was made under the given input cannot have had
+// an effect, so that a revision may drop it without a confirmation. After a transfer it
+// knows that only of a call that never started, since the input's tools have been
+// replaced.
 func Harmless(origin snapshot.Input, call snapshot.Call) bool {
 	if call.Stage == snapshot.StageDone && call.Started == 0 {
 		return true
@@ -52,9 +54,9 @@ func IsOutcome(turn snapshot.Turn) bool {
 	return turn.Status == snapshot.TurnRuntime && turn.Blocks.Len() > 0 && turn.Blocks.At(0).Outcome != ""
 }
 
-// OutcomesToKeep takes the same turns as [Consequences], and returns those that end the
-// new branch: the outcomes of calls that stay on it, which the model would otherwise
-// take to be under way for good.
+// OutcomesToKeep takes the same turns as [Consequences], and returns those that must be
+// added to the end of the new branch. They are the outcomes of the detached calls that
+// stay on the branch. Without them, the model would wait for those calls for ever.
 func OutcomesToKeep(dropped []snapshot.Turn) (kept []snapshot.Turn) {
 	gone := map[string]bool{}
 	for i, turn := range dropped {

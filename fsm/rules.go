@@ -13,9 +13,9 @@ import (
 // would lead to other facts or effects.
 const Rules = version.Rules
 
-// StepUnder is [Step] as it was under earlier rules, from 1 to [Rules]. Use it
-// for a signal that was recorded with the number of its rules, so that a journal
-// replays exactly in every later release. It rejects any other number.
+// StepUnder is [Step] as it was under the rules with the given number, from 1 to
+// [Rules]. It rejects any other number. Use it for a signal that was recorded with the
+// number of its rules, so that a journal replays exactly in every later release.
 func StepUnder(number int, s snapshot.Snapshot, sig signal.Signal) (snapshot.Snapshot, []effect.Effect) {
 	if number < 1 || number > Rules {
 		return s, []effect.Effect{effect.Reject{

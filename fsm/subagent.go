@@ -33,10 +33,10 @@ func isChildID(id string) bool {
 	return strings.HasPrefix(id, childPrefix) && len(id) == len(childPrefix)+childDigits
 }
 
-// ChildCommands returns what a sub-agent's session has not had yet from the call
-// with a ticket: the parent's mode, the decisions that were made on the parent, and
-// the task. The host gives the task its time, blocks and config. It is an error if
-// there is no such call, or if sub-agents would be nested too deep.
+// ChildCommands returns the commands that a sub-agent's session still needs from the
+// parent's call with the given ticket: the parent's mode, the decisions that were made
+// on the parent, and the task. The host fills in the task's time, blocks and config. It
+// is an error if there is no such call, or if sub-agents would be nested too deep.
 func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snapshot.Snapshot, task signal.Submit) ([]signal.Signal, error) {
 	var d draft
 	d.begin(Rules, parent)
@@ -119,8 +119,8 @@ func decisionOn(call, held *snapshot.Call) signal.Decide {
 	return decision
 }
 
-// ChildResult returns what a call reports of a sub-agent that is over, or that
-// waits for a person or a time.
+// ChildResult returns what a parent's call reports about a sub-agent that has ended, or
+// that waits for a person or a time.
 func ChildResult(child snapshot.Snapshot) (snapshot.Result, snapshot.Child) {
 	run := child.Run()
 	var r snapshot.Result
@@ -141,9 +141,10 @@ func ChildResult(child snapshot.Snapshot) (snapshot.Result, snapshot.Child) {
 	return r, snapshot.Child{Session: child.Session().ID, Held: own(holdsOf(child)), Usage: snapshot.ListOf(run.Usage)}
 }
 
-// ChildAbort returns the next command for one of a parent's ChildrenToAbort, or nil
-// once the host can say that it has ended. A sub-agent that has not begun is marked
-// so that it never will: an owner that has lost the parent may not know that yet.
+// ChildAbort returns the next command to send to one of a parent's
+// [snapshot.Snapshot.ChildrenToAbort]. It returns nil once the host can send
+// [signal.ChildEnded]. A sub-agent that has not begun is marked so that it never will,
+// because a former owner of the parent may still be about to start it.
 func ChildAbort(parent snapshot.Snapshot, id string, child snapshot.Snapshot, at snapshot.Time) signal.Signal {
 	if child.Phase().Active() {
 		return signal.Abort{At: at, Run: child.Session().Run, Withdraw: true}

@@ -84,9 +84,10 @@ func (d *draft) toolSettled(sig *signal.ToolSettled) {
 	d.endRoundIfDone()
 }
 
-// ToolChange says why a call that was made of one tool must not run on today's
-// version of it, or returns "" if it may. Whoever approved the call was shown the
-// former. The host still has to check that the arguments fit today's schema.
+// ToolChange says why a call that was made to an earlier version of a tool must not run
+// on today's version, or returns "" if it may run. Whoever approved the call was shown
+// the earlier version. The host still has to check that the arguments fit today's
+// schema.
 func ToolChange(was, today snapshot.Tool) string {
 	switch {
 	case today.Name == "":

@@ -13,19 +13,25 @@ type StreamEnd struct {
 	At         snapshot.Time       `json:"at,omitzero"`
 	Ticket     snapshot.Ticket     `json:"ticket,omitzero"`
 	Completion snapshot.Completion `json:"completion,omitzero"`
-	Review     Review              `json:"review,omitzero"`
+
+	// Review says what the host made of the reply. The zero Review accepts it.
+	Review Review `json:"review,omitzero"`
 }
 
-// A Review is the host's word on a complete reply. The zero Review accepts it.
+// A Review accepts, rewrites or discards a complete reply. The zero Review accepts it.
 //
-// A host that must show and store nothing of a reply before that word holds back
-// its Emissions. It then sends those of the reply as it may stand, if there is one;
-// see fsm.ApplyReview.
+// A host that must show and store nothing of a reply before its review withholds the
+// reply's Emissions. It then sends only those of the reply that the review lets stand,
+// if there is one; see fsm.ApplyReview.
 type Review struct {
-	Problem  string `json:"problem,omitzero"`  // discards the reply, and the run faults as refused
-	Feedback string `json:"feedback,omitzero"` // discards the reply, and the model is asked again with this
+	// Problem, if set, discards the reply, and the run faults as [snapshot.Refused].
+	Problem string `json:"problem,omitzero"`
 
-	Rewritten bool `json:"rewritten,omitzero"` // it is not as the model wrote it
+	// Feedback, if set, discards the reply. The model is told this text and asked again.
+	Feedback string `json:"feedback,omitzero"`
+
+	// Rewritten says that the reply is not as the model wrote it.
+	Rewritten bool `json:"rewritten,omitzero"`
 
 	// Blocks, if there are any, replace those that were emitted. It is a pointer so that
 	// a StreamEnd is comparable, and what it points to must never change.
@@ -67,11 +73,17 @@ type ToolSettled struct {
 	Ticket snapshot.Ticket `json:"ticket,omitzero"`
 	Result snapshot.Result `json:"result,omitzero"`
 
-	Cut      bool           `json:"cut,omitzero"`      // the tool timed out or panicked
-	Waiting  bool           `json:"waiting,omitzero"`  // it is to be run again once one of its steps has ended
-	Question string         `json:"question,omitzero"` // the tool asks the user this
-	Resume   string         `json:"resume,omitzero"`   // with a question: see snapshot.Hold
-	Child    snapshot.Child `json:"child,omitzero"`    // the tool is a sub-agent
+	Cut bool `json:"cut,omitzero"` // the tool timed out or panicked
+
+	// Waiting says that the call is to be run again once one of its steps has ended.
+	Waiting bool `json:"waiting,omitzero"`
+
+	Question string `json:"question,omitzero"` // the tool asks the user this
+
+	// Resume goes with a question, and becomes the call's [snapshot.Hold.Resume].
+	Resume string `json:"resume,omitzero"`
+
+	Child snapshot.Child `json:"child,omitzero"` // the tool is a sub-agent
 
 	// Load has the tools that a search found, the best first; see snapshot.Deferred.
 	Load snapshot.List[snapshot.Tool] `json:"load,omitzero"`
@@ -117,10 +129,15 @@ type Checked struct {
 	Stop     string                 `json:"stop,omitzero"`     // the name of the policy that stops the run
 	Problem  string                 `json:"problem,omitzero"`  // what is wrong with the output; or why a model call or a transfer is refused
 
-	// These answer a check before a model call, as Stop and Problem may.
-	Until   snapshot.Time `json:"until,omitzero"`   // the run waits until then, and asks again
-	Context string        `json:"context,omitzero"` // ends this request, and stays out of the transcript
-	Plan    snapshot.Plan `json:"plan,omitzero"`
+	// Until makes the run wait until then, and ask again. Like Context and Plan, it answers
+	// a check before a model call, as Stop and Problem also may.
+	Until snapshot.Time `json:"until,omitzero"`
+
+	// Context is added to the end of this request, and stays out of the transcript.
+	Context string `json:"context,omitzero"`
+
+	// Plan says how this model call differs from the run's config.
+	Plan snapshot.Plan `json:"plan,omitzero"`
 
 	// Config answers a check for the agent that a run has moved to.
 	Config snapshot.Config `json:"config,omitzero" codec:"blob"`
@@ -147,5 +164,7 @@ type Verdict struct {
 	Action Action `json:"action,omitzero"`
 	Reason string `json:"reason,omitzero"` // for the model, or for the person who decides
 	Input  string `json:"input,omitzero"`  // if set, the JSON arguments to run instead
-	Detach bool   `json:"detach,omitzero"` // whether it is held or runs, it does so detached
+
+	// Detach makes the call a detached one, whether it is held or runs at once.
+	Detach bool `json:"detach,omitzero"`
 }

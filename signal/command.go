@@ -14,8 +14,9 @@ type Submit struct {
 	Config  snapshot.Config               `json:"config,omitzero" codec:"blob"`
 	Busy    snapshot.BusyPolicy           `json:"busy,omitzero"`
 
-	// Continue, instead of Blocks, has the model asked about the context as it is, such as
-	// one from a [Rebase]. The session must be idle, and its context must not end with a reply.
+	// Continue, in place of Blocks, asks the model about the context as it is, such as one
+	// that a [Rebase] has made. The session must be idle, and its context must not end with
+	// a reply.
 	Continue bool `json:"continue,omitzero"`
 
 	// Turns come before the turn that Blocks make. Each has the user's or the
@@ -32,8 +33,8 @@ type Submit struct {
 	// Blocks is one text: the JSON arguments.
 	Invoke string `json:"invoke,omitzero"`
 
-	// Follow says that the input is for whichever agent has the session when it
-	// starts, which a transfer may have made another than Config's.
+	// Follow says that the input is for whichever agent has the session when the input
+	// starts. After a transfer, that may not be the agent in Config.
 	Follow bool `json:"follow,omitzero"`
 
 	Principal  string            `json:"principal,omitzero"`
@@ -44,9 +45,9 @@ type Submit struct {
 	// stay until a compaction brings newer ones.
 	Notes string `json:"notes,omitzero"`
 
-	// NotesRead says that the host has notes to give, even if they are empty now.
-	// With it, Notes also count in a later input if none were ever read for the
-	// session. fsm.WantsNotes says when that is.
+	// NotesRead says that the host has read its notes, even if they are empty now. If it is
+	// set, Notes count in a later input too, as long as none were ever read for the
+	// session; see fsm.WantsNotes.
 	NotesRead bool `json:"notes_read,omitzero"`
 
 	Expect Expect `json:"expect,omitzero"`
@@ -57,7 +58,8 @@ type Submit struct {
 	Key   string `json:"key,omitzero"`
 	Prior Prior  `json:"prior,omitzero"`
 
-	Trace string `json:"trace,omitzero"` // see [snapshot.Input]
+	// Trace is the sender's trace context; see [snapshot.Input.Trace].
+	Trace string `json:"trace,omitzero"`
 }
 
 // Expect makes a command depend on the session's version, if Set.
@@ -78,7 +80,9 @@ type Abort struct {
 	Run      string             `json:"run,omitzero"`
 	Kind     snapshot.ErrorKind `json:"kind,omitzero"`     // Aborted (the default), Timeout or Shutdown
 	Withdraw bool               `json:"withdraw,omitzero"` // the waiting inputs too, but for the outcomes of detached calls
-	Reason   string             `json:"reason,omitzero"`   // ends the message of the run's error, cut to 16 KiB
+
+	// Reason is added to the message of the run's error. It is cut to 16 KiB.
+	Reason string `json:"reason,omitzero"`
 }
 
 // Withdraw takes back an input, if it is still waiting.
@@ -89,20 +93,27 @@ type Withdraw struct {
 
 // Cancel ends a detached call, whose outcome then says so, or a call of the round that is held.
 type Cancel struct {
-	At     snapshot.Time `json:"at,omitzero"`
-	Call   string        `json:"call,omitzero"`
-	By     string        `json:"by,omitzero"`     // the principal who cancels it
-	Reason string        `json:"reason,omitzero"` // for the model
+	At   snapshot.Time `json:"at,omitzero"`
+	Call string        `json:"call,omitzero"`
+
+	// By is the principal who cancels the call.
+	By string `json:"by,omitzero"`
+
+	// Reason is told to the model.
+	Reason string `json:"reason,omitzero"`
 
 	// All, in place of Call, leaves nothing that could start a run later: it ends every
 	// detached call, drops their outcomes and withdraws the scheduled inputs.
 	All bool `json:"all,omitzero"`
 
-	// These count only with All. Copied is for a session that goes on elsewhere too: it also
-	// ends the calls of the round that wait for a time or for a token.
-	Principal string `json:"principal,omitzero"` // if set, only what this principal began
-	Copied    bool   `json:"copied,omitzero"`
-	Expect    Expect `json:"expect,omitzero"`
+	// Principal, if set with All, limits the cancellation to what this principal began.
+	Principal string `json:"principal,omitzero"`
+
+	// Copied, if set with All, also ends the calls of the round that wait for a time or for
+	// a token. It is for a copy of a session whose original goes on elsewhere.
+	Copied bool `json:"copied,omitzero"`
+
+	Expect Expect `json:"expect,omitzero"`
 }
 
 // Choice is what a person decides about a held call.
@@ -113,8 +124,11 @@ const (
 	Approve Choice = "approve"
 	Deny    Choice = "deny"
 	Answer  Choice = "answer"
-	Rerun   Choice = "rerun"  // apart from Approve, so that a repeated approval never runs a call twice
-	Expire  Choice = "expire" // not a person's: a parent passes on that a sub-agent's hold has run out
+	Rerun   Choice = "rerun" // apart from Approve, so that a repeated approval never runs a call twice
+
+	// Expire is not a person's choice. With it, a parent tells a sub-agent that one of the
+	// sub-agent's holds has run out.
+	Expire Choice = "expire"
 )
 
 // Decide settles a held call. It counts from At, so a decision that was stored
@@ -126,7 +140,8 @@ type Decide struct {
 	Text   string        `json:"text,omitzero"` // the answer, or the reason
 	By     string        `json:"by,omitzero"`   // the principal who decides
 
-	Input string `json:"input,omitzero"` // on an approval, the JSON arguments to run instead
+	// Input, on an approval, holds the JSON arguments to run in place of the call's own.
+	Input string `json:"input,omitzero"`
 
 	// Mode, on an approval, loosens the mode for the rest of the run, and
 	// approves the other calls that the new mode would not have held.
@@ -137,7 +152,8 @@ type Decide struct {
 	// For later calls, see [Checked].
 	Withheld string `json:"withheld,omitzero"`
 
-	Trace string `json:"trace,omitzero"` // see [snapshot.Input]
+	// Trace is the sender's trace context; see [snapshot.Input.Trace].
+	Trace string `json:"trace,omitzero"`
 }
 
 // AddChecks has the run under way ask for more checks than its config does. A
@@ -150,13 +166,15 @@ type AddChecks struct {
 
 // Configure sets the session's own properties. Zero fields stay as they are.
 type Configure struct {
-	At        snapshot.Time      `json:"at,omitzero"`
-	Session   string             `json:"session,omitzero"` // as in Submit
-	Mode      snapshot.Mode      `json:"mode,omitzero"`
-	ClearMode bool               `json:"clear_mode,omitzero"` // let each run's config choose the mode again
-	Metadata  snapshot.Metadata  `json:"metadata,omitzero"`
-	Parent    snapshot.Parent    `json:"parent,omitzero"`
-	Inherited snapshot.Inherited `json:"inherited,omitzero"` // counts only with Parent
+	At        snapshot.Time     `json:"at,omitzero"`
+	Session   string            `json:"session,omitzero"` // as in Submit
+	Mode      snapshot.Mode     `json:"mode,omitzero"`
+	ClearMode bool              `json:"clear_mode,omitzero"` // let each run's config choose the mode again
+	Metadata  snapshot.Metadata `json:"metadata,omitzero"`
+	Parent    snapshot.Parent   `json:"parent,omitzero"`
+
+	// Inherited is ignored unless Parent is set.
+	Inherited snapshot.Inherited `json:"inherited,omitzero"`
 
 	ClearMetadata bool `json:"clear_metadata,omitzero"`
 }
@@ -212,14 +230,15 @@ type Tick struct {
 type Recover struct {
 	At snapshot.Time `json:"at,omitzero"`
 
-	// Unbegun says that the host knows that nobody began the model call or check,
-	// as when its run has waited for a place. So it does not count as a crash.
+	// Unbegun says that the host knows that nobody began the model call or check, as when
+	// the run was still waiting for its turn. The recovery then does not count as a crash.
 	Unbegun bool `json:"unbegun,omitzero"`
 
-	// Only, if set, limits the recovery to the detached call with this id, or with
-	// [OnlyRun] to the run. It is for a host that cannot be the agent of them all.
+	// Only, if set, limits the recovery to the detached call with this id, or to the run if
+	// it is [OnlyRun]. It is for a host that cannot be the agent of all the session's work.
 	Only string `json:"only,omitzero"`
 }
 
-// OnlyRun is the Only of a [Recover] that leaves detached calls as they are.
+// OnlyRun is the value of [Recover.Only] that recovers the run, and leaves detached
+// calls as they are.
 const OnlyRun = "run"

@@ -1,5 +1,7 @@
 // Package signal lists everything that can happen to a run.
 //
+//	s, effects := fsm.Step(s, signal.Decide{Call: "c1", Choice: signal.Approve, By: "ann"})
+//
 // There are two kinds of signal. A command comes from the host: [Submit],
 // [Abort], [Withdraw], [Decide], [Cancel], [Complete], [Configure], [AddChecks],
 // [Rebase] and a tool's [BeginStep]. One that

@@ -13,37 +13,63 @@ import (
 // It is rejected as a conflict if the record has another kind or position for the name,
 // or another name at the position: the tool's code has changed under the call.
 type BeginStep struct {
-	At     snapshot.Time   `json:"at,omitzero"`
-	Ticket snapshot.Ticket `json:"ticket,omitzero"` // of the call
+	At snapshot.Time `json:"at,omitzero"`
 
-	Name     string            `json:"name,omitzero"` // up to 64 letters, digits, "_" and "-"
-	Kind     snapshot.StepKind `json:"kind,omitzero"`
-	Position string            `json:"position,omitzero"` // the same each time that the code comes here, such as "3", or "3.1.2" for one within that
+	// Ticket is the ticket of the running call.
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
 
-	Idempotent bool          `json:"idempotent,omitzero"`
-	Wait       time.Duration `json:"wait,omitzero"`  // the length of a sleep, or the expiry of another wait
-	Text       string        `json:"text,omitzero"`  // what an approver is asked, or a sub-agent's task
-	Token      string        `json:"token,omitzero"` // the hash of the token that is about to be handed out
+	// Name has up to 64 letters, digits, "_" and "-".
+	Name string `json:"name,omitzero"`
 
-	Agent  string          `json:"agent,omitzero"`  // the name of the sub-agent's tool
-	Output snapshot.Output `json:"output,omitzero"` // see snapshot.CallStep
+	Kind snapshot.StepKind `json:"kind,omitzero"`
+
+	// Position must be the same each time that the tool's code comes to this step. It is a
+	// number such as "3", or a path such as "3.1.2" for a step within that one.
+	Position string `json:"position,omitzero"`
+
+	Idempotent bool `json:"idempotent,omitzero"`
+
+	// Wait is the length of a sleep, or the time after which any other wait expires.
+	Wait time.Duration `json:"wait,omitzero"`
+
+	// Text is the question for an approver, or the task for a sub-agent.
+	Text string `json:"text,omitzero"`
+
+	// Token is the hash of the token that is about to be handed out.
+	Token string `json:"token,omitzero"`
+
+	// Agent is the name of the sub-agent's tool.
+	Agent string `json:"agent,omitzero"`
+
+	// Output becomes the step's [snapshot.CallStep.Output].
+	Output snapshot.Output `json:"output,omitzero"`
 }
 
 // EndStep says what came of the code of a running step. For a step that hands a token
 // out, success means that the wait begins.
 type EndStep struct {
-	At     snapshot.Time   `json:"at,omitzero"`
-	Ticket snapshot.Ticket `json:"ticket,omitzero"` // of the call
+	At snapshot.Time `json:"at,omitzero"`
+
+	// Ticket is the ticket of the running call.
+	Ticket snapshot.Ticket `json:"ticket,omitzero"`
+
 	Name   string          `json:"name,omitzero"`
 	Result snapshot.Result `json:"result,omitzero"`
 }
 
 // Complete ends a step that waits for the outside, or that has handed its token out and
-// is about to. Like a [Decide], it counts from At.
+// is about to wait. As with a [Decide], At says whether it came in time.
 type Complete struct {
-	At     snapshot.Time `json:"at,omitzero"`
-	Step   string        `json:"step,omitzero"`  // its id, such as "c1:payment"
-	Token  string        `json:"token,omitzero"` // the hash; a token itself is never stored
-	Text   string        `json:"text,omitzero"`
-	Failed bool          `json:"failed,omitzero"` // Text is an error's
+	At snapshot.Time `json:"at,omitzero"`
+
+	// Step is the step's id, such as "c1:payment".
+	Step string `json:"step,omitzero"`
+
+	// Token is the hash of the token, since a token itself is never stored.
+	Token string `json:"token,omitzero"`
+
+	Text string `json:"text,omitzero"`
+
+	// Failed says that Text is an error's message, and not a result.
+	Failed bool `json:"failed,omitzero"`
 }

@@ -100,7 +100,8 @@ const (
 // ASCII, and one to three tokens for any other character.
 func (b Block) Tokens() int64 { return b.cost().tokens }
 
-// MinTokens is a lower estimate than [Block.Tokens]: a token for any four bytes.
+// MinTokens returns a lower estimate than [Block.Tokens] does. It counts one token for
+// every four bytes, whatever they are.
 func (b Block) MinTokens() int64 { return b.cost().byBytes }
 
 // A cost is both estimates of some blocks.

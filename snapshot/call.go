@@ -65,14 +65,16 @@ type Call struct {
 	Turn  string `json:"turn,omitzero"`  // the reply that asked for it
 	Index int    `json:"index,omitzero"` // among that reply's calls; -1 outside the round
 
-	// Detached is set on a call of a round whose result is only a receipt, and on all
-	// that goes on apart from the round: see [Detached].
+	// Detached is set on a call of a round whose result is only a receipt. It is also set
+	// on the copy of that call which goes on apart from the round, and on its parts; see
+	// [Detached].
 	Detached bool `json:"detached,omitzero"`
 
 	Name  string `json:"name,omitzero"`
 	Input string `json:"input,omitzero"` // the JSON arguments that will run, after any rewrite
 
-	// Proposed is the arguments that the approver was shown, if they were edited.
+	// Proposed holds the arguments that the approver was shown, if the approver edited
+	// them.
 	Proposed string `json:"proposed,omitzero"`
 
 	Stage   Stage  `json:"stage,omitzero"`
@@ -84,8 +86,8 @@ type Call struct {
 	Ended   Time   `json:"ended,omitzero"`
 }
 
-// RootID returns the call's own id, or for a step or a sub-agent's call, that of the
-// session's call which it is part of.
+// RootID returns the call's own id. For a step or a sub-agent's call, it returns the id
+// of the session's call that it is part of.
 func (c Call) RootID() string { return rootOf(c.ID) }
 
 // Child is what a call knows of the session that it runs as a sub-agent.
@@ -99,9 +101,9 @@ type Child struct {
 	// Usage is the child's total so far; it has one element or none.
 	Usage List[Usage] `json:"usage,omitzero"`
 
-	// Reported is the call's ticket when the host last reported the child's progress.
-	// If it ever did, Usage is in the total of the parent's run already. Otherwise
-	// that is added when the call ends.
+	// Reported is the ticket that the call had when the host last reported the child's
+	// progress. If it is set, the total of the parent's run already includes Usage.
+	// Otherwise Usage is added when the call ends.
 	Reported Ticket `json:"reported,omitzero"`
 }
 
@@ -157,8 +159,10 @@ type Hold struct {
 
 	DecidedBy string `json:"decided_by,omitzero"`
 	DecidedAt Time   `json:"decided_at,omitzero"`
-	Text      string `json:"text,omitzero"`  // the answer, or the reason given
-	Trace     string `json:"trace,omitzero"` // of the decision; see [Input]
+	Text      string `json:"text,omitzero"` // the answer, or the reason given
+
+	// Trace is the trace context of the decision, in the same form as [Input.Trace].
+	Trace string `json:"trace,omitzero"`
 }
 
 // A LateResult arrived after its run had ended. It is on record, but the model

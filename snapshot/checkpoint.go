@@ -31,8 +31,8 @@ type Checkpoint struct {
 	Boundary      string `json:"boundary,omitzero"`
 	BoundaryDepth int    `json:"boundary_depth,omitzero"`
 
-	// Prompt is the blocks of the inputs through Boundary whose run was under way
-	// when the summary was written. The model reads them after it, unchanged.
+	// Prompt holds the blocks of those inputs, up to Boundary, whose run was under way when
+	// the summary was written. The model reads them unchanged after the summary.
 	Prompt List[Block] `json:"prompt,omitzero"`
 
 	Head      string `json:"head,omitzero"` // the newest turn at the time
@@ -42,9 +42,11 @@ type Checkpoint struct {
 	// One with no blocks leaves its turn out, or the summary if it has Boundary's id.
 	Stubs List[Turn] `json:"stubs,omitzero"`
 
-	Stripped int    `json:"stripped,omitzero"`            // depth through which reasoning and provider data are left out
-	Notes    string `json:"notes,omitzero"`               // added to the system prompt
-	Loaded   Loaded `json:"loaded,omitzero" codec:"blob"` // added to the config's tools
+	Stripped int    `json:"stripped,omitzero"` // depth through which reasoning and provider data are left out
+	Notes    string `json:"notes,omitzero"`    // added to the system prompt
+
+	// Loaded holds the deferred tools that are offered beside the config's tools.
+	Loaded Loaded `json:"loaded,omitzero" codec:"blob"`
 
 	TokensBefore int64 `json:"tokens_before,omitzero"`
 	TokensAfter  int64 `json:"tokens_after,omitzero"`

@@ -16,10 +16,12 @@ type Config struct {
 	Tools     List[Tool]  `json:"tools,omitzero"`
 	Output    Output      `json:"output,omitzero"`
 
-	// Transfers are the tools that move the session to another agent. Then names the
-	// agent that it moves to once this one has given its final reply.
+	// Transfers lists the tools that move the session to another agent.
 	Transfers List[Transfer] `json:"transfers,omitzero"`
-	Then      string         `json:"then,omitzero"`
+
+	// Then names the agent that the session moves to once this one has given its final
+	// reply.
+	Then string `json:"then,omitzero"`
 
 	// Detach names the tools whose calls are detached; see [Detached].
 	Detach List[string] `json:"detach,omitzero"`
@@ -75,7 +77,9 @@ type Tool struct {
 	Idempotent bool          `json:"idempotent,omitzero"` // may be run again after a crash
 	Exclusive  bool          `json:"exclusive,omitzero"`  // runs alone
 	Timeout    time.Duration `json:"timeout,omitzero"`    // zero for none
-	Steps      bool          `json:"steps,omitzero"`      // its calls may record steps; see [CallStep]
+
+	// Steps says that the tool's calls may record steps; see [CallStep].
+	Steps bool `json:"steps,omitzero"`
 
 	// Client says that the host does not run the tool. Each call is held, after any approval,
 	// until a client such as a browser answers it.
@@ -134,15 +138,16 @@ type Compaction struct {
 	KeepTurns  int   `json:"keep_turns,omitzero"`  // default 8
 	KeepTokens int64 `json:"keep_tokens,omitzero"` // budget of the kept turns; default a quarter of the free window
 
-	// StubResults has the results of old turns replaced by stubs instead, whenever
-	// that makes enough room. It needs no model.
+	// StubResults replaces the results of old turns with stubs, in place of a summary,
+	// whenever that makes enough room. It needs no model.
 	StubResults bool `json:"stub_results,omitzero"`
 
-	// ByHost says that the host's own code writes summaries, so a failure is no reason
-	// to try another model. The option pawl.Summarise sets it.
+	// ByHost says that the host's own code writes summaries, so a failure is no reason to
+	// try another model. The option pawl.Summarise sets it.
 	ByHost bool `json:"by_host,omitzero"`
 
-	Prompt string `json:"prompt,omitzero"` // tells the summariser what to keep, in place of the default
+	// Prompt tells the summariser what to keep, in place of the default instructions.
+	Prompt string `json:"prompt,omitzero"`
 }
 
 // Mode says which classes of tool wait for approval.

@@ -4,15 +4,16 @@ package snapshot
 // finds them with a search tool, whose answers load them. So the whole list is
 // never stored with a session.
 type Deferred struct {
-	Search string `json:"search,omitzero"` // the name of that tool, which the host provides
+	// Search is the name of the search tool, which the host provides.
+	Search string `json:"search,omitzero"`
 
-	// Version changes whenever one of those tools does. What was loaded under another
-	// version is not offered, so that no new run has an outdated description.
+	// Version changes whenever one of the deferred tools does. Tools that were loaded under
+	// another version are not offered, so that no new run has an outdated description.
 	Version string `json:"version,omitzero"`
 }
 
-// Loaded is the deferred tools that searches have loaded, oldest first. They count
-// only under a config with the same agent and version.
+// Loaded holds the deferred tools that searches have loaded, oldest first. They are
+// offered only under a config with the same agent and version.
 type Loaded struct {
 	Agent   string     `json:"agent,omitzero"`
 	Version string     `json:"version,omitzero"`

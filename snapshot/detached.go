@@ -9,23 +9,37 @@ import (
 // Detached is the record of a call that has left its round. The model was given a
 // receipt as the call's result, and is told the outcome in a later input.
 type Detached struct {
-	Call  Call `json:"call,omitzero"`  // as it really goes on; its Index is -1
-	Tool  Tool `json:"tool,omitzero"`  // as the model was shown it
-	Depth int  `json:"depth,omitzero"` // of the reply that made the call
+	// Call is the call as it goes on outside its round. Its Index is -1.
+	Call Call `json:"call,omitzero"`
 
-	// Origin is as much of the input of the call's run as still governs the call and
-	// its outcome: the config and the caller.
+	// Tool is the tool as the model was shown it.
+	Tool Tool `json:"tool,omitzero"`
+
+	// Depth is the depth of the reply that made the call.
+	Depth int `json:"depth,omitzero"`
+
+	// Origin keeps the config and the caller from the input of the call's run, since they
+	// still govern the call and its outcome.
 	Origin Input `json:"origin,omitzero"`
 
-	Usage Usage `json:"usage,omitzero"` // of its sub-agents, which is in no run's
+	// Usage is what the call's sub-agents have spent. No run's usage includes it.
+	Usage Usage `json:"usage,omitzero"`
 
-	Outcome  string   `json:"outcome,omitzero"` // the run id of the input that tells the outcome, once there is one
+	// Outcome is the run id of the input that tells the model the outcome, once there is
+	// one.
+	Outcome string `json:"outcome,omitzero"`
+
 	Delivery Delivery `json:"delivery,omitzero"`
 
-	// These are Step's own notes.
-	Error      Error `json:"error,omitzero"` // with which the outcome's run faults
-	Recoveries int   `json:"recoveries,omitzero"`
-	Remembered bool  `json:"remembered,omitzero"` // it was denied, and no person has said anything since
+	// Error is the error with which the outcome's run faults. Like Recoveries and
+	// Remembered, it is Step's own note, which hosts have no need to read.
+	Error Error `json:"error,omitzero"`
+
+	// Recoveries counts the call's recoveries in a row, with no progress between them.
+	Recoveries int `json:"recoveries,omitzero"`
+
+	// Remembered says that the call was denied, and that no person has said anything since.
+	Remembered bool `json:"remembered,omitzero"`
 }
 
 // Delivery says what became of a detached call's outcome. It is empty until that is known.
@@ -49,8 +63,8 @@ type later struct {
 // are unfinished, whose outcome waits, or that were denied since a person's last input.
 func (s Snapshot) Detached() iter.Seq[Detached] { return values(s.read().later.detached) }
 
-// DetachedCall returns the one of [Snapshot.Detached] that has an id, or that has a
-// step or a sub-agent's call with that id.
+// DetachedCall finds a call among [Snapshot.Detached] by its own id, or by the id of
+// one of its steps or of its sub-agent's calls.
 func (s Snapshot) DetachedCall(id string) (Detached, bool) {
 	if found := s.read().later.find(id); found != nil {
 		return *found, true

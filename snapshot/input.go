@@ -32,22 +32,39 @@ type Input struct {
 	Order int64      `json:"order,omitzero"` // waiting inputs start from the lowest
 	At    Time       `json:"at,omitzero"`
 
-	Blocks  List[Block] `json:"blocks,omitzero"` // until they are in a turn
-	Turns   List[Turn]  `json:"turns,omitzero"`  // that come before it, likewise
-	Turn    string      `json:"turn,omitzero"`   // that turn
-	Runtime bool        `json:"runtime,omitzero"`
-	Follow  bool        `json:"follow,omitzero"`
-	Compact bool        `json:"compact,omitzero"`
-	Bound   bool        `json:"bound,omitzero"` // by a transfer, to a stricter mode than its agent's own
-	Config  Config      `json:"config,omitzero" codec:"blob"`
+	Blocks List[Block] `json:"blocks,omitzero"` // until they are in a turn
 
-	NotBefore Time   `json:"not_before,omitzero"`
-	Invoke    string `json:"invoke,omitzero"` // the tool that its run calls, in place of a model
+	// Turns holds the turns that come before the input's own. Like Blocks, it is kept only
+	// until the input starts.
+	Turns List[Turn] `json:"turns,omitzero"`
 
-	// Call is the detached call whose outcome the input tells, if any. Chain then counts
-	// the outcomes that have led to it, this one included.
-	Call  string `json:"call,omitzero"`
-	Chain int    `json:"chain,omitzero"`
+	// Turn is the id of the turn that Blocks became.
+	Turn string `json:"turn,omitzero"`
+
+	// Runtime says that no person said the input.
+	Runtime bool `json:"runtime,omitzero"`
+
+	// Follow says that the input is for whichever agent has the session when it starts.
+	Follow bool `json:"follow,omitzero"`
+
+	Compact bool `json:"compact,omitzero"`
+
+	// Bound says that a transfer has bound the run to a stricter mode than its agent's own.
+	Bound bool `json:"bound,omitzero"`
+
+	Config Config `json:"config,omitzero" codec:"blob"`
+
+	// NotBefore is when a scheduled input joins the queue.
+	NotBefore Time `json:"not_before,omitzero"`
+
+	// Invoke names the tool that the input's run calls in place of a model.
+	Invoke string `json:"invoke,omitzero"`
+
+	// Call is the id of the detached call whose outcome the input tells, if there is one.
+	Call string `json:"call,omitzero"`
+
+	// Chain counts the outcomes that have led to the input, its own included.
+	Chain int `json:"chain,omitzero"`
 
 	// From names the agents that have transferred the run, in order. Config is
 	// that of the agent which has it now.
@@ -68,8 +85,9 @@ type Input struct {
 // itemSize is what a block, a turn or a key of metadata, counts for beside its content.
 const itemSize = 256
 
-// Size is about how many bytes of memory the input's sender has chosen to fill:
-// all of its blocks, turns, metadata, attributes, principal and key, but not its config.
+// Size estimates the bytes of memory that the sender's part of the input takes. It
+// counts the blocks, turns, metadata, attributes, principal and key, but not the
+// config.
 func (in Input) Size() int {
 	size := sizeOf(in.Blocks) + in.Attributes.size() + in.Metadata.size() + len(in.Principal) + len(in.Key)
 	for _, turn := range in.Turns.values() {

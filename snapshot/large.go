@@ -3,8 +3,11 @@ package snapshot
 // LargeResults asks for results that are too long to show to be kept whole. The
 // model then reads a head and a tail, and is told of the tool that reads the rest.
 type LargeResults struct {
-	Bytes  int    `json:"bytes,omitzero"`  // kept of one result, up to 32 MiB; zero keeps none
-	Reader string `json:"reader,omitzero"` // the name of that tool, which the host provides
+	// Bytes is how much of one result is kept, up to 32 MiB. With zero, none is kept.
+	Bytes int `json:"bytes,omitzero"`
+
+	// Reader is the name of the tool that reads the rest, which the host provides.
+	Reader string `json:"reader,omitzero"`
 }
 
 // A WholeResult is the text of a result of which the model was shown only a part.

@@ -56,8 +56,8 @@ func (s Snapshot) Waiting() iter.Seq[Input] { return values(s.read().later.waiti
 // Scheduled iterates over the inputs whose time has not come, oldest first.
 func (s Snapshot) Scheduled() iter.Seq[Input] { return values(s.read().later.scheduled.inputs) }
 
-// FindWaiting iterates over the inputs, waiting or scheduled, that have a run id or,
-// unless that is empty, an idempotency key. It copies no others.
+// FindWaiting iterates over the waiting and scheduled inputs that have the given run id
+// or idempotency key. An empty key matches none. It does not copy the other inputs.
 func (s Snapshot) FindWaiting(run, key string) iter.Seq[Input] {
 	return func(yield func(Input) bool) {
 		for _, q := range [...]*queue{s.read().later.waiting, s.read().later.scheduled} {

@@ -71,14 +71,20 @@ func (e Error) Unwrap() error { return e.Kind }
 type Run struct {
 	ID     string `json:"id,omitzero"`
 	Number int    `json:"number,omitzero"` // in the session, from 1
-	Agent  string `json:"agent,omitzero"`  // the name of its agent, if that has one
-	Phase  Phase  `json:"phase,omitzero"`
-	Steps  int    `json:"steps,omitzero"` // complete replies so far
-	Usage  Usage  `json:"usage,omitzero"` // failed attempts, summaries and sub-agents included
-	Mode   Mode   `json:"mode,omitzero"`  // set if an approval loosened the mode
 
-	ModeBy string `json:"mode_by,omitzero"` // the principal who loosened it
-	Checks Checks `json:"checks,omitzero"`  // that were added to those of the config
+	// Agent is the name of the run's agent, if that has one.
+	Agent string `json:"agent,omitzero"`
+
+	Phase Phase `json:"phase,omitzero"`
+	Steps int   `json:"steps,omitzero"` // complete replies so far
+	Usage Usage `json:"usage,omitzero"` // failed attempts, summaries and sub-agents included
+	Mode  Mode  `json:"mode,omitzero"`  // set if an approval loosened the mode
+
+	// ModeBy is the principal who loosened the mode.
+	ModeBy string `json:"mode_by,omitzero"`
+
+	// Checks holds the checks that were added to those of the config.
+	Checks Checks `json:"checks,omitzero"`
 
 	Reason Reason `json:"reason,omitzero"`
 	Detail string `json:"detail,omitzero"`
@@ -109,10 +115,16 @@ type Work struct {
 	Check   Subject `json:"check,omitzero"`    // what that ticket asks, if it is a check
 	RetryAt Time    `json:"retry_at,omitzero"` // when to ask the model again
 	Round   string  `json:"round,omitzero"`    // the reply whose calls are pending
-	Trace   string  `json:"trace,omitzero"`    // of the latest decision since the last reply
-	Next    string  `json:"next,omitzero"`     // the agent that the run is moving to, until it has that agent's config
 
-	// Plan is that of the latest model call, if the host made one. It has one element or none.
+	// Trace is the trace context of the latest decision since the last reply.
+	Trace string `json:"trace,omitzero"`
+
+	// Next names the agent that the run is moving to, until the run has that agent's
+	// config.
+	Next string `json:"next,omitzero"`
+
+	// Plan holds the plan of the latest model call, if the host made one. It has one
+	// element or none.
 	Plan List[Plan] `json:"plan,omitzero"`
 
 	Model      int `json:"model,omitzero"` // 0 for the config's model, n for its nth fallback
@@ -126,7 +138,7 @@ type Work struct {
 	Mended  List[FailureKind] `json:"mended,omitzero"`  // refusals that this model call has had another try for
 }
 
-// A Plan is how one model call differs from what its run's config says.
+// A Plan says how one model call differs from its run's config.
 type Plan struct {
 	// Model, if it has a name, answers with its own settings in place of the config's.
 	// Once the run has fallen back, it counts only if it has that fallback's name.
@@ -136,7 +148,8 @@ type Plan struct {
 	Narrow bool         `json:"narrow,omitzero"`
 	Tools  List[string] `json:"tools,omitzero"`
 
-	// Added is set by Step: its estimate of the context that was added, in tokens.
+	// Added is Step's estimate of the context that the host added, in tokens. Only Step
+	// sets it.
 	Added int64 `json:"added,omitzero"`
 }
 

@@ -42,7 +42,8 @@ type Parent struct {
 	Nesting int    `json:"nesting,omitzero"` // 1 for the child of an ordinary session
 }
 
-// Inherited is what a sub-agent's session has from its parent, besides its mode.
+// Inherited holds what a sub-agent's session takes from its parent, besides
+// [Session.Mode].
 type Inherited struct {
 	// Mode and ModeBy are those of the parent's [Run], if its mode was loosened.
 	Mode   Mode   `json:"mode,omitzero"`
@@ -63,9 +64,12 @@ type Counters struct {
 	Tickets Ticket `json:"tickets,omitzero"`
 	Calls   int64  `json:"calls,omitzero"`
 	Rebound int    `json:"rebound,omitzero"` // see [Request]
-	Planned int64  `json:"planned,omitzero"` // a hash of the last request's [Plan]
 
-	NotesRead bool `json:"notes_read,omitzero"` // the host has been asked for the notes of this branch
+	// Planned is a hash of the last request's [Plan].
+	Planned int64 `json:"planned,omitzero"`
+
+	// NotesRead says that the host has been asked for the notes of this branch.
+	NotesRead bool `json:"notes_read,omitzero"`
 
 	// Drift is the last reported input count less the estimate of that request.
 	Drift int64 `json:"drift,omitzero"`

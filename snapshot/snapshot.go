@@ -135,8 +135,8 @@ func (r *records) each(yield func(*Call) bool) {
 	}
 }
 
-// UnfinishedCalls iterates over all that has no result yet: calls of the round, detached
-// calls and steps.
+// UnfinishedCalls iterates over the calls that have no result yet: those of the round,
+// the detached calls and the steps.
 func (s Snapshot) UnfinishedCalls() iter.Seq[Call] {
 	return func(yield func(Call) bool) {
 		for call := range s.read().each {

@@ -24,14 +24,26 @@ type CallStep struct {
 	// of the sub-agent.
 	Call Call `json:"call,omitzero"`
 
-	Kind       StepKind `json:"kind,omitzero"`
-	Number     int      `json:"number,omitzero"`     // among the call's steps, from 0
-	Position   string   `json:"position,omitzero"`   // in the tool's code; see signal.BeginStep
-	Idempotent bool     `json:"idempotent,omitzero"` // it may be run again after a crash
+	Kind StepKind `json:"kind,omitzero"`
 
-	Wait   time.Duration `json:"wait,omitzero"`   // how long a completion may take
-	Tokens List[string]  `json:"tokens,omitzero"` // the hashes of those that complete it
-	Output Output        `json:"output,omitzero"` // that is asked of the sub-agent; with a schema, a completion or an answer must be JSON
+	// Number is the step's place among the steps of its call, from 0.
+	Number int `json:"number,omitzero"`
+
+	// Position says where the step is in the tool's code; see signal.BeginStep.
+	Position string `json:"position,omitzero"`
+
+	// Idempotent says that the step may be run again after a crash.
+	Idempotent bool `json:"idempotent,omitzero"`
+
+	// Wait is how long the step waits for a completion.
+	Wait time.Duration `json:"wait,omitzero"`
+
+	// Tokens holds the hashes of the tokens that can complete the step.
+	Tokens List[string] `json:"tokens,omitzero"`
+
+	// Output is the form of reply that is asked of a sub-agent. If it has a schema, a
+	// completion or an answer must be JSON.
+	Output Output `json:"output,omitzero"`
 
 	// During is Step's own note: the ticket under which the tool's call was running when
 	// the step's wait ended.
@@ -42,7 +54,7 @@ type CallStep struct {
 // together, in the order they began.
 func (s Snapshot) Steps() iter.Seq[CallStep] { return values(s.read().later.steps) }
 
-// Step returns the one of [Snapshot.Steps] that has an id.
+// Step finds a step among [Snapshot.Steps] by its id.
 func (s Snapshot) Step(id string) (CallStep, bool) {
 	for _, step := range s.read().later.steps {
 		if step.Call.ID == id {

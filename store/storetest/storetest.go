@@ -1,5 +1,12 @@
 // Package storetest checks that a [store.Backend] keeps every rule of its
 // contract. Pawl's own back ends pass it, and so should any other.
+//
+//	func TestConformance(t *testing.T) {
+//		storetest.Run(t, func(t *testing.T) func() (store.Backend, error) {
+//			dir := t.TempDir()
+//			return func() (store.Backend, error) { return acme.Open(dir) }
+//		})
+//	}
 package storetest
 
 import (
