@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -29,10 +30,6 @@ const (
 	// leasePause is the time between two tries for a session that another
 	// process has.
 	leasePause = 500 * time.Millisecond
-
-	// strandedPause is the time before a run that this worker cannot drive is
-	// offered again.
-	strandedPause = 2 * time.Second
 
 	// farewell is how long a closed agent's activities have to tell Temporal so.
 	farewell = 5 * time.Second
@@ -170,11 +167,16 @@ func (w *worker) drive(ctx context.Context, at address) (next time.Time, err err
 		return next, refuse(err)
 	case errors.Is(err, pawl.ErrStranded):
 		// Another worker, or the next deploy, may have the run's agent.
-		return next, temporal.NewApplicationErrorWithOptions(err.Error(), "stranded", temporal.ApplicationErrorOptions{NextRetryDelay: strandedPause})
+		return next, temporal.NewApplicationErrorWithOptions(err.Error(), "stranded", temporal.ApplicationErrorOptions{NextRetryDelay: strandedPause()})
 	default:
 		return next, err
 	}
 }
+
+// strandedPause returns the time before a run that this worker cannot drive is offered
+// again. It is random because Temporal serves its workers in turn: runs that came back
+// in the same order each time could reach the same wrong workers for ever.
+func strandedPause() time.Duration { return time.Second + rand.N(2*time.Second) }
 
 // take sets a session going in this process, once no other has its lease. It
 // gives up if Temporal has forgotten the activity, since another then waits too.

@@ -142,6 +142,33 @@ func TestDriveOutlastsAnOutageAndStopsWhenCancelled(t *testing.T) {
 	}
 }
 
+// With one fixed pause, stranded runs and the workers that poll in turn fall into step.
+func TestAStrandedRunComesBackAfterDifferentPauses(t *testing.T) {
+	stored, model := pawl.Store(teststore.New(t, "jsonl").Open(t)), &script.Model{}
+	server := pawl.New(model, stored, pawl.Name("billing"), pawl.Handoff(func(context.Context, string, string) error { return nil }))
+	if _, err := server.Session("chat").Submit(t.Context(), pawl.Input{Text: "Hi."}); err != nil {
+		t.Fatal(err)
+	}
+	w := &worker{agent: pawl.New(model, stored, pawl.Name("triage"), pawl.Logger(slog.New(slog.DiscardHandler))), heartbeat: time.Hour}
+	var suite testsuite.WorkflowTestSuite
+	suite.SetLogger(slog.New(slog.DiscardHandler))
+	env := suite.NewTestActivityEnvironment()
+	env.RegisterActivityWithOptions(w.drive, activity.RegisterOptions{Name: activityName})
+
+	pauses := map[time.Duration]bool{}
+	for range 4 {
+		_, err := env.ExecuteActivity(activityName, addressOf("", "chat"))
+		stranded, ok := errors.AsType[*temporal.ApplicationError](err)
+		if !ok || stranded.Type() != "stranded" || stranded.NextRetryDelay() < time.Second || stranded.NextRetryDelay() > 3*time.Second {
+			t.Fatalf("got %v, want a stranded run and a pause of 1 to 3 s", err)
+		}
+		pauses[stranded.NextRetryDelay()] = true
+	}
+	if len(pauses) == 1 {
+		t.Errorf("every pause was the same: %v", pauses)
+	}
+}
+
 func TestInvalidAddressIsNotRetried(t *testing.T) {
 	for _, at := range []address{{Session: "%zz"}, addressOf("", "not an id")} {
 		env := newEnvironment()
