@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,6 +95,22 @@ func TestCommitsThatWaitShareOneTransaction(t *testing.T) {
 	c.stored(append(labels, "first0", "first1")...)
 	if got := c.transactions(); got != postgres.MaxSending+1 {
 		t.Errorf("66 commits took %d transactions", got)
+	}
+}
+
+func TestEveryJournalOfAGroupThatWasRunningHasChanged(t *testing.T) {
+	c, want := newCrowd(t), []string{"a", "b", "c"}
+	for _, name := range want {
+		check(c.backend.Append(t.Context(), store.AppendRequest{Lease: c.lease(name), Seq: 1, ID: name, Content: store.Commit{Body: []byte(`1`)}}))
+	}
+	group := c.hold(`UPDATE pawl_journals SET changed = txid_current() WHERE seq > 0`)
+	must(c.pool.Exec(t.Context(), `SELECT txid_current()`)) // a later transaction ends first
+	tracker := c.backend.(store.Tracker)
+	during := must(tracker.Changed(t.Context(), store.ChangedRequest{}))
+	check(group.Commit(t.Context()))
+	after := must(tracker.Changed(t.Context(), store.ChangedRequest{After: during.Position}))
+	if diff := cmp.Diff(want, slices.Sorted(slices.Values(after.Names))); diff != "" {
+		t.Error(diff)
 	}
 }
 
