@@ -23,14 +23,16 @@ var ErrOverloaded = driver.ErrOverloaded
 func MaxRuns(n int) Option { return option(func(s *agent.Spec) { s.MaxRuns = n }) }
 
 // MaxQueued sets how many runs may wait for their turn before inputs are refused with
-// [ErrOverloaded]. A namespace that has less than an equal share of them is still let
-// in, and so is all that was accepted before a restart. The default is 10,000.
+// [ErrOverloaded]. The default is 10,000. Past it, a namespace that has less than an
+// equal share of the queue is still let in, and so is every input that was accepted
+// before a restart.
 func MaxQueued(n int) Option { return option(func(s *agent.Spec) { s.MaxQueued = n }) }
 
-// Load is how busy an agent is.
+// Load says how busy an agent is; see [Agent.Load].
 type Load = driver.Load
 
 // Load counts, in every namespace, the runs that this process drives or has queued, and
-// those that wait for a person. Only the last are read from the store, and if that fails
-// it still gives the rest. Sessions with no run under way add nothing to its cost.
+// those that wait for a person. Only the last count is read from the store. If that
+// read fails, Load returns the other counts with the error. Sessions with no run under
+// way add nothing to its cost.
 func (a *Agent) Load(ctx context.Context) (Load, error) { return a.host.Loop.Load(ctx) }

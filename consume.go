@@ -68,10 +68,10 @@ func (a *Agent) Consume(ctx context.Context, consumer string, handle func(contex
 	return a.reader(ctx, consumer, handle).Consume(ctx)
 }
 
-// Watch is [Agent.Consume], but then waits for changes from any process and hands
-// those over too, until ctx ends, handle fails or the store is closed. It returns
-// which it was. A session that cannot be read, or a store that is unavailable, is
-// logged and tried again.
+// Watch is like [Agent.Consume], but then waits for changes from any process and hands
+// those over too. It returns when ctx ends, handle fails or the store is closed, and
+// its error says which. If a session cannot be read or the store is unavailable, Watch
+// logs that and tries again.
 func (a *Agent) Watch(ctx context.Context, consumer string, handle func(context.Context, Change) error) error {
 	if consumer == "" {
 		return errUnnamedConsumer

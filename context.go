@@ -11,9 +11,9 @@ import (
 	"github.com/pawl/pawl/tool"
 )
 
-// DeferTools adds tools that are left out of requests until the model finds them with
-// the free tool search_tools. One that is not loaded cannot run, and one that is
-// is like any other. A session stores only the descriptions of those that it loads.
+// DeferTools adds tools that are left out of requests until the model loads them with
+// the free tool search_tools. A tool cannot run before it is loaded, and after that it
+// is like any other. A session stores only the descriptions of the tools that it loads.
 func DeferTools(tools ...tool.Tool) Option {
 	return option(func(s *agent.Spec) { s.Deferred = append(s.Deferred, tools...) })
 }
@@ -31,18 +31,22 @@ func KeepResults(limit int) Option {
 	})
 }
 
-// OldTurns are what a compaction replaces with a summary.
+// OldTurns holds the turns that a compaction replaces with a summary.
 type OldTurns struct {
 	Namespace string
 	Caller    snapshot.Caller
-	Turns     snapshot.History // the first is the previous summary, if there is one
-	MaxTokens int64            // a summary of more than twice as many is cut
+
+	// Turns begins with the previous summary, if there is one.
+	Turns snapshot.History
+
+	// MaxTokens is the size to aim for. A summary of more than twice that size is cut.
+	MaxTokens int64
 }
 
-// Summarise has a function give each summary, so that no model is asked. An error
-// or a panic faults the run as compaction_failed, except that a transient
+// SummariserFunc sets a function that writes each summary, so that no model is asked.
+// An error or a panic faults the run as compaction_failed, except that a transient
 // [snapshot.Failure] or an empty summary is retried.
-func Summarise(summarise func(context.Context, OldTurns) (string, error)) Option {
+func SummariserFunc(summarise func(context.Context, OldTurns) (string, error)) Option {
 	return option(func(s *agent.Spec) {
 		if s.Summarise = nil; summarise == nil {
 			return
@@ -50,7 +54,7 @@ func Summarise(summarise func(context.Context, OldTurns) (string, error)) Option
 		s.Summarise = func(ctx context.Context, ref store.Ref, e effect.Compact) (_ string, err error) {
 			defer func() {
 				if p := recover(); p != nil {
-					err = fmt.Errorf("the function given to Summarise panicked: %v", p)
+					err = fmt.Errorf("the function given to SummariserFunc panicked: %v", p)
 				}
 			}()
 			return summarise(ctx, OldTurns{Namespace: ref.Namespace, Caller: e.Caller, Turns: e.Turns, MaxTokens: e.MaxTokens})

@@ -242,7 +242,7 @@ func TestTheHostGivesTheSummarysPromptOrTheSummary(t *testing.T) {
 		ok(t, err)
 		equal(t, strings.HasPrefix(summary, "Keep 100% of the numbers.\nThe conversation is material"), true)
 
-		result, summary, err := compact("own", pawl.Summarise(func(_ context.Context, old pawl.OldTurns) (string, error) {
+		result, summary, err := compact("own", pawl.SummariserFunc(func(_ context.Context, old pawl.OldTurns) (string, error) {
 			return fmt.Sprint(old.Caller.Session, ": ", old.Turns.Len(), " turns"), nil
 		}))
 		ok(t, err)
@@ -250,7 +250,7 @@ func TestTheHostGivesTheSummarysPromptOrTheSummary(t *testing.T) {
 		equal(t, result.Run.Usage.Input.Value+result.Run.Usage.Output.Value, 0)
 
 		for id, fail := range map[string]func() error{"error": func() error { return errors.New("no") }, "panic": func() error { panic("no") }} {
-			_, summary, err = compact(id, pawl.Summarise(func(context.Context, pawl.OldTurns) (string, error) { return "partial", fail() }))
+			_, summary, err = compact(id, pawl.SummariserFunc(func(context.Context, pawl.OldTurns) (string, error) { return "partial", fail() }))
 			is(t, err, snapshot.CompactionFailed)
 			equal(t, summary, "")
 		}
@@ -261,7 +261,7 @@ func TestTheHostsFailedSummaryIsNoReasonForAFallback(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		fallback, tries := echo(), 0
 		fallback.Name = "fallback"
-		s := pawl.New(echo(), pawl.Store(backend), pawl.Fallbacks(fallback), pawl.Summarise(func(context.Context, pawl.OldTurns) (string, error) {
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Fallbacks(fallback), pawl.SummariserFunc(func(context.Context, pawl.OldTurns) (string, error) {
 			if tries++; tries == 1 {
 				panic("no")
 			}
@@ -271,7 +271,7 @@ func TestTheHostsFailedSummaryIsNoReasonForAFallback(t *testing.T) {
 			ask(t, s, "Hello")
 		}
 		_, err := must(s.Compact(t.Context()))(t).Wait(t.Context())
-		equal(t, fmt.Sprint(err), "compaction_failed: the function given to Summarise panicked: no")
+		equal(t, fmt.Sprint(err), "compaction_failed: the function given to SummariserFunc panicked: no")
 		must(must(s.Compact(t.Context()))(t).Wait(t.Context()))(t)
 		c := must(s.Snapshot(t.Context()))(t).Checkpoint()
 		equal(t, []string{c.Summary, c.Model}, []string{"Greetings.", ""})
@@ -294,7 +294,7 @@ func TestOnlyTheRequestFollowsASummaryWordForWord(t *testing.T) {
 				prompt = c.Prompt
 				return nil
 			}),
-			pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+			pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 				if r.Snapshot.Run().Steps == 1 {
 					r.Feedback = "Be polite."
 				}

@@ -26,8 +26,9 @@ type Decision struct {
 	Text   string // the answer, or the reason
 	By     string // the principal who decides
 
-	// Input, on an approval, is the JSON arguments to run instead. They are validated
-	// and shown to the [BeforeTool] hooks, and the model is told of the change.
+	// Input, on an approval, holds the JSON arguments to run in place of the call's own.
+	// They are validated and shown to the [BeforeTool] hooks, and the model is told of the
+	// change.
 	Input string
 
 	// Mode, on an approval, loosens the mode for the rest of the run. It lets

@@ -51,8 +51,9 @@ func (s *Session) Delete(ctx context.Context, runs []string) error {
 	})
 }
 
-// Erase is [Session.Delete] whatever runs the session has, but what it spent stays in
-// [Agent.Usage], by principal, agent, model and day, and still counts against limits.
+// Erase removes the session as [Session.Delete] does, but needs no list of its runs.
+// Unlike Delete, it leaves what the session spent in [Agent.Usage], by principal,
+// agent, model and day, and that still counts against limits.
 func (s *Session) Erase(ctx context.Context) error {
 	if err := s.stopDetached(ctx, func() error { return nil }); err != nil {
 		return err

@@ -12,12 +12,12 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// Detach has the calls of some tools detached. The model gets a receipt at once, so its
-// run goes on and the chat stays open while the call waits for approval or runs. The
-// outcome comes later, once, as an input of the runtime's. A [BeforeTool] hook can ask
-// for the same for one call, by its verdict's Detach.
+// Detach makes the calls of the named tools detached. The model gets a receipt at once,
+// so its run goes on and the chat stays open while the call waits for approval or runs.
+// The outcome comes later, exactly once, as an input from the runtime.
 //
-// A sub-agent's own calls, transfers and invoked tools are never detached.
+// A [BeforeTool] hook can detach a single call by setting its verdict's Detach. A
+// sub-agent's own calls, transfers and invoked tools are never detached.
 func Detach(tools ...string) Option {
 	return option(func(s *agent.Spec) { s.Config.Detach = s.Config.Detach.Append(tools...) })
 }
@@ -28,13 +28,18 @@ func (s *Session) Outcome(call string) *Run { return s.Run(fsm.OutcomePrefix + c
 
 // A Cancellation ends a call.
 type Cancellation struct {
-	Call   string
-	By     string // the principal who cancels it
-	Reason string // for the model
+	// Call is the id of the call to end.
+	Call string
+
+	// By is the principal who cancels the call.
+	By string
+
+	// Reason is told to the model.
+	Reason string
 }
 
-// Cancel ends a detached call, wherever it has come to, or a call that holds up its run.
-// The model is told. It fails as effect.Unknown if there is no such call, and as
+// Cancel ends a detached call at any stage, or a held call that its run waits for. The
+// model is told. It fails as effect.Unknown if there is no such call, and as
 // effect.Decided if the call has ended.
 func (s *Session) Cancel(ctx context.Context, c Cancellation) error {
 	record, err := s.Call(ctx, c.Call)
@@ -52,11 +57,16 @@ func (s *Session) Cancel(ctx context.Context, c Cancellation) error {
 	return s.send(ctx, signal.Cancel{At: now(), Call: c.Call, By: c.By, Reason: c.Reason})
 }
 
-// A Completion is the outside's answer to a step that waits for it.
+// A Completion answers a step that waits for the outside, such as for a webhook.
 type Completion struct {
-	Token  string // that tool.Await handed out
-	Result string // JSON, unless the step waits for a string
-	Error  string // if set, the step fails with it
+	// Token is the token that tool.Await handed out.
+	Token string
+
+	// Result must be JSON, unless the step waits for a string.
+	Result string
+
+	// Error, if set, makes the step fail with this message.
+	Error string
 }
 
 // Complete ends the step that a token belongs to, in whichever namespace and session that

@@ -119,7 +119,7 @@ func TestACopyFiresNothingOfItsSource(t *testing.T) {
 				copied := newOffice(to, detachAll)
 				s := serve(t, copied.Agent).Session("s")
 				equal(t, len(collect(t, copied.Pending(ctx, "")))+len(collect(t, copied.Detached(ctx, ""))), 0)
-				equal(t, collect(t, copied.Find(ctx, pawl.Query{}))[0].Status, "")
+				equal(t, collect(t, copied.FindSessions(ctx, pawl.SessionQuery{}))[0].Status, "")
 				_, refused := errors.AsType[effect.Reject](copied.Complete(ctx, pawl.Completion{Token: token}))
 				_, undecided := errors.AsType[effect.Reject](errOf(s.Decide(ctx, approveC1)))
 				equal(t, []bool{refused, undecided}, []bool{true, true})
@@ -127,7 +127,7 @@ func TestACopyFiresNothingOfItsSource(t *testing.T) {
 				elapse(2 * time.Minute)
 				equal(t, transcript(t, s)[len(transcript(t, source.Session("s"))):], []string{"user: hello", "assistant: re hello"})
 				equal(t, len(copied.ended), 0)
-				for _, found := range collect(t, copied.Find(ctx, pawl.Query{})) {
+				for _, found := range collect(t, copied.FindSessions(ctx, pawl.SessionQuery{})) {
 					equal(t, found.Status, "")
 				}
 
@@ -155,7 +155,7 @@ func TestAnImportedRunKeepsNoTimerAndNoToken(t *testing.T) {
 				}
 				s := serve(t, copied.Agent).Session("s")
 				elapse(2 * time.Minute)
-				equal(t, collect(t, copied.Find(ctx, pawl.Query{}))[0].Status, pawl.StatusStranded)
+				equal(t, collect(t, copied.FindSessions(ctx, pawl.SessionQuery{}))[0].Status, pawl.StatusStranded)
 				reply := must(must(s.Resume(ctx))(t).Wait(ctx))(t).Text()
 				equal(t, strings.HasSuffix(reply, "The session was imported."), true)
 				equal(t, len(copied.ended), 0)
@@ -362,7 +362,7 @@ func TestFindSaysWhatASessionWithNoWorkOfItsRunWaitsFor(t *testing.T) {
 		statuses := func(agent *pawl.Agent) map[string]string {
 			synctest.Wait()
 			all := map[string]string{}
-			for _, f := range collect(t, agent.Find(ctx, pawl.Query{})) {
+			for _, f := range collect(t, agent.FindSessions(ctx, pawl.SessionQuery{})) {
 				if f.Session.Parent.Session != "" {
 					f.Session.ID = "clerk"
 				}

@@ -194,8 +194,8 @@ func TestADetachedSubAgentCountsInTheSessionsUsage(t *testing.T) {
 		}
 		child := must(s.Call(ctx, "c1"))(t).Call.Child
 		equal(t, must(agent.Session(child.Session).Call(ctx, "c1"))(t).Call.Input, `{"n":1}`)
-		found := collect(t, agent.Find(ctx, pawl.Query{Prefix: "s"}))[0]
-		equal(t, found.Total.Input.Value, runs.Input.Value+child.Usage.At(0).Input.Value)
+		found := collect(t, agent.FindSessions(ctx, pawl.SessionQuery{Prefix: "s"}))[0]
+		equal(t, found.TotalUsage.Input.Value, runs.Input.Value+child.Usage.At(0).Input.Value)
 	})
 }
 

@@ -18,13 +18,19 @@ import (
 // An Erasure says whom [Agent.ErasePrincipal] erases.
 type Erasure struct {
 	Principal string
-	Shared    bool // also the sessions that another principal began and this one joined
+
+	// Shared also erases the sessions that another principal began and this one joined.
+	Shared bool
 }
 
 // Erased names the sessions that [Agent.ErasePrincipal] found.
 type Erased struct {
-	Sessions []string // that were removed, each with its sub-agents'
-	Shared   []string // that were left, and still hold the principal's name and inputs
+	// Sessions names the sessions that were removed, each with its sub-agents' sessions.
+	Sessions []string
+
+	// Shared names the sessions that were left, and still hold the principal's name and
+	// inputs.
+	Shared []string
 }
 
 // ErasePrincipal removes from the namespace the sessions that a principal began, their

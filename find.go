@@ -12,59 +12,84 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// A Query chooses sessions: those that meet all the conditions that are set. The zero
-// Query chooses them all, in order of id.
-type Query struct {
-	Principal string         // it has had an input from this principal
-	Agent     string         // its current or latest run is this agent's
-	Phase     snapshot.Phase // that run is in this phase
-	Prefix    string         // its id starts with this
+// A SessionQuery chooses the sessions that meet all the conditions that are set. The
+// zero SessionQuery chooses them all, in order of id.
+type SessionQuery struct {
+	// Principal chooses the sessions that have had an input from this principal.
+	Principal string
 
-	Newest bool   // the latest to be created comes first
-	After  string // a [Found.Cursor] from a query with the same order, to go on from there
+	// Agent chooses the sessions whose current or latest run is this agent's.
+	Agent string
+
+	// Phase chooses the sessions whose current or latest run is in this phase.
+	Phase snapshot.Phase
+
+	// Prefix chooses the sessions whose id starts with it.
+	Prefix string
+
+	// Newest puts the most recently created session first.
+	Newest bool
+
+	// After continues a list from a [SessionInfo.Cursor]. That must come from a query with
+	// the same order.
+	After string
 }
 
-// Found is a session that a [Query] chose.
-type Found struct {
+// SessionInfo describes a session that [Agent.FindSessions] found.
+type SessionInfo struct {
 	Overview
 
-	Principal string          // who began it: the first principal to send an input
-	Total     snapshot.Usage  // of all its runs; see [Session.Usage]
-	Pending   []snapshot.Call // that a person can decide now
-	Status    Status          // empty if it has no run under way, waiting or scheduled, and no detached call
-	Reason    string          // for StatusStranded and StatusUnreadable
-	Cursor    string          // in order of id, that id
+	// Principal began the session, by being the first principal to send it an input.
+	Principal string
+
+	// TotalUsage is what all the session's runs have spent; see [Session.Usage].
+	TotalUsage snapshot.Usage
+
+	// Pending holds the calls that a person can decide now.
+	Pending []snapshot.Call
+
+	// Status is empty if the session has no run under way, waiting or scheduled, and no
+	// detached call.
+	Status SessionStatus
+
+	// Reason explains [StatusStranded] and [StatusUnreadable].
+	Reason string
+
+	// Cursor continues the list after this session; see [SessionQuery.After]. If the list
+	// is in order of id, it is the session's id.
+	Cursor string
 }
 
-// Status says what a session that is not at rest is waiting for.
-type Status string
+// SessionStatus says what a session with unfinished work is doing or waiting for.
+type SessionStatus string
 
 // The statuses.
 const (
-	StatusRunning   Status = "running"   // a live process owns it
-	StatusQueued    Status = "queued"    // it is due, and waits its turn for an owner
-	StatusScheduled Status = "scheduled" // it waits for a time, or until then for a completion
-	StatusHeld      Status = "held"      // it waits for a person
-	StatusStranded  Status = "stranded"  // nobody owns it, and this agent's Serve would pass it by
-	StatusUnknown   Status = "unknown"   // it is running or queued, but the store cannot tell which
+	StatusRunning   SessionStatus = "running"   // a live process owns it
+	StatusQueued    SessionStatus = "queued"    // it is due, and waits its turn for an owner
+	StatusScheduled SessionStatus = "scheduled" // it waits for a time, or until then for a completion
+	StatusHeld      SessionStatus = "held"      // it waits for a person
+	StatusStranded  SessionStatus = "stranded"  // nobody owns it, and this agent's Serve would pass it by
+	StatusUnknown   SessionStatus = "unknown"   // it is running or queued, but the store cannot tell which
 
 	// StatusUnreadable marks a session that is damaged, or was written by a newer
 	// release, and so may or may not meet the query. Only its ID is known.
-	StatusUnreadable Status = "unreadable"
+	StatusUnreadable SessionStatus = "unreadable"
 )
 
-// Find iterates over the namespace's sessions that a query chooses, those of sub-agents
-// included. It costs what it yields, and reads no turns. A session that cannot be read
-// hides no other: it has StatusUnreadable, and its error comes last.
-func (a *Agent) Find(ctx context.Context, q Query) iter.Seq2[Found, error] {
+// FindSessions iterates over the namespace's sessions that a query chooses, including
+// those of sub-agents. Its cost grows only with the sessions that it yields, and it
+// reads no turns. A session that cannot be read does not end the list: it has
+// [StatusUnreadable], and its error comes last.
+func (a *Agent) FindSessions(ctx context.Context, q SessionQuery) iter.Seq2[SessionInfo, error] {
 	query := journal.Query{
 		Namespace: a.namespace, Principal: q.Principal, Agent: q.Agent, Phase: q.Phase, Prefix: q.Prefix, Newest: q.Newest, After: q.After,
 	}
-	return func(yield func(Found, error) bool) {
+	return func(yield func(SessionInfo, error) bool) {
 		var unreadable journal.Skipped
 		named := map[store.Ref]bool{}
 		for row, err := range journal.Find(ctx, a.backend(), query) {
-			f := Found{Overview: Overview{row.Session, row.Run}, Principal: row.Principal, Total: row.Total, Cursor: row.Cursor}
+			f := SessionInfo{Overview: Overview{row.Session, row.Run}, Principal: row.Principal, TotalUsage: row.Total, Cursor: row.Cursor}
 			if err == nil && (f.Run.Phase.Active() || f.Session.WakeAt != 0 || row.Detached) {
 				err = a.explain(ctx, row.Journal, &f)
 			}
@@ -73,7 +98,7 @@ func (a *Agent) Find(ctx context.Context, q Query) iter.Seq2[Found, error] {
 					continue
 				}
 				named[ref] = unreadable.Add(err)
-				f = Found{Overview: Overview{Session: snapshot.Session{ID: ref.Name}}, Status: StatusUnreadable, Reason: err.Error(), Cursor: row.Cursor}
+				f = SessionInfo{Overview: Overview{Session: snapshot.Session{ID: ref.Name}}, Status: StatusUnreadable, Reason: err.Error(), Cursor: row.Cursor}
 				err = nil
 			}
 			if !yield(f, err) || err != nil {
@@ -81,13 +106,13 @@ func (a *Agent) Find(ctx context.Context, q Query) iter.Seq2[Found, error] {
 			}
 		}
 		if err := unreadable.Err(); err != nil {
-			yield(Found{}, err)
+			yield(SessionInfo{}, err)
 		}
 	}
 }
 
 // explain sets the status of an unfinished session, and its pending calls.
-func (a *Agent) explain(ctx context.Context, j journal.Journal, f *Found) error {
+func (a *Agent) explain(ctx context.Context, j journal.Journal, f *SessionInfo) error {
 	s, err := j.Glance(ctx)
 	if err != nil {
 		return err

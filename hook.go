@@ -11,13 +11,13 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// A Message is one turn on its way into a session.
-type Message struct {
+// An InputTurn is one turn on its way into a session. A [BeforeInput] hook may change
+// its Text and Files.
+type InputTurn struct {
 	Namespace string
 	Caller    snapshot.Caller
 	Role      snapshot.Role
 
-	// A hook may change these.
 	Text  string
 	Files []snapshot.Block
 }
@@ -28,29 +28,45 @@ type Message struct {
 //
 // An error or a panic refuses the input. The sender's error then matches both
 // effect.Forbidden and the hook's, and has the hook's text.
-func BeforeInput(hook func(context.Context, *Message) error) Option {
+func BeforeInput(hook func(context.Context, *InputTurn) error) Option {
 	return option(func(s *agent.Spec) {
-		s.BeforeInput = append(s.BeforeInput, func(ctx context.Context, m *agent.Message) error { return hook(ctx, (*Message)(m)) })
+		s.BeforeInput = append(s.BeforeInput, func(ctx context.Context, m *agent.Message) error { return hook(ctx, (*InputTurn)(m)) })
 	})
 }
 
-// A ModelCall is a call to the model that is about to be made.
+// A ModelCall is a call to the model that is about to be made. A [BeforeModel] hook may
+// change its Context, Tools, Model and Settings, for this call alone. A hook that sets
+// Until or Stop keeps the call from being made, and later hooks from being asked.
 type ModelCall struct {
 	Namespace string
 	Caller    snapshot.Caller
 	Snapshot  snapshot.Snapshot
-	Prompt    string    // the text of the latest input
-	Now       time.Time // as the journal has it, so that a rerun sees the same
 
-	// A hook may change these, for this call alone.
-	Context  []string          // paragraphs that end the request, and stay out of the transcript
-	Tools    []string          // the names of the tools on offer; one that is removed cannot be called
-	Model    string            // the model's name; see [Models]
-	Settings snapshot.Settings // those that are set replace the model's own
+	// Prompt is the text of the latest input.
+	Prompt string
 
-	// Either of these keeps the call from being made, and later hooks from being asked.
-	Until time.Time // the run waits until then, which costs no retry, and the hooks are asked again
-	Stop  string    // the run settles, for the policy with this name
+	// Now is the time as the journal has it, so that a rerun sees the same time.
+	Now time.Time
+
+	// Context holds paragraphs that are added to the end of the request, and stay out of
+	// the transcript.
+	Context []string
+
+	// Tools names the tools on offer. A tool that is removed cannot be called.
+	Tools []string
+
+	// Model names the model to call; see [ExtraModels].
+	Model string
+
+	// Settings replaces those of the model's own settings that it sets.
+	Settings snapshot.Settings
+
+	// Until makes the run wait until then, which costs no retry. The hooks are then asked
+	// again.
+	Until time.Time
+
+	// Stop settles the run, and names the policy that stopped it.
+	Stop string
 }
 
 // BeforeModel adds a hook that is called before each try at a model call, and again
@@ -63,22 +79,28 @@ func BeforeModel(hook func(context.Context, *ModelCall) error) Option {
 	})
 }
 
-// Models adds models that a [BeforeModel] hook may pick, by the name in their
-// Describe. Once a run has moved to one of its [Fallbacks], it stays with those.
-func Models(models ...driver.Model) Option {
+// ExtraModels adds models that a [BeforeModel] hook may pick, by the name that their
+// Describe method gives. Once a run has moved to one of its [Fallbacks], it uses only
+// fallbacks.
+func ExtraModels(models ...driver.Model) Option {
 	return option(func(s *agent.Spec) { s.Alternatives = append(s.Alternatives, models...) })
 }
 
-// A Reply is what a model has just written.
-type Reply struct {
+// A ModelReply is what a model has just written. An [AfterModel] hook may change its
+// Text, Reasoning and Calls, or set its Feedback.
+type ModelReply struct {
 	Namespace string
 	Caller    snapshot.Caller
 	Snapshot  snapshot.Snapshot
 
-	// A hook may change these. Reasoning that is changed is dropped.
-	Text      string
+	Text string
+
+	// Reasoning is dropped if a hook changes it.
 	Reasoning string
-	Calls     []snapshot.Block // each has a tool's Name, and its JSON arguments as Text
+
+	// Calls has a block for each call, with the tool's name as Name and the JSON arguments
+	// as Text.
+	Calls []snapshot.Block
 
 	// Feedback sends the reply back: it is discarded, and the model is told this and
 	// asked again. Later hooks do not see it. Past the limit SendBacks, the run faults.
@@ -89,33 +111,34 @@ type Reply struct {
 // before any of its calls is taken up. An error or a panic discards the reply, and
 // faults the run as [snapshot.Refused].
 //
-// The reply is streamed and stored as it comes, unless the agent has [Withhold].
-func AfterModel(hook func(context.Context, *Reply) error) Option {
+// The reply is streamed and stored as it comes, unless the agent has [WithholdReplies].
+func AfterModel(hook func(context.Context, *ModelReply) error) Option {
 	return option(func(s *agent.Spec) {
-		s.AfterModel = append(s.AfterModel, func(ctx context.Context, r *agent.Reply) error { return hook(ctx, (*Reply)(r)) })
+		s.AfterModel = append(s.AfterModel, func(ctx context.Context, r *agent.Reply) error { return hook(ctx, (*ModelReply)(r)) })
 	})
 }
 
-// Withhold keeps each reply from subscribers, observers and the store until the
+// WithholdReplies keeps each reply from subscribers, observers and the store until the
 // [AfterModel] hooks have seen it. They then get it at once, as the hooks left it.
 //
 // A [SubAgent]'s text is then not reported as progress. It is still stored in the
 // sub-agent's own session, so give that its own hooks.
-func Withhold() Option { return option(func(s *agent.Spec) { s.Withhold = true }) }
+func WithholdReplies() Option { return option(func(s *agent.Spec) { s.Withhold = true }) }
 
 type (
 	// A ToolCall is a call to a tool, with its caller.
 	ToolCall = dispatch.Request
 
-	// A Verdict is a [BeforeTool] hook's word on a call. The zero Verdict allows it,
-	// and one with an Input rewrites its arguments.
+	// A Verdict is what a [BeforeTool] hook decides about a call. The zero Verdict allows
+	// the call, and one with an Input rewrites its arguments.
 	Verdict = signal.Verdict
 )
 
 // DenyCall returns the verdict that refuses a call. The model is told the reason.
 func DenyCall(reason string) Verdict { return Verdict{Action: signal.ActionDeny, Reason: reason} }
 
-// HoldCall returns the verdict that has a person decide a call, whatever the mode.
+// HoldCall returns the verdict that holds a call for a person's decision, whatever the
+// mode.
 func HoldCall(reason string) Verdict { return Verdict{Action: signal.ActionHold, Reason: reason} }
 
 // BeforeTool adds a hook that sees each valid call before it is held or run,

@@ -59,7 +59,7 @@ func exported(t testing.TB, backend store.Backend, session string) string {
 
 var errRude = errors.New("that is rude")
 
-func scrub(_ context.Context, m *pawl.Message) error {
+func scrub(_ context.Context, m *pawl.InputTurn) error {
 	if m.Text = strings.ReplaceAll(m.Text, "SECRET", "[removed]"); strings.Contains(m.Text, "rude") {
 		return errRude
 	}
@@ -101,7 +101,7 @@ func TestAnInputIsRewrittenWhicheverWayItComes(t *testing.T) {
 
 func TestARefusedInputLeavesNothing(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		panics := pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+		panics := pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 			if m.Caller.Principal == "eve" && m.Namespace == "" {
 				panic("oops")
 			}
@@ -118,7 +118,7 @@ func TestARefusedInputLeavesNothing(t *testing.T) {
 
 func TestARegenerationIsNotRewrittenTwice(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
-		s := pawl.New(echo(), pawl.Store(backend), pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+		s := pawl.New(echo(), pawl.Store(backend), pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 			m.Text = "> " + m.Text
 			return nil
 		})).Session("s")
@@ -142,7 +142,7 @@ func TestHooksShapeOneModelCall(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		large, small := tapped("large", echo()), tapped("small", script.New(script.Use("b", "{}"), script.Say("done")))
 		a, b := newProbe("a"), newProbe("b")
-		s := pawl.New(large, pawl.Store(backend), pawl.Models(small), pawl.Tools(a, b),
+		s := pawl.New(large, pawl.Store(backend), pawl.ExtraModels(small), pawl.Tools(a, b),
 			pawl.BeforeModel(func(_ context.Context, call *pawl.ModelCall) error {
 				if call.Prompt == "easy" {
 					call.Model, call.Tools, call.Settings.Temperature = "small", []string{"a", "no such tool"}, "0"
@@ -235,7 +235,7 @@ func TestANewBuildsHookSeesARunThatBeganWithoutIt(t *testing.T) {
 func TestAStreamedReplyIsRewrittenOrSentBack(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		pay := newProbe("pay")
-		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+		s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 			switch {
 			case len(r.Calls) > 0:
 				r.Feedback = "Ask first."
@@ -302,8 +302,8 @@ func TestAWithheldReplyReachesNoSubscriberAndNoStore(t *testing.T) {
 				return reply, err
 			}}
 			backend := durable{inmem.New()} // so that partial replies would be saved
-			agent := pawl.New(model, pawl.Store(backend), pawl.Tools(newProbe("note")), pawl.Limits(snapshot.Limits{Steps: 4}), pawl.Withhold(),
-				pawl.Observer(witness{tell: tell}), pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+			agent := pawl.New(model, pawl.Store(backend), pawl.Tools(newProbe("note")), pawl.Limits(snapshot.Limits{Steps: 4}), pawl.WithholdReplies(),
+				pawl.Observer(witness{tell: tell}), pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 					switch verdicts[n%len(verdicts)] {
 					case "send back":
 						r.Feedback = "No."
@@ -352,10 +352,10 @@ func TestABundleAddsToAnAgent(t *testing.T) {
 }
 
 func TestAHookMayTakeEveryCallOutOfAReply(t *testing.T) {
-	for _, withholding := range []pawl.Option{{}, pawl.Withhold()} {
+	for _, withholding := range []pawl.Option{{}, pawl.WithholdReplies()} {
 		bubble(t, func(t *testing.T, backend store.Backend) {
 			pay := newProbe("pay")
-			s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), withholding, pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+			s := pawl.New(echo(), pawl.Store(backend), pawl.Tools(pay), withholding, pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 				r.Text, r.Calls = "I cannot pay.", nil
 				return nil
 			})).Session("s")
@@ -369,7 +369,7 @@ func TestAWithholdingAgentPassesOnNoTextOfItsSubAgents(t *testing.T) {
 	bubble(t, func(t *testing.T, backend store.Backend) {
 		inner := pawl.SubAgent("inner", "", script.New(script.Say("a SECRET")))
 		helper := pawl.SubAgent("helper", "", script.New(script.Use("inner", `{"task":"go"}`), script.Say("my SECRET")), inner)
-		s := pawl.New(script.New(script.Use("helper", `{"task":"go"}`), script.Say("done")), pawl.Store(backend), helper, pawl.Withhold()).Session("s")
+		s := pawl.New(script.New(script.Use("helper", `{"task":"go"}`), script.Say("done")), pawl.Store(backend), helper, pawl.WithholdReplies()).Session("s")
 		events := record(t, s)
 		ask(t, s, "go")
 		progress := slices.DeleteFunc(events(), func(e string) bool { return !strings.HasPrefix(e, "progress ") })

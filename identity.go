@@ -20,12 +20,12 @@ func Name(name string, former ...string) Option {
 }
 
 // NamedAgent adds another agent to the one that [New] returns, so that one
-// [Agent.Serve], one HTTP handler and one worker serve them all. An input chooses
-// it by [Input.Agent].
+// [Agent.Serve], one HTTP handler and one worker serve them all. An input chooses it by
+// [Input.Agent].
 //
-// It has all the options of New but its transfers, and then its own, and New's model
-// if its own is nil. So give New what the agents share. A [MayDecide] of each must
-// consent, and a mode that New fixes stays fixed.
+// It starts from the options of New, except for transfers, and adds its own. If its
+// model is nil, it has New's. So give New what the agents share. If both have a
+// [MayDecide], both must consent, and a mode that New fixes stays fixed.
 func NamedAgent(name string, model driver.Model, opts ...Option) Option {
 	member := agent.Member{Name: name, Model: model, Options: agent.Options(opts)}
 	return option(func(s *agent.Spec) { s.Members = append(s.Members, member) })
@@ -33,8 +33,12 @@ func NamedAgent(name string, model driver.Model, opts ...Option) Option {
 
 // An Identity is what a [Resolve] function knows of an input or a run.
 type Identity struct {
-	Namespace  string
-	Agent      string // the name that is asked for or on record; empty if there is none
+	Namespace string
+
+	// Agent is the name that the input asks for, or that the run has on record. It is empty
+	// if there is none.
+	Agent string
+
 	Principal  string
 	Attributes map[string]string
 }
@@ -58,24 +62,24 @@ func Resolve(resolve func(context.Context, Identity) (driver.Model, []Option, er
 	})
 }
 
-// ResolveCache says how many answers of the [Resolve] function are kept for new
-// inputs with the same [Identity], and for how long. The default is 1,024 for a
-// minute. With a size of zero, none is.
+// ResolveCache sets how many answers of the [Resolve] function are kept for new inputs
+// with the same [Identity], and for how long. The default is 1,024 answers for a
+// minute. A size of zero turns the cache off.
 func ResolveCache(size int, age time.Duration) Option {
 	return option(func(s *agent.Spec) { s.CacheSize, s.CacheAge = size, age })
 }
 
-// FormerModel lets the runs that began with a model go on with another, so that a
-// deploy which replaces it strands none. The name is that of [snapshot.Model], such
-// as "anthropic:claude-sonnet-4-5". Those runs keep their settings and prices.
+// FormerModel lets the runs that began with the named model go on with today's, so that
+// a deploy which replaces a model strands no run. The name is that of [snapshot.Model],
+// such as "anthropic:claude-sonnet-4-5". Those runs keep their settings and prices.
 func FormerModel(name string, today driver.Model) Option {
 	return option(func(s *agent.Spec) {
 		s.FormerModels = append(s.FormerModels, agent.FormerModel{Name: name, Today: today})
 	})
 }
 
-// FormerTool says that the tool which earlier runs know by one name has another
-// today. Their calls run on it, and hooks see them under today's name.
+// FormerTool says that a tool has been renamed from name to today. The calls of earlier
+// runs go to the renamed tool, and hooks see them under today's name.
 func FormerTool(name, today string) Option {
 	return option(func(s *agent.Spec) { s.FormerTools = append(s.FormerTools, agent.FormerTool{Name: name, Today: today}) })
 }
@@ -85,8 +89,12 @@ func FormerTool(name, today string) Option {
 type Stranded struct {
 	Namespace, Session, Run string
 
-	Agent  string // the name that the run has on record
-	Call   string // the id of the call; empty if it is the whole run
+	// Agent is the name that the run has on record.
+	Agent string
+
+	// Call is the id of the call. It is empty if the whole run is stranded.
+	Call string
+
 	Reason string
 }
 

@@ -17,7 +17,7 @@ type Input struct {
 	Text  string
 	Files []snapshot.Block // see [snapshot.File]
 
-	// Runtime says that no person said this: it is the host's own word, such as news
+	// Runtime says that the input comes from the host and not from a person, such as news
 	// of an event. The model reads it as the user's, and its turn has the status
 	// [snapshot.TurnRuntime].
 	Runtime bool
@@ -39,8 +39,8 @@ type Input struct {
 	// Busy says what to do if a run is under way. By default the input queues.
 	Busy snapshot.BusyPolicy
 
-	// NotBefore, if set, has the input join the queue only then; see [Agent.Serve]. It
-	// can be withdrawn until it starts.
+	// NotBefore, if set, keeps the input out of the queue until then; see [Agent.Serve].
+	// The input can be withdrawn until it starts.
 	NotBefore time.Time
 
 	// Principal says who is asking. Tools and hooks see it and the Attributes;
@@ -64,10 +64,12 @@ func (s *Session) Submit(ctx context.Context, input Input) (*Run, error) {
 	return s.submit(ctx, input, nil)
 }
 
-// Invoke is Submit for a run that calls one of the agent's tools and no model, with the
-// arguments as JSON. The call meets the same hooks and approvals as a model's would. Its
-// result is the run's reply, and if it does not succeed, the run faults as
-// [snapshot.ToolFailed]. The input says who asks and how, and has no content.
+// Invoke is like [Session.Submit], but its run calls one of the agent's tools and no
+// model. The arguments are encoded as JSON. The input says who asks and how, and has no
+// content.
+//
+// The call meets the same hooks and approvals as a model's would. Its result is the
+// run's reply. If it does not succeed, the run faults as [snapshot.ToolFailed].
 func (s *Session) Invoke(ctx context.Context, tool string, arguments any, input Input) (*Run, error) {
 	text, err := json.Marshal(arguments)
 	switch {

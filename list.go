@@ -16,7 +16,7 @@ type Overview struct {
 
 // Sessions iterates over the namespace's sessions whose id is greater than
 // after, in order of id. A sub-agent's has a Parent. It reads no turns.
-// [Agent.Find] can filter them, and tells more of each.
+// [Agent.FindSessions] can filter them, and tells more of each.
 func (a *Agent) Sessions(ctx context.Context, after string) iter.Seq2[Overview, error] {
 	return a.overviews(ctx, journal.Filter{Namespace: a.namespace, After: after})
 }

@@ -24,16 +24,16 @@ func chatted(ctx context.Context) *pawl.Agent {
 	return agent
 }
 
-func ExampleAgent_Find() {
+func ExampleAgent_FindSessions() {
 	ctx := context.Background()
 	agent := chatted(ctx)
 	defer agent.Close(ctx)
 
-	for found, err := range agent.Find(ctx, pawl.Query{Principal: "user-7", Phase: snapshot.Settled, Newest: true}) {
+	for found, err := range agent.FindSessions(ctx, pawl.SessionQuery{Principal: "user-7", Phase: snapshot.Settled, Newest: true}) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(found.Session.ID, found.Total.Input)
+		fmt.Println(found.Session.ID, found.TotalUsage.Input)
 	}
 	// Output:
 	// invoice 10

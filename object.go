@@ -29,9 +29,9 @@ func Object[T any](ctx context.Context, s *Session, input Input) (value T, err e
 	return objectIn(out, result, err)
 }
 
-// StreamObject is [Object] that yields the T again each time that it has grown. Strings
-// come piece by piece and numbers whole, and what has yet to come is zero. The T starts
-// afresh with each reply, as after a correction.
+// StreamObject is like [Object], but yields the T again each time that it has grown.
+// Strings come piece by piece and numbers come whole, and a field that has yet to come
+// is zero. The T starts afresh with each reply, as after a correction.
 //
 // Only the last T is checked against the schema. If the run gives none that fits, the
 // last thing yielded is an error. Leaving the loop early aborts the run.

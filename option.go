@@ -29,7 +29,7 @@ func Instructions(text string) Option {
 	return option(func(s *agent.Spec) { s.Instructions = append(s.Instructions, text) })
 }
 
-// Bundle makes one option of several, such as the tools, instructions and hooks
+// Bundle combines several options into one, such as the tools, instructions and hooks
 // of an extension.
 func Bundle(opts ...Option) Option {
 	bundled := agent.Options(opts)
@@ -156,7 +156,8 @@ func Observer(observer driver.Observer) Option {
 	return option(func(s *agent.Spec) { s.Observer = observer })
 }
 
-// AddObserver is [Observer] that keeps the earlier ones too, as a [Bundle] should.
+// AddObserver adds an observer and keeps the earlier ones, which [Observer] would
+// replace. Use it in a [Bundle].
 func AddObserver(observer driver.Observer) Option {
 	return option(func(s *agent.Spec) {
 		s.Observer = agent.Observers(slices.DeleteFunc([]driver.Observer{s.Observer, observer}, func(o driver.Observer) bool { return o == nil }))

@@ -21,10 +21,11 @@ type Pending struct {
 	Call      snapshot.Call
 	Cursor    string // to go on after this one, in the list that it came from
 
-	// These are set in a list. Agent is the name of the run's agent. Blocked says why
-	// this agent would not run the call if it were approved, as when its tool has
-	// changed since, and is otherwise empty.
-	Agent   string
+	// Agent is the name of the run's agent. It is set only in a list.
+	Agent string
+
+	// Blocked says why this agent would not run the call if it were approved, as when its
+	// tool has changed since. It is set only in a list, and is empty if the call would run.
 	Blocked string
 }
 
@@ -41,24 +42,34 @@ func (a *Agent) Detached(ctx context.Context, after string) iter.Seq2[Pending, e
 	return a.listCalls(ctx, journal.Background(ctx, a.backend(), a.namespace, after), func(*snapshot.Call) bool { return true })
 }
 
-// An ApprovalQuery chooses approvals. A field that is empty leaves none out, but for State.
+// An ApprovalQuery chooses the approvals that meet all the conditions that are set. The
+// zero ApprovalQuery chooses all that are pending.
 type ApprovalQuery struct {
-	State     snapshot.HoldState // pending by default; or approved, denied, expired, cancelled or superseded
-	Requester string             // the principal whose run asked
-	Session   string
-	Run       string
-	Since     time.Time // it was asked for then or later
+	// State is pending by default. It may also be approved, denied, expired, cancelled or
+	// superseded.
+	State snapshot.HoldState
 
-	After string // a [Pending.Cursor] from the same query, to go on from there
+	// Requester is the principal whose run asked for the approval.
+	Requester string
+
+	Session string
+	Run     string
+
+	// Since chooses the approvals that were asked for at that time or later.
+	Since time.Time
+
+	// After continues a list from a [Pending.Cursor] of the same query.
+	After string
 }
 
 var approvalStates = []snapshot.HoldState{
 	snapshot.HoldPending, snapshot.HoldApproved, snapshot.HoldDenied, snapshot.HoldExpired, snapshot.HoldCancelled, snapshot.HoldSuperseded,
 }
 
-// Approvals iterates over the namespace's calls whose approval a query chooses, oldest
-// first, or with a Requester session by session. Each has that approval as its Hold. A
-// sub-agent's is listed with its parent while it is pending, and then in its own session.
+// Approvals iterates over the namespace's calls whose approval a query chooses. They
+// come oldest first, or session by session if the query has a Requester. Each call has
+// that approval as its Hold. A sub-agent's approval is listed with its parent while it
+// is pending, and then in its own session.
 func (a *Agent) Approvals(ctx context.Context, q ApprovalQuery) iter.Seq2[Pending, error] {
 	query := journal.CallQuery{Namespace: a.namespace, Prefix: journal.KeyHeld, After: q.After, Session: q.Session, Principal: q.Requester}
 	if q.Since.Unix() > 0 {
@@ -83,9 +94,10 @@ func (a *Agent) Approvals(ctx context.Context, q ApprovalQuery) iter.Seq2[Pendin
 	})
 }
 
-// CancelApprovals cancels every call that waits for an approval which a principal's run has
-// asked for, and returns how many that was. The cancellation names no call. For the approval
-// of a step or of a sub-agent's call, it is the whole call that ends.
+// CancelApprovals cancels every call that waits for an approval which the requester's
+// runs have asked for, and returns how many it cancelled. Leave the cancellation's Call
+// empty. If the approval is for a step or for a sub-agent's call, the whole call that
+// it is part of ends.
 func (a *Agent) CancelApprovals(ctx context.Context, requester string, c Cancellation) (cancelled int, _ error) {
 	if requester == "" || c.Call != "" {
 		return 0, reject(effect.Invalid, "name a requester, and no call")

@@ -36,7 +36,7 @@ type Pruned struct {
 // detached call, scheduled inputs, and all that a consumer has not read stay,
 // and so do all totals of usage. What is left of a
 // killed import goes. It also indexes the sessions that the first release wrote,
-// which makes [Agent.Find] quick.
+// which makes [Agent.FindSessions] quick.
 //
 // A session that has had nothing since r.Before is pruned at once. Any other is
 // marked, and pruned up to the mark by the first call for which that is old

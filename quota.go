@@ -23,9 +23,10 @@ type Quota struct {
 // ErrQuota matches any [*QuotaError].
 var ErrQuota = agent.ErrQuota
 
-// A QuotaError says that an input was refused, because its Namespace, or its Principal
-// unless that is empty, has spent all that it may. The Limit is "tokens" or "cost", and
-// Until is when the next period begins.
+// A QuotaError says that an input was refused because a quota is used up. Its fields
+// Namespace and Principal say whose quota that is, and Principal is empty for the
+// namespace's own. Limit is "tokens" or "cost", and Until is the time when the next
+// period begins.
 type QuotaError = agent.QuotaError
 
 // Quotas sets the function that gives the quotas of an input's namespace and of its

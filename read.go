@@ -57,12 +57,18 @@ func (s *Session) Transcript(ctx context.Context, after int) iter.Seq2[snapshot.
 // A TurnQuery chooses turns of the live branch. The zero TurnQuery chooses them all,
 // oldest first.
 type TurnQuery struct {
-	Role   snapshot.Role // if set, only the turns with it
-	Newest bool          // newest first
-	After  int           // the Depth of the last turn that was read, to go on from there
+	// Role, if set, chooses only the turns with that role.
+	Role snapshot.Role
+
+	// Newest puts the newest turn first.
+	Newest bool
+
+	// After continues a list from the Depth of the last turn that was read.
+	After int
 }
 
-// Turns is [Session.Transcript] by role, or newest first.
+// Turns is like [Session.Transcript], but can choose turns by role, and put the newest
+// first.
 func (s *Session) Turns(ctx context.Context, q TurnQuery) iter.Seq2[snapshot.Turn, error] {
 	return list(ctx, s, func(head journal.Head) iter.Seq2[snapshot.Turn, error] {
 		return func(yield func(snapshot.Turn, error) bool) {
@@ -119,7 +125,8 @@ type CallRecord struct {
 	Call snapshot.Call
 	Late *snapshot.LateResult // what the tool returned after its run had ended, if anything
 
-	Steps []snapshot.CallStep // that its tool has taken
+	// Steps holds the steps that the call's tool has taken.
+	Steps []snapshot.CallStep
 }
 
 // Call reads the record of any of the session's calls: who approved it and

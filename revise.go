@@ -30,8 +30,8 @@ type Revision struct {
 	// stay. It is the Digest of the effect.Reject that says so.
 	Confirm string
 
-	// SkipHarmless needs no Confirm if each of those tools is free and idempotent, and
-	// has neither steps nor a sub-agent.
+	// SkipHarmless lets the revision do without Confirm if each tool that was called is
+	// free and idempotent, and has neither steps nor a sub-agent.
 	SkipHarmless bool
 }
 

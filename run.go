@@ -175,13 +175,17 @@ func (r *Run) AbortAll(ctx context.Context) error {
 	return r.AbortWith(ctx, AbortOptions{All: true})
 }
 
-// AbortOptions are the choices of [Run.AbortWith].
+// AbortOptions say how [Run.AbortWith] ends a run.
 type AbortOptions struct {
-	Reason string // ends the message of the run's error; the model does not see it
-	All    bool   // also withdraw every input that is waiting
+	// Reason is added to the message of the run's error. The model does not see it.
+	Reason string
+
+	// All also withdraws every input that is waiting, as [Run.AbortAll] does.
+	All bool
 }
 
-// AbortWith is Abort with a reason, or with the effect of AbortAll.
+// AbortWith is like [Run.Abort], but can give a reason, and withdraw the waiting inputs
+// too.
 func (r *Run) AbortWith(ctx context.Context, opts AbortOptions) error {
 	return r.session.send(ctx, signal.Abort{At: now(), Run: r.id, Withdraw: opts.All, Reason: opts.Reason})
 }

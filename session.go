@@ -70,7 +70,8 @@ func (s *Session) ID() string { return s.journal.Ref.Name }
 // Agent returns the agent that the handle came from.
 func (s *Session) Agent() *Agent { return s.agent }
 
-// Store returns where the session is kept, as in replay.Stored(session.Store()).
+// Store returns the back end that keeps the session, and its name there. The two can be
+// passed on together, as in replay.Stored(session.Store()).
 func (s *Session) Store() (store.Backend, store.Ref) { return s.journal.Backend, s.journal.Ref }
 
 func (s *Session) send(ctx context.Context, sig signal.Signal) error {

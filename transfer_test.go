@@ -214,7 +214,7 @@ func TestATransferNeedsATarget(t *testing.T) {
 }
 
 func TestNamedAgentsShareModelsOfAHostThatHasNoneOfItsOwn(t *testing.T) {
-	for _, shared := range []pawl.Option{pawl.Models(echo()), pawl.Fallbacks(echo()), pawl.Summariser(echo())} {
+	for _, shared := range []pawl.Option{pawl.ExtraModels(echo()), pawl.Fallbacks(echo()), pawl.Summariser(echo())} {
 		equal(t, must(pawl.New(nil, shared, triage(), billing()).Text(t.Context(), "hi"))(t), "I am billing")
 	}
 }

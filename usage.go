@@ -24,7 +24,7 @@ func (s *Session) Usage(ctx context.Context) (snapshot.Usage, error) {
 	return row.Total, err
 }
 
-// Grouping says what the totals of [Agent.Usage] are of.
+// Grouping says how [Agent.Usage] groups its totals.
 type Grouping string
 
 // The groupings. With none, there is one total, whose key is "total".
@@ -38,8 +38,10 @@ const (
 
 // A UsageQuery says what [Agent.Usage] adds up. The zero UsageQuery adds up everything.
 type UsageQuery struct {
-	By        Grouping
-	Principal string // if set, only what this principal spent
+	By Grouping
+
+	// Principal, if set, counts only what this principal spent.
+	Principal string
 
 	// Since and Until, if set, are times in the first and the last day that count, in UTC.
 	Since, Until time.Time
@@ -49,11 +51,12 @@ type UsageQuery struct {
 	Sessions func(id string) bool
 }
 
-// A Total is what one session, principal, agent, model or day has spent.
-type Total struct {
-	// Key is empty for what has no principal or agent name, and for an erased principal
-	// or session.
-	Key   string         `json:"key"`
+// A UsageTotal is what one session, principal, agent, model or day has spent.
+type UsageTotal struct {
+	// Key names the session, principal, agent, model or day. It is empty for usage that has
+	// no principal or agent name, and for an erased principal or session.
+	Key string `json:"key"`
+
 	Usage snapshot.Usage `json:"usage"`
 
 	// Costs is set only if there is more than one currency, and has the cost in each.
@@ -62,9 +65,9 @@ type Total struct {
 }
 
 // Usage adds up what the namespace has spent, and returns the totals in order of key.
-// Each model call counts once, under the agent, model and day that it had. A session
-// that cannot be read hides no other: the totals are returned with its error.
-func (a *Agent) Usage(ctx context.Context, q UsageQuery) ([]Total, error) {
+// Each model call counts once, under the agent, model and day that it had. If a session
+// cannot be read, the totals of the others are returned with its error.
+func (a *Agent) Usage(ctx context.Context, q UsageQuery) ([]UsageTotal, error) {
 	if !slices.Contains([]Grouping{"", BySession, ByPrincipal, ByAgent, ByModel, ByDay}, q.By) {
 		return nil, reject(effect.Invalid, "usage can be added up by session, principal, agent, model or day")
 	}
@@ -93,9 +96,9 @@ func (a *Agent) Usage(ctx context.Context, q UsageQuery) ([]Total, error) {
 	if err != nil && !journal.Unreadable(err) {
 		return nil, err
 	}
-	totals := make([]Total, 0, len(sums))
+	totals := make([]UsageTotal, 0, len(sums))
 	for _, key := range slices.Sorted(maps.Keys(sums)) {
-		total := Total{Key: key, Usage: sums[key].Usage}
+		total := UsageTotal{Key: key, Usage: sums[key].Usage}
 		if costs := sums[key].Costs; len(costs) > 1 {
 			total.Costs = costs
 		}

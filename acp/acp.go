@@ -23,26 +23,30 @@ import (
 
 // A Project is what an editor brings to a session.
 type Project struct {
-	Dir string                // its working folder, an absolute path
-	MCP map[string]mcp.Server // its servers, by name, for [mcp.Connect]
+	// Dir is the absolute path of the editor's working folder.
+	Dir string
+
+	// MCP holds the editor's servers by name, ready for [mcp.Connect].
+	MCP map[string]mcp.Server
 }
 
 // A Setup is what a host brings to a session. Only Agent is required.
 type Setup struct {
 	Agent *pawl.Agent
 
-	// Approval is what the agent was given with [pawl.Approval]. Its mode is shown until the
-	// user picks another, and with FixedMode no looser one is offered.
+	// Approval must be the value that the agent was given with [pawl.Approval]. The editor
+	// shows its mode until the user picks another. If it has FixedMode, no looser mode is
+	// offered.
 	Approval snapshot.Approval
 
 	// Workspace is the folder of the agent's workspace tools, if it has them. Their calls
 	// then have locations and diffs.
 	Workspace string
 
-	// Input is what each prompt starts from, such as its Principal, who also decides.
+	// Input is the template for each prompt. Its Principal also makes the decisions.
 	Input pawl.Input
 
-	// Close is called once the editor is done with the session, or gone.
+	// Close is called once the editor is done with the session, or has gone away.
 	Close func()
 }
 

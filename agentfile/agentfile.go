@@ -34,13 +34,19 @@ const maxNameBytes = 128
 
 // A File is what an agent file says.
 type File struct {
-	Path     string
-	Warnings []string // a line for each key that means nothing here
+	Path string
 
-	Name        string // by default the file's, without ".md"
-	Description string // for the agents that may call it, or transfer to it
-	Prompt      string
-	Approve     snapshot.Mode
+	// Warnings has a line for each key that this package does not know.
+	Warnings []string
+
+	// Name defaults to the file's name without ".md".
+	Name string
+
+	// Description is shown to the agents that may call this one, or transfer to it.
+	Description string
+
+	Prompt  string
+	Approve snapshot.Mode
 
 	// Tools and Skills choose among those of the agent's [Kit]. Nil means all.
 	Tools, Skills []string
@@ -48,12 +54,13 @@ type File struct {
 	// Detach names the tools and sub-agents whose calls are detached; see pawl.Detach.
 	Detach []string
 
-	// These name the agents of other files.
+	// SubAgents, TransferTo and Then name the agents of other files.
 	SubAgents, TransferTo []string
 	Then                  string
 
-	// These are for the host, which makes the [Kit]. A relative path, also in a model
-	// such as "script:replies.jsonl", has been joined to the file's folder.
+	// Model, BaseURL, Workspace and MCP are for the host, which makes the [Kit]. A relative
+	// path in them, even in a model such as "script:replies.jsonl", has been joined to the
+	// file's folder.
 	Model, BaseURL, Workspace string
 	MCP                       []string
 }
@@ -62,9 +69,9 @@ var keys = []string{
 	"name", "description", "approve", "tools", "skills", "subagents", "transfer_to", "then", "model", "base_url", "workspace", "mcp", "detach",
 }
 
-// Read reads agent files. A folder stands for its .md files in the order of their names,
-// but for README.md and AGENTS.md. A file that comes twice counts where it is first.
-// The error is one line, with the file and the cause.
+// Read reads agent files. A folder stands for its .md files in the order of their
+// names, except README.md and AGENTS.md. A file that is named twice keeps its first
+// place. The error is one line, with the file and the cause.
 func Read(paths ...string) (files []File, err error) {
 	seen := map[string]bool{}
 	for _, given := range paths {

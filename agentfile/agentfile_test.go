@@ -58,7 +58,7 @@ func teamOf(model driver.Model, fronts ...string) (pawl.Option, error) {
 		return pawl.Option{}, err
 	}
 	return agentfile.Team(files, func(agentfile.File) (agentfile.Kit, error) {
-		skills, err := skill.Read(fsys)
+		skills, err := skill.ReadFS(fsys)
 		return agentfile.Kit{Model: model, Tools: toolsNamed("lookup", "refund"), Skills: skills}, err
 	})
 }

@@ -22,7 +22,7 @@ const maxNesting = 8
 type Kit struct {
 	Model driver.Model
 
-	// The file chooses among these.
+	// Tools and Skills are what the file chooses among.
 	Tools  []tool.Tool
 	Skills []skill.Skill
 
@@ -133,7 +133,7 @@ func (m *member) equip(equip func(File) (Kit, error)) (err error) {
 	// Other keys bring these, so it does no harm to list them.
 	tools := slices.DeleteFunc(slices.Clone(m.Tools), func(name string) bool {
 		to, transfers := strings.CutPrefix(name, "transfer_to_")
-		return name == skill.ToolName && len(m.kit.Skills) > 0 || slices.Contains(m.SubAgents, name) || transfers && slices.Contains(m.TransferTo, to)
+		return name == agent.SkillReaderName && len(m.kit.Skills) > 0 || slices.Contains(m.SubAgents, name) || transfers && slices.Contains(m.TransferTo, to)
 	})
 	if m.Tools != nil {
 		m.kit.Tools, err = choose("tool", tools, m.kit.Tools, func(t tool.Tool) string { return t.Describe().Name })

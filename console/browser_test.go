@@ -202,7 +202,7 @@ func (s *site) newAgent(backend store.Backend) *pawl.Agent {
 			return "paid", nil
 		}, tool.Class(snapshot.ClassAct)),
 	)
-	return pawl.New(actor{name: "large", gate: s.gate}, pawl.Name("desk"), pawl.System("Be kind."), pawl.Models(actor{name: "small"}), tools,
+	return pawl.New(actor{name: "large", gate: s.gate}, pawl.Name("desk"), pawl.System("Be kind."), pawl.ExtraModels(actor{name: "small"}), tools,
 		pawl.SubAgent("clerk", "Pays", actor{name: "small"}, tools), pawl.Limits(snapshot.Limits{Steps: 2 * rounds}),
 		pawl.Store(backend), pawl.Logger(slog.New(slog.DiscardHandler)))
 }

@@ -46,19 +46,19 @@ func TestDamageHoldsUpNoListPruningOrDeletion(t *testing.T) {
 				t.Helper()
 				equal(t, "the damage that "+what+" names", journal.DamagedRef(err).Name, "b")
 			}
-			found, err := collect(agent.Find(ctx, pawl.Query{}))
+			found, err := collect(agent.FindSessions(ctx, pawl.SessionQuery{}))
 			names("a list", err)
-			statuses := map[pawl.Status]int{}
+			statuses := map[pawl.SessionStatus]int{}
 			for _, f := range found {
 				statuses[f.Status]++
 			}
-			equal(t, "statuses", statuses, map[pawl.Status]int{"": 3, pawl.StatusUnreadable: 1})
+			equal(t, "statuses", statuses, map[pawl.SessionStatus]int{"": 3, pawl.StatusUnreadable: 1})
 			pruned, err := agent.Prune(ctx, pawl.Retention{Before: time.Now()})
 			names("pruning", err)
 			equal(t, "sessions pruned", pruned.Sessions, 3)
 			check(agent.Session("a").Delete(ctx, runs["a"]))
 			check(agent.Session("b").Delete(ctx, runs["b"]))
-			equal(t, "sessions", ids(t, agent, pawl.Query{}, 9), []string{"c"})
+			equal(t, "sessions", ids(t, agent, pawl.SessionQuery{}, 9), []string{"c"})
 			equal(t, "calls", calls(t, agent, pawl.UsageQuery{}), "total=1")
 		})
 	}

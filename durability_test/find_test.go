@@ -101,10 +101,10 @@ func unindex(t testing.TB, backend store.Backend, id string) {
 }
 
 // ids reads a list in pages of a size.
-func ids(t testing.TB, agent *pawl.Agent, q pawl.Query, size int) (all []string) {
+func ids(t testing.TB, agent *pawl.Agent, q pawl.SessionQuery, size int) (all []string) {
 	for more := true; more; {
 		more = false
-		for f, err := range agent.Find(t.Context(), q) {
+		for f, err := range agent.FindSessions(t.Context(), q) {
 			check(err)
 			if all, q.After = append(all, f.Session.ID), f.Cursor; len(all)%size == 0 {
 				more = true
@@ -146,7 +146,7 @@ func TestFindAgreesWithReadingEverySession(t *testing.T) {
 				must(agent.Prune(t.Context(), pawl.Retention{}))
 				equal(t, "the first listing", must(backend.List(t.Context(), store.ListRequest{Prefix: "session", Limit: 1}))[0].Record.Key, "session/")
 			}
-			q := pawl.Query{
+			q := pawl.SessionQuery{
 				Principal: pick("", "", "ann", "bob"), Agent: pick("", "", "front", "back"), Prefix: pick("", "", "a", "b1", "b"),
 				Phase: snapshot.Phase(pick("", "", "", "idle", "settled", "settled", "faulted", "dispatching", "invoking")), Newest: dice.IntN(2) == 0,
 			}
@@ -163,8 +163,8 @@ func TestFindAgreesWithReadingEverySession(t *testing.T) {
 			}
 			equal(t, fmt.Sprintf("%+v", q), ids(t, agent, q, 2+dice.IntN(sessions/2)), want)
 		}
-		wantErr(t, errOf(collect(agent.Find(t.Context(), pawl.Query{Phase: "done"}))), effect.Invalid)
-		wantErr(t, errOf(collect(agent.Find(t.Context(), pawl.Query{Newest: true, After: "a1"}))), effect.Invalid)
+		wantErr(t, errOf(collect(agent.FindSessions(t.Context(), pawl.SessionQuery{Phase: "done"}))), effect.Invalid)
+		wantErr(t, errOf(collect(agent.FindSessions(t.Context(), pawl.SessionQuery{Newest: true, After: "a1"}))), effect.Invalid)
 	})
 }
 
@@ -178,13 +178,13 @@ func TestAPageCostsWhatItHolds(t *testing.T) {
 		for ; made < sessions; made++ {
 			tell(agent.Session(fmt.Sprint("s", made)), "common", "hi")
 		}
-		for _, q := range []pawl.Query{
+		for _, q := range []pawl.SessionQuery{
 			{}, {Principal: "rare"}, {Phase: snapshot.Faulted}, {Prefix: "z"}, {Agent: "back"}, {Agent: "front", Principal: "rare"},
 			{Principal: "common", Phase: snapshot.Faulted}, {Phase: snapshot.Invoking},
 		} {
 			for _, q.Newest = range []bool{false, true} {
 				backend.reads = 0
-				for _, err := range reader.Find(t.Context(), q) {
+				for _, err := range reader.FindSessions(t.Context(), q) {
 					if check(err); q.Principal+q.Prefix+string(q.Phase) == "" {
 						break
 					}
@@ -208,7 +208,7 @@ func TestASessionThatIsIndexedDuringAListIsInIt(t *testing.T) {
 		unindex(t, backend, want[i])
 	}
 	var got []string
-	for f, err := range agent.Find(t.Context(), pawl.Query{Principal: "ann"}) {
+	for f, err := range agent.FindSessions(t.Context(), pawl.SessionQuery{Principal: "ann"}) {
 		if got = append(got, must(f, err).Session.ID); len(got) == 1 {
 			must(agent.Prune(t.Context(), pawl.Retention{}))
 		}
@@ -234,7 +234,7 @@ func TestFindSaysWhatARunWaitsFor(t *testing.T) {
 		time.Sleep(time.Second)
 
 		statuses := func(agent *pawl.Agent) (all []string) {
-			for _, f := range must(collect(agent.Find(ctx, pawl.Query{}))) {
+			for _, f := range must(collect(agent.FindSessions(ctx, pawl.SessionQuery{}))) {
 				all = append(all, fmt.Sprint(f.Session.ID, ":", f.Status, ":", len(f.Pending), ":", strings.Contains(f.Reason, `"gone"`)))
 			}
 			return all

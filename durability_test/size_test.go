@@ -123,7 +123,7 @@ func (w *town) copy(t testing.TB, name string, copies int) {
 
 // page reads the first of alice's sessions, newest first.
 func page(t testing.TB, agent *pawl.Agent, size int) {
-	for found, err := range agent.Find(t.Context(), pawl.Query{Principal: "alice", Newest: true}) {
+	for found, err := range agent.FindSessions(t.Context(), pawl.SessionQuery{Principal: "alice", Newest: true}) {
 		equal(t, "the principal", must(found, err).Principal, "alice")
 		if size--; size == 0 {
 			return

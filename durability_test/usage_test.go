@@ -66,7 +66,7 @@ func TestUsageCountsEachCallOnce(t *testing.T) {
 		same()
 		equal(t, "bob's calls", calls(t, agent, pawl.UsageQuery{By: pawl.BySession, Principal: "bob"}), "a=5 b=2")
 		equal(t, "runs dropped", must(agent.Prune(ctx, pawl.Retention{Before: time.Now()})).Runs, 1)
-		equal(t, "sessions", ids(t, agent, pawl.Query{}, 9), []string{"a", "b", "fork"})
+		equal(t, "sessions", ids(t, agent, pawl.SessionQuery{}, 9), []string{"a", "b", "fork"})
 		same()
 
 		var export bytes.Buffer
@@ -121,15 +121,15 @@ func TestUsageOfTheFirstReleaseIsKeptWhenItIsIndexed(t *testing.T) {
 	agent := office(t, backend)
 	tell(agent.Session("a"), "ann", delegate)
 	held := tell(agent.Session("a"), "bob", `use ask_user {"question":"Why?"}`)
-	for _, id := range ids(t, agent, pawl.Query{}, 9) {
+	for _, id := range ids(t, agent, pawl.SessionQuery{}, 9) {
 		unindex(t, backend, id)
 	}
 	wantCalls(t, agent, map[pawl.Grouping]string{pawl.BySession: "a=6", pawl.ByPrincipal: "ann=5 bob=1", pawl.ByModel: "large=3 small=2 tiny=1"})
 	finish(agent.Session("a").Decide(t.Context(), pawl.Decision{Call: held.Pending[0].ID, Choice: pawl.Answer, Text: "So"}))
 	for range 2 {
 		wantCalls(t, agent, map[pawl.Grouping]string{pawl.BySession: "a=7", pawl.ByPrincipal: "ann=5 bob=2", pawl.ByModel: "large=4 small=2 tiny=1"})
-		found := must(collect(agent.Find(t.Context(), pawl.Query{Principal: "bob"})))
-		equal(t, "bob's sessions", fmt.Sprint(len(found), " ", found[0].Principal, " ", found[0].Total.Input), "1 ann 700")
+		found := must(collect(agent.FindSessions(t.Context(), pawl.SessionQuery{Principal: "bob"})))
+		equal(t, "bob's sessions", fmt.Sprint(len(found), " ", found[0].Principal, " ", found[0].TotalUsage.Input), "1 ann 700")
 		must(agent.Prune(t.Context(), pawl.Retention{}))
 	}
 }
@@ -178,8 +178,8 @@ func TestErasingAPrincipalSurvivesAKillAtEveryWrite(t *testing.T) {
 
 				must(newAgent(t, backend, nil).ErasePrincipal(ctx, pawl.Erasure{Principal: "annette"}))
 				wantCalls(t, agent, map[pawl.Grouping]string{pawl.BySession: "=7 b=1", pawl.ByPrincipal: "=7 bob=1", pawl.ByModel: "large=5 small=2 tiny=1"})
-				equal(t, "sessions", ids(t, agent, pawl.Query{}, 9), []string{"b"})
-				equal(t, "sessions of another namespace", ids(t, agent.In("other"), pawl.Query{}, 9), []string{"a"})
+				equal(t, "sessions", ids(t, agent, pawl.SessionQuery{}, 9), []string{"b"})
+				equal(t, "sessions of another namespace", ids(t, agent.In("other"), pawl.SessionQuery{}, 9), []string{"a"})
 				equal(t, "her default mode", must(agent.DefaultMode(ctx, "annette")), "")
 				left := everything(t, backend)
 				equal(t, "whether she and bob's memory are in the store", []bool{strings.Contains(left, "anne"), strings.Contains(left, "I am bob")}, []bool{false, true})
@@ -196,7 +196,7 @@ func TestErasingStopsRunsAndLeavesOtherPeoplesSessions(t *testing.T) {
 		tell(agent.Session("b"), "bob", "hi")
 		tell(agent.Session("b"), "ann", "hi")
 		equal(t, "erased", must(eraser.ErasePrincipal(ctx, pawl.Erasure{Principal: "ann"})), pawl.Erased{Sessions: []string{"a"}, Shared: []string{"b"}})
-		equal(t, "sessions", ids(t, agent, pawl.Query{}, 9), []string{"b"})
+		equal(t, "sessions", ids(t, agent, pawl.SessionQuery{}, 9), []string{"b"})
 		equal(t, "erased", must(eraser.ErasePrincipal(ctx, pawl.Erasure{Principal: "ann", Shared: true})), pawl.Erased{Sessions: []string{"b"}})
 		equal(t, "bob's calls", calls(t, agent, pawl.UsageQuery{Principal: "bob"})+calls(t, agent, pawl.UsageQuery{Principal: "ann"}), "total=1")
 		wantErr(t, errOf(eraser.ErasePrincipal(ctx, pawl.Erasure{})), effect.Invalid)
@@ -218,7 +218,7 @@ func TestErasingLeavesNoTraceInTheFilesOfAStoreInUse(t *testing.T) {
 
 		tell(server.Session("b"), "bob", "Still here.")
 		equal(t, "the changes", texts(consume(server, "c"), snapshot.RoleUser), []string{"Still here."})
-		equal(t, "sessions", ids(t, server, pawl.Query{}, 9), []string{"b"})
+		equal(t, "sessions", ids(t, server, pawl.SessionQuery{}, 9), []string{"b"})
 		var bob bool
 		check(filepath.WalkDir(filepath.Dir(strings.TrimPrefix(s.Location, "sqlite:")), func(path string, _ fs.DirEntry, err error) error {
 			text, _ := os.ReadFile(path)

@@ -27,9 +27,9 @@ type Simulation struct {
 	// are one signal. The default is 10,000.
 	Steps int
 
-	// Agent, if set, takes the place of Configs and Hook. Inputs go to each of its
-	// agents, under their own configs, hooks, sub-agents and transfers. Its models,
-	// tools and store are not used. A resolver is asked in the default namespace.
+	// Agent, if set, takes the place of Configs and Hook. Inputs go to each of its agents,
+	// under their own configs, hooks, sub-agents and transfers. Its models, tools and store
+	// are not used. A resolver is asked in the default namespace.
 	Agent *pawl.Agent
 
 	// Configs are those that submits choose from. With none, each session has

@@ -21,7 +21,7 @@ func desk(document string) *pawl.Agent {
 	pay := tool.New("pay", "Pays", func(context.Context, payment) (string, error) { return "paid", nil })
 	model := script.New(script.Use("transfer_to_billing", "{}"), script.Use("pay", `{"cents":5}`), script.Say("Paid in Oslo."))
 	return pawl.New(nil,
-		pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+		pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 			m.Text = strings.ReplaceAll(m.Text, "Oslo", "town")
 			return nil
 		}),
@@ -29,7 +29,7 @@ func desk(document string) *pawl.Agent {
 			call.Context = []string{call.Now.Format("2 January"), document}
 			return nil
 		}),
-		pawl.Withhold(), pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+		pawl.WithholdReplies(), pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 			r.Text = strings.ReplaceAll(r.Text, "Oslo", "town")
 			return nil
 		}),

@@ -154,7 +154,7 @@ func support(t *testing.T) replay.Recording {
 					}
 					return pawl.Verdict{Input: strings.Replace(c.Call.Input, ":80", ":50", 1)}, nil
 				}),
-				pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+				pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 					r.Feedback = map[string]string{"Whatever.": "Be polite."}[r.Text]
 					return nil
 				})))

@@ -46,10 +46,16 @@ func File(path string) Recording {
 // A Step is one signal and what came of it. Signals that changed nothing are
 // not recorded, and adjacent deltas of a reply are merged.
 type Step struct {
-	Number   int    // from 1, counted from the floor
-	Commit   int64  // the Seq of the commit that holds it
-	CommitID string // and its ID
-	Rules    int    // that it was stepped under; see [fsm.StepUnder]
+	Number int   // from 1, counted from the floor
+	Commit int64 // the Seq of the commit that holds it
+
+	// CommitID is the ID of the commit that holds the step.
+	CommitID string
+
+	// Rules is the number of the rules that the signal was stepped under; see
+	// [fsm.StepUnder].
+	Rules int
+
 	Signal   signal.Signal
 	Snapshot snapshot.Snapshot // after the signal
 	Effects  []effect.Effect

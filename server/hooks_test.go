@@ -13,14 +13,14 @@ import (
 
 func TestClientsGetOnlyWhatTheHooksLeave(t *testing.T) {
 	model := script.New(script.Use("transfer_to_billing", "{}"), script.Say("Never SECRET."), script.Say("It is SECRET."))
-	s := hosting(t, server.Options{}, model, pawl.Name("triage"), pawl.TransferTo("billing", ""), pawl.NamedAgent("billing", nil), pawl.Withhold(),
-		pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+	s := hosting(t, server.Options{}, model, pawl.Name("triage"), pawl.TransferTo("billing", ""), pawl.NamedAgent("billing", nil), pawl.WithholdReplies(),
+		pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 			if m.Text = strings.ReplaceAll(m.Text, "SECRET", "known"); m.Text == "Rude" {
 				return errors.New("be polite")
 			}
 			return nil
 		}),
-		pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+		pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 			if r.Text = strings.ReplaceAll(r.Text, "SECRET", "known"); strings.HasPrefix(r.Text, "Never") {
 				r.Feedback = "Say it."
 			}

@@ -32,7 +32,7 @@ func (x *exchange) sessions() error {
 	if err != nil {
 		return err
 	}
-	q := pawl.Query{
+	q := pawl.SessionQuery{
 		Principal: given.Get("principal"), Agent: given.Get("agent"), Phase: snapshot.Phase(given.Get("phase")),
 		Prefix: given.Get("prefix"), After: given.Get("after"),
 	}
@@ -42,7 +42,7 @@ func (x *exchange) sessions() error {
 	if q.Newest, err = x.newest(); err != nil {
 		return err
 	}
-	return page(x, "sessions", x.agent.Find(x.ctx, q), func(f pawl.Found) (any, string, error) {
+	return page(x, "sessions", x.agent.FindSessions(x.ctx, q), func(f pawl.SessionInfo) (any, string, error) {
 		if f.Status == pawl.StatusUnreadable {
 			x.skip(f.Session.ID, errors.New(f.Reason))
 			return nil, "", nil
@@ -52,11 +52,11 @@ func (x *exchange) sessions() error {
 		}
 		return struct {
 			view.Summary
-			Total     snapshot.Usage `json:"total_usage"`
-			Principal string         `json:"principal,omitzero"`
-			Status    pawl.Status    `json:"status,omitzero"`
-			Stranded  string         `json:"stranded,omitzero"`
-		}{view.SummaryOf(f.Session, f.Run), f.Total, f.Principal, f.Status, withoutResolver(f.Reason)}, f.Cursor, nil
+			Total     snapshot.Usage     `json:"total_usage"`
+			Principal string             `json:"principal,omitzero"`
+			Status    pawl.SessionStatus `json:"status,omitzero"`
+			Stranded  string             `json:"stranded,omitzero"`
+		}{view.SummaryOf(f.Session, f.Run), f.TotalUsage, f.Principal, f.Status, withoutResolver(f.Reason)}, f.Cursor, nil
 	})
 }
 

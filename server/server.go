@@ -34,7 +34,7 @@ type Options struct {
 	Allow func(ctx context.Context, caller Caller, action Action, session string) bool
 
 	// AllowAgent says whether a caller may name the agent that an input is for; see
-	// [pawl.Input.Agent]. Without it, nobody may. False is answered with 403.
+	// [pawl.Input.Agent]. If it is nil, nobody may. A refusal is answered with 403.
 	AllowAgent func(ctx context.Context, caller Caller, agent string) bool
 
 	// Protocols are routes for more kinds of front end, under these same options.
@@ -89,13 +89,25 @@ const (
 	Abort   Action = "abort" // also needed to submit with the policy interrupt or supersede
 	Decide  Action = "decide"
 	Revise  Action = "revise"
-	Usage   Action = "usage"  // the namespace's totals, with no session named; only sessions allowed to Read count, and erased ones
-	Delete  Action = "delete" // a session, as by [pawl.Session.Erase]
 
-	Cancel   Action = "cancel"   // a detached or held call
-	Schedule Action = "schedule" // also needed for an input with a start time
-	Edit     Action = "edit"     // also needed for an approval that changes the call's arguments
-	Invoke   Action = "invoke"   // any of the agent's tools, with the caller's arguments and no model
+	// Usage reads the namespace's totals, and is asked with no session named. The totals
+	// count only erased sessions and those that the caller may Read.
+	Usage Action = "usage"
+
+	// Delete removes a session, as [pawl.Session.Erase] does.
+	Delete Action = "delete"
+
+	// Cancel ends a detached or held call.
+	Cancel Action = "cancel"
+
+	// Schedule is also needed to submit an input with a start time.
+	Schedule Action = "schedule"
+
+	// Edit is also needed for an approval that changes the call's arguments.
+	Edit Action = "edit"
+
+	// Invoke runs any of the agent's tools, with the caller's arguments and no model.
+	Invoke Action = "invoke"
 
 	// WhatIf, with Inspect, lets the caller spend tokens on a prompt of their own, outside any quota.
 	WhatIf Action = "whatif"

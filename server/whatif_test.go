@@ -10,7 +10,7 @@ import (
 func TestWhatIf(t *testing.T) {
 	other := script.New(script.Say("I would not."))
 	other.Name = "other"
-	s := newSite(t, pawl.Models(other)).as("acme/ann/unknown")
+	s := newSite(t, pawl.ExtraModels(other)).as("acme/ann/unknown")
 	run := s.submit("s", "pay")
 	s.wait("s", run)
 	s.do(202, "POST /v1/sessions/s/calls/c2/decide", `{"choice":"approve"}`)

@@ -16,20 +16,17 @@ import (
 	"github.com/pawl/pawl/tool"
 )
 
-// ToolName is the name of the tool that reads skills.
-const ToolName = "read_skill"
-
 const (
-	heading = "These skills hold instructions for particular tasks. When a task fits one, first read it with the tool " + ToolName + ".\n"
+	heading = "These skills hold instructions for particular tasks. When a task fits one, first read it with the tool " + agent.SkillReaderName + ".\n"
 
 	// maxPart is below a run's default limit on a result, so that the note on how to
 	// get the rest is not cut.
 	maxPart = 48 << 10
 )
 
-// Offer lists the skills that are not hidden in the system prompt, and adds the tool that
-// reads them. If there are none it does nothing. Of two with one name, the later counts.
-// Like pawl.Tools, it can be given more than once.
+// Offer lists skills in the system prompt, and adds the tool that reads them. It leaves
+// out hidden skills, and does nothing if no others are left. If two skills have the
+// same name, the later one counts. Like pawl.Tools, it can be given more than once.
 func Offer(skills ...Skill) pawl.Option {
 	skills = slices.Clone(skills)
 	slices.SortStableFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
@@ -61,7 +58,7 @@ func (s shelf) addTo(spec *agent.Spec) {
 		}
 	}
 	if len(all) > 0 {
-		read := tool.New(ToolName, "Read a skill's instructions, or one of the files that they mention.", all.read, tool.Idempotent())
+		read := tool.New(agent.SkillReaderName, "Read a skill's instructions, or one of the files that they mention.", all.read, tool.Idempotent())
 		spec.Tools, spec.Instructions = append(spec.Tools, reader{read, all}), append(spec.Instructions, all.list())
 	}
 }
@@ -131,5 +128,5 @@ func (s Skill) instructions() string {
 	if s.Dir != "" {
 		where = ", in " + s.Dir
 	}
-	return fmt.Sprintf("%s\n\nThe skill has these files%s. To read one, give its path to %s.\n%s", s.body, where, ToolName, strings.Join(files, "\n"))
+	return fmt.Sprintf("%s\n\nThe skill has these files%s. To read one, give its path to %s.\n%s", s.body, where, agent.SkillReaderName, strings.Join(files, "\n"))
 }

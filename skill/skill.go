@@ -1,9 +1,9 @@
 // Package skill gives an agent skills in the Agent Skills format (agentskills.io):
 // folders with a SKILL.md, which the model reads only when a task calls for one.
 //
-//	skills, err := skill.Load(os.DirFS("skills"))
+//	skills, err := skill.Read("skills")
 //	...
-//	agent := pawl.New(model, skills)
+//	agent := pawl.New(model, skill.Offer(skills...))
 //
 // The system prompt lists each skill's name and description. The free tool read_skill
 // gives its instructions and its other files, and nothing outside its folder.
@@ -20,7 +20,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/clip"
 	"github.com/pawl/pawl/internal/frontmatter"
 )
@@ -34,7 +33,7 @@ const (
 	maxDescriptionBytes = 4 << 10
 )
 
-// A Skill is one folder with a SKILL.md. Get it from [Read] or [ReadDir].
+// A Skill is one folder with a SKILL.md. Get it from [Read] or [ReadFS].
 type Skill struct {
 	Name, Description string
 
@@ -42,29 +41,23 @@ type Skill struct {
 	Hidden bool
 
 	// Dir, if set, tells the model where the folder is, so that it can run the skill's
-	// scripts with another tool. [ReadDir] sets it.
+	// scripts with another tool. [Read] sets it.
 	Dir string
 
 	body   string
 	folder folder
 }
 
-// Load is [Read] and then [Offer]. With an error, the option still has the skills that
-// are not broken.
-func Load(fsys fs.FS) (pawl.Option, error) {
-	skills, err := Read(fsys)
-	return Offer(skills...), err
-}
+// ReadFS is like [Read], but for a file system, such as an embedded one.
+func ReadFS(fsys fs.FS) ([]Skill, error) { return (&search{fsys: fsys}).all() }
 
-// Read returns the skills that are up to four folders deep in fsys, or the one that fsys
-// is. A skill's folder may be a symbolic link.
+// Read returns the skills that are up to four folders deep in dir, or the one skill
+// whose folder is dir. A skill's folder may be a symbolic link.
 //
-// A broken skill does not keep the others from being returned. The error has one line
-// for each, with the file and the cause. To find no skill is an error too.
-func Read(fsys fs.FS) ([]Skill, error) { return (&search{fsys: fsys}).all() }
-
-// ReadDir is [Read] for a folder on disk.
-func ReadDir(dir string) ([]Skill, error) {
+// If some skills are broken, Read still returns the others. The error has one line for
+// each broken skill, with the file and the cause. It is also an error if there is no
+// skill.
+func Read(dir string) ([]Skill, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err

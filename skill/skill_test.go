@@ -22,14 +22,14 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-func ExampleLoad() {
+func ExampleOffer() {
 	model := script.New(script.Use("read_skill", `{"name": "commit-message"}`), script.Say("Add a --quiet flag"))
 
-	skills, err := skill.Load(os.DirFS("../examples/stages/skills"))
+	skills, err := skill.Read("../examples/stages/skills")
 	if err != nil {
 		log.Fatal(err)
 	}
-	agent := pawl.New(model, skills)
+	agent := pawl.New(model, skill.Offer(skills...))
 
 	fmt.Println(agent.Text(context.Background(), "Write the commit message."))
 	// Output: Add a --quiet flag <nil>
@@ -43,11 +43,11 @@ func described(description string) *fstest.MapFile {
 
 func load(t *testing.T, fsys fs.FS) pawl.Option {
 	t.Helper()
-	option, err := skill.Load(fsys)
+	skills, err := skill.ReadFS(fsys)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return option
+	return skill.Offer(skills...)
 }
 
 // call has a model call read_skill, and returns the result and the request that had it.
@@ -57,7 +57,7 @@ func call(t *testing.T, name, path string, offset int, opts ...pawl.Option) (str
 	var last snapshot.Request
 	agent := pawl.New(&script.Model{Answer: func(_ context.Context, req snapshot.Request) (script.Reply, error) {
 		if last = req; req.Turns.Len() == 1 {
-			return script.Use(skill.ToolName, string(input)), nil
+			return script.Use("read_skill", string(input)), nil
 		}
 		return script.Say("Done."), nil
 	}}, opts...)
@@ -148,7 +148,8 @@ func TestASkillCannotReadOutsideItsFolder(t *testing.T) {
 	}
 	disk := os.DirFS(filepath.Join(dir, "skills"))
 	for _, fsys := range []fs.FS{disk, struct{ fs.FS }{disk}} { // the second cannot say where a link leads
-		option, err := skill.Load(fsys)
+		skills, err := skill.ReadFS(fsys)
+		option := skill.Offer(skills...)
 		if err == nil || !strings.HasPrefix(err.Error(), filepath.FromSlash("thief/SKILL.md: ")) {
 			t.Errorf("a SKILL.md from outside gave %v", err)
 		}
@@ -163,13 +164,13 @@ func TestASkillCannotReadOutsideItsFolder(t *testing.T) {
 		got, _ := call(t, "s", "docs/a.md", 0, option)
 		equal(t, got, "Inside.")
 	}
-	option, _ := skill.Load(disk)
-	got, _ := call(t, "s", "here/docs/link", 0, option)
+	skills, _ := skill.ReadFS(disk)
+	got, _ := call(t, "s", "here/docs/link", 0, skill.Offer(skills...))
 	equal(t, got, "Inside.")
 }
 
 func TestABrokenSkillIsNamedAndTheOthersLoad(t *testing.T) {
-	skills, err := skill.Read(fstest.MapFS{
+	skills, err := skill.ReadFS(fstest.MapFS{
 		"a/SKILL.md": described("A"),
 		"b/SKILL.md": text("---\nname: a\ndescription: B\n---"),
 		"c/SKILL.md": text("---\nname: c\n---"),
@@ -181,6 +182,6 @@ func TestABrokenSkillIsNamedAndTheOthersLoad(t *testing.T) {
 		"c/SKILL.md: the skill needs a description, by which the model knows when to use it",
 		"d: the link leads nowhere: file does not exist",
 	})
-	_, err = skill.Read(fstest.MapFS{"README.md": text("")})
+	_, err = skill.ReadFS(fstest.MapFS{"README.md": text("")})
 	equal(t, err.Error(), ".: there is no folder with a SKILL.md here")
 }

@@ -143,7 +143,7 @@ type Compaction struct {
 	StubResults bool `json:"stub_results,omitzero"`
 
 	// ByHost says that the host's own code writes summaries, so a failure is no reason to
-	// try another model. The option pawl.Summarise sets it.
+	// try another model. The option pawl.SummariserFunc sets it.
 	ByHost bool `json:"by_host,omitzero"`
 
 	// Prompt tells the summariser what to keep, in place of the default instructions.

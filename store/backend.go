@@ -129,13 +129,17 @@ type Tracker interface {
 // ChangedRequest is the argument of [Tracker.Changed].
 type ChangedRequest struct {
 	Namespace string
-	After     string // a position in that namespace, or empty
+
+	// After is a [Changed.Position] from the same namespace, or empty.
+	After string
 }
 
 // Changed is the result of [Tracker.Changed].
 type Changed struct {
-	Names    []string
-	Position string // printable ASCII
+	Names []string
+
+	// Position says where the next call goes on from. It is printable ASCII.
+	Position string
 }
 
 // Info describes a store.

@@ -53,7 +53,7 @@ func TestThePageInABrowser(t *testing.T) {
 		Calls: []whatif.Call{{Name: markup, Input: `{"a":"` + markup + `"}`, Outcome: markup, Result: markup, Differs: true}},
 	}
 	marked := whatif.Result{Case: markup, Status: whatif.Failed, Error: markup, Comparisons: []whatif.Comparison{
-		{Run: markup, Agent: markup, Prompt: markup, Setup: []string{markup}, Differences: []string{markup}, Recorded: &side, Trial: side},
+		{Run: markup, Agent: markup, Prompt: markup, SetupChanges: []string{markup}, Differences: []string{markup}, Recorded: &side, Trial: side},
 	}}
 	browsertest.Run(t, "testdata/page.mjs", map[string]string{
 		"many":   pageOf(t, must(eval.Run(t.Context(), cases...))(t)),

@@ -11,8 +11,12 @@ import (
 // It is checked before each model call of a trial, so the calls under way, and the
 // scoring of their trials, can pass it. The cases that are left are skipped.
 type Budget struct {
-	Tokens int64 // input and output together
-	Cost   int64 // as in [snapshot.Usage]; the eval stops with an error if a model's is unknown
+	// Tokens counts input and output together.
+	Tokens int64
+
+	// Cost is counted as in [snapshot.Usage]. If it is set and a model's cost is unknown,
+	// the eval stops with an error.
+	Cost int64
 }
 
 var (

@@ -18,40 +18,60 @@ type Comparison struct {
 	Run     string `json:"run,omitzero"`
 	Request int    `json:"request,omitzero"`
 	Agent   string `json:"agent,omitzero"`
-	Prompt  string `json:"prompt"` // the text of the latest input
 
-	// Setup names what the trial's first request had otherwise: "model", "settings", "system", "tools" or "context".
-	Setup []string `json:"setup,omitzero"`
+	// Prompt is the text of the latest input.
+	Prompt string `json:"prompt"`
 
-	// Differences says how the calls or the ending differ. The text may differ without that.
+	// SetupChanges names the parts of the trial's first request that differ from the
+	// recorded one: "model", "settings", "system", "tools" or "context".
+	SetupChanges []string `json:"setup_changes,omitzero"`
+
+	// Differences says how the calls or the ending differ. A difference in the text alone
+	// is not listed.
 	Differences []string `json:"differences,omitzero"`
 
-	Recorded *Side `json:"recorded,omitzero"` // nil if the case is a prompt
-	Trial    Side  `json:"trial"`
+	// Recorded is nil if the case is a prompt.
+	Recorded *Side `json:"recorded,omitzero"`
+
+	Trial Side `json:"trial"`
 }
 
-// A Side is what an agent did.
+// A Side is what an agent did, in either the recording or the trial.
 type Side struct {
-	Model string `json:"model,omitzero"` // that replied, or several with commas between
+	// Model names the model that replied, or several with commas between them.
+	Model string `json:"model,omitzero"`
+
 	Calls []Call `json:"calls"`
-	Text  string `json:"text"` // of its last reply
+
+	// Text is the text of the last reply.
+	Text string `json:"text"`
 
 	// Ending is the run's reason, the policy that stopped it, or its kind of fault. A recording
 	// may also be "held", "unfinished", "steered", "sent_back" or "transferred" there, and a trial
 	// ends at an "other_call", at the "end_of_recording", or "held" by a free tool's question.
 	Ending string `json:"ending"`
 
-	Usage  snapshot.Usage   `json:"usage"` // of its own model calls, and not of sub-agents
+	// Usage counts the agent's own model calls, and not those of its sub-agents.
+	Usage snapshot.Usage `json:"usage"`
+
 	Scores map[string]Score `json:"scores,omitzero"`
 }
 
-// A Call is one that a model made.
+// A Call is a call to a tool that a model made.
 type Call struct {
-	Name    string           `json:"name"`
-	Input   string           `json:"input"`            // as the model wrote it
-	Outcome snapshot.Outcome `json:"outcome,omitzero"` // empty if it has none yet
-	Result  string           `json:"result,omitzero"`  // cut to 2 KiB
-	Differs bool             `json:"differs,omitzero"` // from the other side's call in its place
+	Name string `json:"name"`
+
+	// Input holds the arguments as the model wrote them.
+	Input string `json:"input"`
+
+	// Outcome is empty if the call has none yet.
+	Outcome snapshot.Outcome `json:"outcome,omitzero"`
+
+	// Result is cut to 2 KiB.
+	Result string `json:"result,omitzero"`
+
+	// Differs says that the other side has a different call in this place.
+	Differs bool `json:"differs,omitzero"`
 }
 
 const resultBytes = 2 << 10
@@ -68,7 +88,7 @@ func (t *trial) compare(parts []*recorded.Part, end snapshot.Snapshot) Compariso
 	c.Run, c.Request, c.Agent, c.Prompt = was.Run, was.Request, was.Snapshot.Run().Agent, agent.PromptOf(was.Snapshot)
 	c.Recorded = new(sideOf(was))
 	if parts[0].Request > 0 {
-		c.Setup = setup(&was.Asked, &parts[0].Asked)
+		c.SetupChanges = setup(&was.Asked, &parts[0].Asked)
 	}
 	// A recording that was cut short shows what the agent did so far, and not how it would have ended.
 	partial := was.Cut && was.Replies > 0

@@ -70,7 +70,7 @@ func TestAnUnchangedAgentIsTheSameFromEveryModelCall(t *testing.T) {
 			append(limits(snapshot.Limits{Cost: 5000}), pawl.SubAgent("reader", "", script.New(priced(lookup), priced(done)), s.tools())), nil, "max_cost",
 		},
 		"stop when": {[]script.Reply{lookup}, options(pawl.StopWhen("enough", func(s snapshot.Snapshot) bool { return s.Context().Len() > 4 })), nil, "enough"},
-		"sent back": {[]script.Reply{script.Say("Rude."), lookup, done}, options(pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+		"sent back": {[]script.Reply{script.Say("Rude."), lookup, done}, options(pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 			if r.Text == "Rude." {
 				r.Feedback = "Be kind."
 			}

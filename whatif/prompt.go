@@ -22,7 +22,7 @@ type Prompt struct {
 	Principal  string            `json:"principal,omitzero"`
 	Attributes map[string]string `json:"attributes,omitzero"`
 
-	// Expect is text that the answer must contain, in any case.
+	// Expect is text that the answer must contain, in upper or lower case.
 	Expect string `json:"expect,omitzero"`
 
 	// Calls, unless nil, are those that the agent must make, in any order, and no others.
@@ -32,9 +32,11 @@ type Prompt struct {
 
 // An ExpectedCall is a call, and what to answer it with.
 type ExpectedCall struct {
-	Name   string          `json:"name"`
-	Input  json.RawMessage `json:"input,omitzero"`
-	Result json.RawMessage `json:"result,omitzero"` // the model reads a string as it is, and any other value as JSON
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input,omitzero"`
+
+	// Result is given to the model as it is if it is a string, and otherwise as JSON.
+	Result json.RawMessage `json:"result,omitzero"`
 }
 
 const maxPrompts = 100_000

@@ -36,7 +36,7 @@ func TestPromptsSayWhatIsExpected(t *testing.T) {
 		}
 		return script.Say(last.Blocks.At(0).Text)
 	})
-	agent := pawl.New(model, s.tools(), pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+	agent := pawl.New(model, s.tools(), pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 		m.Text = strings.ReplaceAll(m.Text, "1234", "****")
 		return nil
 	}))

@@ -24,40 +24,50 @@ const (
 
 // A Result is what came of one case.
 type Result struct {
-	Case        string       `json:"case"`
-	Status      Status       `json:"status"`
-	Error       string       `json:"error,omitzero"` // why it failed or was skipped
+	Case   string `json:"case"`
+	Status Status `json:"status"`
+
+	// Error says why the case failed or was skipped.
+	Error string `json:"error,omitzero"`
+
 	Comparisons []Comparison `json:"comparisons,omitzero"`
 
-	Err error `json:"-"` // that Error has the text of
+	// Err is the error whose text is in Error.
+	Err error `json:"-"`
 }
 
 // A Report is what came of an eval. It is also its own JSON form.
 type Report struct {
-	// These count the cases.
+	// Same, Changed, Failed and Skipped count the cases with each [Status].
 	Same    int `json:"same"`
 	Changed int `json:"changed"`
 	Failed  int `json:"failed"`
 	Skipped int `json:"skipped"`
 
-	// Recorded and Trial add up the usage of the comparisons whose trial did not end at
-	// another call, so that both stand for the same work. Compared counts those.
+	// Compared counts the comparisons whose trial did not end at a call that the recording
+	// lacks. Recorded and Trial add up the usage of only those, so that both stand for the
+	// same work.
 	Compared int            `json:"compared"`
 	Recorded snapshot.Usage `json:"recorded"`
 	Trial    snapshot.Usage `json:"trial"`
 
-	Spent   snapshot.Usage `json:"spent"` // by the whole eval, judges included
-	Scores  []Mean         `json:"scores,omitzero"`
-	Results []Result       `json:"results"`
+	// Spent is the usage of the whole eval, including its judges.
+	Spent snapshot.Usage `json:"spent"`
+
+	Scores  []Mean   `json:"scores,omitzero"`
+	Results []Result `json:"results"`
 }
 
-// A Mean is that of one scorer, over the comparisons that it rated.
+// A Mean is the mean of one scorer's scores, over the comparisons that it rated.
 type Mean struct {
-	Name          string   `json:"name"`
-	ModelLabelled bool     `json:"model_labelled"`
-	Count         int      `json:"count"`
-	Recorded      *float64 `json:"recorded,omitzero"` // nil if the cases are prompts
-	Trial         float64  `json:"trial"`
+	Name          string `json:"name"`
+	ModelLabelled bool   `json:"model_labelled"`
+	Count         int    `json:"count"`
+
+	// Recorded is nil if the cases are prompts.
+	Recorded *float64 `json:"recorded,omitzero"`
+
+	Trial float64 `json:"trial"`
 }
 
 func summarise(results []Result, scorers []Scorer, spent snapshot.Usage) Report {
@@ -145,8 +155,8 @@ func (r *Result) write(w *strings.Builder, inFull bool) {
 			w.WriteString("  prompt: ")
 		}
 		fmt.Fprintln(w, short(c.Prompt))
-		if len(c.Setup) > 0 && inFull {
-			fmt.Fprintf(w, "  with another: %s\n", strings.Join(c.Setup, ", "))
+		if len(c.SetupChanges) > 0 && inFull {
+			fmt.Fprintf(w, "  with another: %s\n", strings.Join(c.SetupChanges, ", "))
 		}
 		for _, difference := range c.Differences {
 			fmt.Fprintf(w, "  ! %s\n", difference)

@@ -18,22 +18,32 @@ type Scorer struct {
 	Name  string
 	Score func(context.Context, Sample) (Score, error)
 
-	ModelLabelled bool // the scores are a model's opinion, and reports say so
+	// ModelLabelled says that the scores are a model's opinion, so that reports say so too.
+	ModelLabelled bool
 }
 
 // A Sample is what a [Scorer] rates.
 type Sample struct {
-	Case   string
-	Turns  []snapshot.Turn // the conversation before the Side, which ends with an input or with results
-	Prompt string          // the text of the latest input
+	Case string
+
+	// Turns is the conversation before the Side. It ends with an input or with results.
+	Turns []snapshot.Turn
+
+	// Prompt is the text of the latest input.
+	Prompt string
+
 	Side
 }
 
-// A Score is a scorer's word on a sample.
+// A Score is a scorer's rating of a sample.
 type Score struct {
-	Value  float64        `json:"value"` // higher is better; reports give the mean
-	Reason string         `json:"reason,omitzero"`
-	Usage  snapshot.Usage `json:"-"` // what the scoring took, which counts against the budget
+	// Value is higher for a better sample. Reports give its mean.
+	Value float64 `json:"value"`
+
+	Reason string `json:"reason,omitzero"`
+
+	// Usage is what the scoring spent, which counts against the budget.
+	Usage snapshot.Usage `json:"-"`
 }
 
 // score has both sides of a comparison rated, unless neither got as far as an answer

@@ -33,8 +33,9 @@ type Eval struct {
 	// system prompt, tools and added context unless Options give some.
 	Agent *pawl.Agent
 
-	// Model, if set, and Options have the last word on whichever agent takes a run.
-	Model   driver.Model
+	// Model, if set, and Options override those of whichever agent takes a run.
+	Model driver.Model
+
 	Options []pawl.Option
 
 	// RunFree lets a free tool really run for a call that the recording lacks, unless a
@@ -53,12 +54,15 @@ type Eval struct {
 
 // A Case is where trials start: a recording, or else a prompt.
 type Case struct {
-	Name      string // in the report
-	Namespace string // as resolvers, hooks and tools see it
+	// Name names the case in the report.
+	Name string
 
-	// The first trial starts at a model call of a run, which counts as in
-	// [replay.Recording.Request]. The run is an id, or a number from 1. By default the
-	// trial starts at the first call of the live branch.
+	// Namespace is the namespace that resolvers, hooks and tools see.
+	Namespace string
+
+	// Recording is the session to try. Run and Request choose the model call at which the
+	// first trial starts, and count as in [replay.Recording.Request]. Run is an id, or a
+	// number from 1. By default the trial starts at the first call of the live branch.
 	Recording replay.Recording
 	Run       string
 	Request   int
@@ -67,6 +71,7 @@ type Case struct {
 	// conversation as it was recorded, until one differs.
 	OneRun bool
 
+	// Prompt starts the trial in a new session, in place of a recording.
 	Prompt *Prompt
 }
 

@@ -213,7 +213,7 @@ func TestAChangedPromptOver200Sessions(t *testing.T) {
 	equal(t, report.Scores, []whatif.Mean{{Name: "calls", Count: 200, Recorded: new(2.0), Trial: 1.9}})
 	equal(t, report.Results[4].Comparisons[0].Differences, []string{`it calls refund {"order":0}, not refund {"order":5}`, "it ends as other_call, not stop"})
 	equal(t, report.Results[9].Comparisons[0].Differences, []string{`it does not call refund {"order":10}`})
-	equal(t, report.Results[9].Comparisons[0].Setup, []string{"system"})
+	equal(t, report.Results[9].Comparisons[0].SetupChanges, []string{"system"})
 	equal(t, filesIn(t, dir), before)
 	if text := report.String(); !strings.Contains(text, "(-2200 tokens, -0.00002 USD, over the 180") || strings.Contains(text, "s1:") {
 		t.Error(text)
@@ -251,8 +251,8 @@ func TestAnUnchangedAgentIsAskedWhatWasRecorded(t *testing.T) {
 				c := caseOf(session)
 				c.Run, c.Request = runs[from/4], from%4+1
 				result := try(t, eval, c, whatif.Same)
-				if diff := cmp.Diff(read(recorded[from:]), read(s.asked)); diff != "" || s.ran.Load() != 0 || result.Comparisons[0].Setup != nil {
-					t.Errorf("%s, from call %d: %d tools ran; %v\n%s", name, from, s.ran.Load(), result.Comparisons[0].Setup, diff)
+				if diff := cmp.Diff(read(recorded[from:]), read(s.asked)); diff != "" || s.ran.Load() != 0 || result.Comparisons[0].SetupChanges != nil {
+					t.Errorf("%s, from call %d: %d tools ran; %v\n%s", name, from, s.ran.Load(), result.Comparisons[0].SetupChanges, diff)
 				}
 				s.forget()
 			}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/internal/agent"
-	"github.com/pawl/pawl/skill"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool"
 	"github.com/pawl/pawl/tool/mcp"
@@ -65,7 +64,7 @@ func (k *kit) addMCP(client *mcp.Client, f contextFlags, models []string) {
 		}
 	}
 	reserve(agent.ReaderName, f.keepResults)
-	reserve(skill.ToolName, len(k.skills) > 0)
+	reserve(agent.SkillReaderName, len(k.skills) > 0)
 	reserve(agent.SearchName, f.deferTools || tooMany(len(taken)+len(client.Tools()), models))
 	for _, t := range client.Tools(taken...) {
 		k.tools, k.fromMCP = append(k.tools, t), append(k.fromMCP, t.Describe().Name)

@@ -60,7 +60,7 @@ func (s *sessionFlags) choose(a *app, cmd *cobra.Command, flags *agentFlags) err
 
 // latestIn returns the newest session whose first input was typed in a folder.
 func (a *app) latestIn(ctx context.Context, r records, here folder) (string, error) {
-	for found, err := range r.agent.Find(ctx, pawl.Query{Newest: true}) {
+	for found, err := range r.agent.FindSessions(ctx, pawl.SessionQuery{Newest: true}) {
 		if err != nil {
 			return "", err
 		}

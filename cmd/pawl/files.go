@@ -150,7 +150,7 @@ func (f *agentFlags) readSkills() (skills []skill.Skill, err error) {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, usagef("--skills needs a folder, and %s is none", dir)
 		}
-		read, broken := skill.ReadDir(dir)
+		read, broken := skill.Read(dir)
 		if skills = append(skills, read...); broken != nil {
 			for line := range strings.SplitSeq(broken.Error(), "\n") {
 				f.warn("going on without " + line)

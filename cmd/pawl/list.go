@@ -82,7 +82,7 @@ func withoutUnused(rows [][]string, heading string) [][]string {
 }
 
 func (a *app) sessionsCommand() *cobra.Command {
-	var q pawl.Query
+	var q pawl.SessionQuery
 	var limit int
 	cmd := &cobra.Command{
 		Use:   "sessions",
@@ -93,12 +93,12 @@ TOTAL is the cost of all its runs. To see which runs an agent would strand, use 
 		Args:    between(0, 0),
 		RunE: a.withRecords(func(ctx context.Context, r records, _ []string) error {
 			none := "There are no sessions."
-			if q != (pawl.Query{Newest: q.Newest}) {
+			if q != (pawl.SessionQuery{Newest: q.Newest}) {
 				none = "No session matches."
 			}
 			heading := []string{"SESSION", "PHASE", "UPDATED", "TURNS", agentHeading, principalHeading, statusHeading, laterHeading, totalHeading}
 			var unread error
-			err := printList(a, a.page(r.agent.Find(ctx, q), limit), none, heading, func(f pawl.Found) (any, []string) {
+			err := printList(a, a.page(r.agent.FindSessions(ctx, q), limit), none, heading, func(f pawl.SessionInfo) (any, []string) {
 				var snap snapshot.Snapshot
 				if f.Status != "" { // or it has nothing to do later
 					var err error
@@ -124,8 +124,8 @@ TOTAL is the cost of all its runs. To see which runs an agent would strand, use 
 
 // page ends a list after limit sessions, unless that is zero, and says how to go on.
 // Sessions that cannot be read are left out, and named in an error at the end.
-func (a *app) page(sessions iter.Seq2[pawl.Found, error], limit int) iter.Seq2[pawl.Found, error] {
-	return func(yield func(pawl.Found, error) bool) {
+func (a *app) page(sessions iter.Seq2[pawl.SessionInfo, error], limit int) iter.Seq2[pawl.SessionInfo, error] {
+	return func(yield func(pawl.SessionInfo, error) bool) {
 		var unreadable []error
 		count, cursor := 0, ""
 		for f, err := range sessions {
@@ -142,12 +142,12 @@ func (a *app) page(sessions iter.Seq2[pawl.Found, error], limit int) iter.Seq2[p
 			}
 		}
 		if len(unreadable) > 0 {
-			yield(pawl.Found{}, errors.Join(unreadable...))
+			yield(pawl.SessionInfo{}, errors.Join(unreadable...))
 		}
 	}
 }
 
-func describeSession(f pawl.Found, later report.Later) (any, []string) {
+func describeSession(f pawl.SessionInfo, later report.Later) (any, []string) {
 	s := f.Session
 	state := report.StateOf(s.ID, f.Run, f.Pending)
 	state.Later = later
@@ -155,20 +155,20 @@ func describeSession(f pawl.Found, later report.Later) (any, []string) {
 	if f.Reason != "" {
 		status += ": " + f.Reason
 	}
-	if f.Total.Cost.Known() {
-		total = report.Cost(f.Total.Cost, f.Total.Currency)
+	if f.TotalUsage.Cost.Known() {
+		total = report.Cost(f.TotalUsage.Cost, f.TotalUsage.Currency)
 	}
 	return struct {
 			report.State
-			Total     snapshot.Usage `json:"total_usage"`
-			Principal string         `json:"principal,omitzero"`
-			Status    pawl.Status    `json:"status,omitzero"`
-			Stranded  string         `json:"stranded,omitzero"`
-			Parent    string         `json:"parent,omitzero"`
-			Created   time.Time      `json:"created"`
-			Updated   time.Time      `json:"updated"`
-			Cursor    string         `json:"cursor"`
-		}{state, f.Total, f.Principal, f.Status, f.Reason, s.Parent.Session, s.Created.Time(), s.Now.Time(), f.Cursor},
+			Total     snapshot.Usage     `json:"total_usage"`
+			Principal string             `json:"principal,omitzero"`
+			Status    pawl.SessionStatus `json:"status,omitzero"`
+			Stranded  string             `json:"stranded,omitzero"`
+			Parent    string             `json:"parent,omitzero"`
+			Created   time.Time          `json:"created"`
+			Updated   time.Time          `json:"updated"`
+			Cursor    string             `json:"cursor"`
+		}{state, f.TotalUsage, f.Principal, f.Status, f.Reason, s.Parent.Session, s.Created.Time(), s.Now.Time(), f.Cursor},
 		[]string{s.ID, state.Status(), report.When(s.Now.Time()), strconv.Itoa(s.Depth), state.Agent, f.Principal, status, later.Summary(), total}
 }
 

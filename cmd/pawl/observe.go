@@ -16,7 +16,7 @@ func (h *host) observedAgent(ctx context.Context, maxRuns int) (*pawl.Agent, *te
 		return nil, nil, err
 	}
 	h.closers = append(h.closers, t.Close)
-	agent := h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(maxRuns), pawl.Observer(otel.New(otel.Totals())))
-	otel.Watch(agent) // for as long as the process lasts
+	agent := h.kit.agent(h.backend, pawl.Logger(h.log), pawl.MaxRuns(maxRuns), pawl.Observer(otel.New(otel.PawlMetrics())))
+	otel.WatchLoad(agent) // for as long as the process lasts
 	return agent, t, nil
 }

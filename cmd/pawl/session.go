@@ -69,7 +69,7 @@ func (a *app) findTurn(ctx context.Context, r records, session *pawl.Session, pr
 func (a *app) completeSession(cmd *cobra.Command, args []string, typed string) (ids []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 || cmd.Name() == "run" {
 		_ = a.withRecords(func(ctx context.Context, r records, _ []string) error { // with an error there is nothing to offer
-			for o, err := range r.agent.Find(ctx, pawl.Query{Prefix: typed}) {
+			for o, err := range r.agent.FindSessions(ctx, pawl.SessionQuery{Prefix: typed}) {
 				if err == nil {
 					ids = append(ids, o.Session.ID)
 				}

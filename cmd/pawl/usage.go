@@ -32,14 +32,14 @@ sub-agents and revised runs too. Days are in UTC, and ~ marks an estimate.`,
 				return err
 			}
 			totals, err := r.agent.Usage(ctx, q)
-			items := func(yield func(pawl.Total, error) bool) {
+			items := func(yield func(pawl.UsageTotal, error) bool) {
 				for _, total := range totals {
 					if !yield(total, nil) {
 						return
 					}
 				}
 				if err != nil {
-					yield(pawl.Total{}, err)
+					yield(pawl.UsageTotal{}, err)
 				}
 			}
 			heading := []string{strings.ToUpper(string(q.By)), "INPUT", "CACHED", "OUTPUT", "COST"}
@@ -47,7 +47,7 @@ sub-agents and revised runs too. Days are in UTC, and ~ marks an estimate.`,
 			if q.Principal+since+until != "" {
 				none = "No spending matches."
 			}
-			return printList(a, items, none, heading, func(t pawl.Total) (any, []string) {
+			return printList(a, items, none, heading, func(t pawl.UsageTotal) (any, []string) {
 				u := t.Usage
 				return t, []string{cmp.Or(t.Key, "(none)"), u.Input.String(), u.CacheRead.String(), u.Output.String(), costsOf(t)}
 			})
@@ -70,7 +70,7 @@ func parseDay(flag, text string) (time.Time, error) {
 }
 
 // costsOf returns a total's cost in each of its currencies.
-func costsOf(t pawl.Total) string {
+func costsOf(t pawl.UsageTotal) string {
 	if t.Costs == nil {
 		return report.Cost(t.Usage.Cost, t.Usage.Currency)
 	}

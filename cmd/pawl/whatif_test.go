@@ -33,7 +33,7 @@ func TestWhatIf(t *testing.T) {
 
 			contains(t, u.pawl(0, "whatif", "s", u.script(write, `{"text": "All \u001b[2Jdone."}`), "--workspace=work", "--system=Be brief.").stdout.String(),
 				"s: same", "with another: system", `All \x1b[2Jdone.`, "0 changed, 1 the same")
-			equal(t, "without the agent's flags", u.json(0, "whatif", "s", u.script(write, `{"text": "Done."}`))("results", 0, "comparisons", 0, "setup"), "absent")
+			equal(t, "without the agent's flags", u.json(0, "whatif", "s", u.script(write, `{"text": "Done."}`))("results", 0, "comparisons", 0, "setup_changes"), "absent")
 			other := u.script(`{"calls": [{"name": "write_file", "input": {"path": "b.txt", "content": "</script>"}}]}`, `{"text": "Written."}`)
 			u.pawl(0, "whatif", "s", other, "--run=1", "--request=2")
 			p := u.pawl(1, "whatif", "--all", other, "--workspace=work", "--approve=auto", "--run-free", "--html=page.html").said("[2/2] ")

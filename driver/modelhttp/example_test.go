@@ -35,7 +35,7 @@ func (a acme) Stream(ctx context.Context, req snapshot.Request, emit func(snapsh
 	}
 	resp, err := http.DefaultClient.Do(post)
 	if err != nil {
-		return end, modelhttp.Broken(ctx, err)
+		return end, modelhttp.ConnectionError(ctx, err)
 	}
 	defer resp.Body.Close()
 
@@ -57,7 +57,7 @@ func (a acme) Stream(ctx context.Context, req snapshot.Request, emit func(snapsh
 			return end, nil
 		}
 	}
-	return end, modelhttp.ErrCut
+	return end, modelhttp.ErrCutShort
 }
 
 func (a acme) request(ctx context.Context, req snapshot.Request) (*http.Request, error) {

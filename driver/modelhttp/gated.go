@@ -10,7 +10,7 @@ import (
 
 // Gated returns a model whose calls are paced as those of Pawl's own drivers are. A
 // failure with the status 429 pauses them all and lets fewer through at once. A call
-// is made again if it was refused only because of the others, or if [Broken] says that
+// is made again if it was refused only because of the others, or if [ConnectionError] says that
 // this machine had no file or port for it. If maxCalls is positive, it bounds the calls
 // at once.
 //

@@ -3,7 +3,7 @@
 //
 //	resp, err := client.Do(post)
 //	if err != nil {
-//		return end, modelhttp.Broken(ctx, err)
+//		return end, modelhttp.ConnectionError(ctx, err)
 //	}
 //	defer resp.Body.Close()
 //	for event, err := range modelhttp.Events(req, resp) {
@@ -12,7 +12,7 @@
 //		}
 //		... // emit a delta, or return at the event that ends the reply
 //	}
-//	return end, modelhttp.ErrCut
+//	return end, modelhttp.ErrCutShort
 //
 // The package's example is a whole driver, and package modeltest checks one.
 package modelhttp
@@ -29,14 +29,17 @@ import (
 	"github.com/pawl/pawl/snapshot"
 )
 
-// ErrCut is the transient failure of a reply that ends before the provider has
+// ErrCutShort is the transient failure of a reply that ends before the provider has
 // said that it is over.
-var ErrCut = wire.ErrCut
+var ErrCutShort = wire.ErrCut
 
 // An Event is one server-sent event.
 type Event struct {
-	Name string // empty if it has none
-	Data []byte // valid until the next event
+	// Name is empty if the event has none.
+	Name string
+
+	// Data is valid only until the next event.
+	Data []byte
 }
 
 // Events iterates over the events of the response to req. It leaves out an
@@ -59,7 +62,7 @@ func Events(req snapshot.Request, resp *http.Response) iter.Seq2[Event, error] {
 			case errors.Is(err, sse.ErrTooLong):
 				yield(Event{}, wire.ErrLongEvent)
 			case ctx.Err() != nil, err != nil && !errors.Is(err, io.EOF):
-				yield(Event{}, Broken(ctx, err))
+				yield(Event{}, ConnectionError(ctx, err))
 			case err == nil && !event.Unterminated && yield(Event{string(event.Name), event.Data}, nil):
 				continue
 			}
@@ -77,10 +80,10 @@ func Classify(req snapshot.Request, resp *http.Response, body []byte) snapshot.F
 	return wire.Classify(req, resp, body)
 }
 
-// Broken returns the error for a connection that could not be made, or was
+// ConnectionError returns the error for a connection that could not be made, or was
 // lost. That is ctx's error if ctx has ended, and otherwise a failure that does
 // not quote the URL, which may hold a key.
-func Broken(ctx context.Context, err error) error {
+func ConnectionError(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -31,9 +31,9 @@ func encodeAcme(r modeltest.Reply) (body string) {
 		add("text", acmeEvent{Text: text})
 	}
 	for i, call := range r.Calls {
-		add("call", acmeEvent{Block: 1 + i, ID: call.ID, Tool: call.Name, Text: call.Arguments})
+		add("call", acmeEvent{Block: 1 + i, ID: call.ID, Tool: call.Name, Text: call.Input})
 	}
-	add("end", acmeEvent{Reason: r.Finish, In: r.Input, Out: r.Output})
+	add("end", acmeEvent{Reason: r.Finish, In: r.InputTokens, Out: r.OutputTokens})
 	return body
 }
 

@@ -24,7 +24,7 @@ type Protocol struct {
 	// Encode returns the body of the response in which the provider streams a reply.
 	Encode func(Reply) string
 
-	// ContentType is that response's. The default is "text/event-stream".
+	// ContentType is the content type of that response. The default is "text/event-stream".
 	ContentType string
 
 	// Error returns the body of an error. The default is

@@ -29,18 +29,24 @@ import (
 
 // A Reply is what the provider is to say, in this order.
 type Reply struct {
-	Text   []string // the pieces of one text
-	Calls  []Call
-	Finish snapshot.Finish // stop, tool_calls, length or content_filter
+	// Text holds the pieces of one text.
+	Text []string
 
-	// Input and Output count tokens. If they are zero, the provider reports no usage.
-	Input, Output int64
+	Calls []Call
+
+	// Finish is stop, tool_calls, length or content_filter.
+	Finish snapshot.Finish
+
+	// If InputTokens and OutputTokens are zero, the provider reports no usage.
+	InputTokens, OutputTokens int64
 }
 
 // A Call is a call that the model makes.
 type Call struct {
-	ID, Name  string
-	Arguments string // a JSON object
+	ID, Name string
+
+	// Input holds the arguments, as a JSON object.
+	Input string
 }
 
 // Run checks a model, one subtest a rule. Each subtest calls open for a model

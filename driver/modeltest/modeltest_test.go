@@ -18,11 +18,11 @@ import (
 func scripted(r Reply) driver.Model {
 	reply := script.Reply{Text: strings.Join(r.Text, ""), Finish: r.Finish}
 	for _, call := range r.Calls {
-		reply.Calls = append(reply.Calls, script.Call{Name: call.Name, Input: json.RawMessage(call.Arguments)})
+		reply.Calls = append(reply.Calls, script.Call{Name: call.Name, Input: json.RawMessage(call.Input)})
 	}
-	if r.Input > 0 {
-		reply.Usage.Input = snapshot.Figure{Value: r.Input, Provenance: snapshot.Reported}
-		reply.Usage.Output = snapshot.Figure{Value: r.Output, Provenance: snapshot.Reported}
+	if r.InputTokens > 0 {
+		reply.Usage.Input = snapshot.Figure{Value: r.InputTokens, Provenance: snapshot.Reported}
+		reply.Usage.Output = snapshot.Figure{Value: r.OutputTokens, Provenance: snapshot.Reported}
 	}
 	return script.New(reply)
 }

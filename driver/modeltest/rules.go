@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	words = Reply{Text: []string{"It is ", "sunny in ", "Oslo."}, Finish: snapshot.FinishStop, Input: 12, Output: 5}
-	calls = Reply{Text: []string{"Let me look."}, Finish: snapshot.FinishToolCalls, Input: 12, Output: 5, Calls: []Call{
+	words = Reply{Text: []string{"It is ", "sunny in ", "Oslo."}, Finish: snapshot.FinishStop, InputTokens: 12, OutputTokens: 5}
+	calls = Reply{Text: []string{"Let me look."}, Finish: snapshot.FinishToolCalls, InputTokens: 12, OutputTokens: 5, Calls: []Call{
 		{"call_1", "weather", `{"city":"Oslo"}`},
 		{"call_2", "weather", `{"city":"Oslo"}`}, // the same again, which is another call
 		{"call_3", "weather", `{"city":"\"{\" 北京","id":1234567890123456789}`},
@@ -108,7 +108,7 @@ func (r result) is(want Reply) error {
 		}
 	}
 	for _, call := range want.Calls {
-		wanted = append(wanted, call.Name, parse(call.Arguments))
+		wanted = append(wanted, call.Name, parse(call.Input))
 	}
 	switch input, output := r.Usage.Input, r.Usage.Output; {
 	case text != strings.Join(want.Text, ""):
@@ -117,9 +117,9 @@ func (r result) is(want Reply) error {
 		return fmt.Errorf("the calls are %v, want %v", got, wanted)
 	case r.Finish != want.Finish:
 		return fmt.Errorf("the finish is %q, want %q", r.Finish, want.Finish)
-	case !counts(input, want.Input) || !counts(output, want.Output):
+	case !counts(input, want.InputTokens) || !counts(output, want.OutputTokens):
 		return fmt.Errorf("the usage is %+v in and %+v out, want %d and %d, where 0 means not reported",
-			input, output, want.Input, want.Output)
+			input, output, want.InputTokens, want.OutputTokens)
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func TestAToolThatWaitsHasNotFailed(t *testing.T) {
 }
 
 func TestADetachedSubAgentIsCountedOnce(t *testing.T) {
-	c := collect(otel.Totals())
+	c := collect(otel.PawlMetrics())
 	delegating := func(to string, input int64) *script.Model {
 		return script.New(costing(script.Use(to, `{"task":"Look"}`), input, 0), costing(script.Say("Done."), 0, 0), costing(script.Say("Told."), 0, 0))
 	}

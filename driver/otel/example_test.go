@@ -36,10 +36,10 @@ func Example() {
 	// invoke_agent forecaster
 }
 
-func ExampleWatch() {
+func ExampleWatchLoad() {
 	model := script.New(script.Say("Hello."))
 
-	agent := pawl.New(model, pawl.Observer(otel.New(otel.Totals())))
-	stop := otel.Watch(agent)
+	agent := pawl.New(model, pawl.Observer(otel.New(otel.PawlMetrics())))
+	stop := otel.WatchLoad(agent)
 	defer stop()
 }

@@ -55,9 +55,9 @@ func AgentName(name string) Option { return Option{func(s *settings) { s.name = 
 // The bytes of files and a provider's own data are never recorded.
 func Content() Option { return Option{func(s *settings) { s.content = true }} }
 
-// Totals adds Pawl's own metrics to those of the conventions: tokens, cost, runs
+// PawlMetrics adds Pawl's own metrics to those of the conventions: tokens, cost, runs
 // that have ended, and how long commits take.
-func Totals() Option { return Option{func(s *settings) { s.counts = true }} }
+func PawlMetrics() Option { return Option{func(s *settings) { s.counts = true }} }
 
 type observer struct {
 	settings

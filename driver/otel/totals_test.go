@@ -59,7 +59,7 @@ func (c collector) series(t *testing.T, prefix string) map[string]float64 {
 }
 
 func TestTotalsCountASubAgentOnceThroughAnApproval(t *testing.T) {
-	c, backend := collect(otel.Totals()), inmem.New()
+	c, backend := collect(otel.PawlMetrics()), inmem.New()
 	paid := func(reply script.Reply) script.Reply {
 		reply.Usage.Cost, reply.Usage.Currency = snapshot.Figure{Value: 250_000_000, Provenance: snapshot.Reported}, "USD"
 		return costing(reply, 100, 10)
@@ -81,13 +81,13 @@ func TestTotalsCountASubAgentOnceThroughAnApproval(t *testing.T) {
 }
 
 func TestTotalsGrowWhileARunGoesOn(t *testing.T) {
-	c, second := collect(otel.Totals()), collect()
+	c, second := collect(otel.PawlMetrics()), collect()
 	var during []map[string]float64
 	look := weather(func(context.Context) (string, error) {
 		during = append(during, c.series(t, "pawl.tokens"), second.series(t, "pawl.tokens"))
 		return "Sun.", nil
 	}, tool.Class(snapshot.ClassAct))
-	observer := otel.New(otel.Totals(), otel.MeterProvider(second.meters))
+	observer := otel.New(otel.PawlMetrics(), otel.MeterProvider(second.meters))
 	model := script.New(costing(script.Use("weather", `{}`), 100, 10), costing(script.Say("Done."), 200, 20))
 	_, err := pawl.New(model, look, pawl.Approval(snapshot.Approval{Mode: snapshot.ModeAuto}), c.option, pawl.AddObserver(observer)).Text(t.Context(), "Hi.")
 	equal(t, nil, err)
@@ -97,7 +97,7 @@ func TestTotalsGrowWhileARunGoesOn(t *testing.T) {
 }
 
 func TestATransferBeginsASpanAndCountsNothingTwice(t *testing.T) {
-	c := collect(otel.Totals())
+	c := collect(otel.PawlMetrics())
 	says := func(name string, reply script.Reply, tokens int64) *script.Model {
 		model := script.New(costing(reply, tokens, tokens))
 		model.Name = "vendor:" + name

@@ -14,10 +14,10 @@ import (
 // loadTimeout keeps a store that hangs from holding up the other metrics.
 const loadTimeout = 2 * time.Second
 
-// Watch reports an agent's runs by phase, its queue, and the runs that wait for a
-// person, each time that metrics are collected, until stop is called. Of the
-// options, only [MeterProvider] applies.
-func Watch(agent *pawl.Agent, opts ...Option) (stop func()) {
+// WatchLoad reports [pawl.Agent.Load] each time that metrics are collected, until stop
+// is called. That covers the agent's runs by phase, its queue, and the runs that wait
+// for a person. Of the options, only [MeterProvider] applies.
+func WatchLoad(agent *pawl.Agent, opts ...Option) (stop func()) {
 	meter := settingsOf(opts).meter()
 	count := func(name, description string) metric.Int64ObservableGauge {
 		return made(meter.Int64ObservableGauge(name, metric.WithUnit("{run}"), metric.WithDescription(description)))

@@ -21,7 +21,7 @@ import (
 
 func watch(t *testing.T, agent *pawl.Agent) collector {
 	c := collector{metrics: sdkmetric.NewManualReader()}
-	t.Cleanup(otel.Watch(agent, otel.MeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(c.metrics)))))
+	t.Cleanup(otel.WatchLoad(agent, otel.MeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(c.metrics)))))
 	return c
 }
 

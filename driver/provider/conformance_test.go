@@ -20,13 +20,13 @@ func (p protocol) encode(r modeltest.Reply) (body string) {
 	}
 	for i, call := range r.Calls {
 		half := len(`{"city"`)
-		body += p.stateCall(1+i, call.ID, call.Name, call.Arguments[:half], call.Arguments[half:])
+		body += p.stateCall(1+i, call.ID, call.Name, call.Input[:half], call.Input[half:])
 	}
 	end := p.end(map[snapshot.Finish]map[string]string{
 		snapshot.FinishLength:        {chat.name: "length", responses.name: "max_output_tokens", claude.name: "max_tokens", google.name: "MAX_TOKENS"},
 		snapshot.FinishContentFilter: {chat.name: "content_filter", responses.name: "content_filter", claude.name: "refusal", google.name: "SAFETY"},
 	}[r.Finish][p.name])
-	if r.Input == 0 {
+	if r.InputTokens == 0 {
 		return body + end
 	}
 	return body + events(fmt.Sprintf(map[string]string{
@@ -34,7 +34,7 @@ func (p protocol) encode(r modeltest.Reply) (body string) {
 		responses.name: `{"type":"response.completed","response":{"usage":{"input_tokens":%d,"output_tokens":%d}}}`,
 		claude.name:    `{"type":"message_delta","usage":{"input_tokens":%d,"output_tokens":%d}}`,
 		google.name:    `{"usageMetadata":{"promptTokenCount":%d,"candidatesTokenCount":%d}}`,
-	}[p.name], r.Input, r.Output)) + end
+	}[p.name], r.InputTokens, r.OutputTokens)) + end
 }
 
 func TestConformance(t *testing.T) {

@@ -28,11 +28,11 @@ var address = regexp.MustCompile(`[\w.+-]+@[\w-]+(\.[\w-]+)+`)
 
 var privacy = pawl.Bundle(
 	pawl.Instructions("E-mail addresses are shown to you as [address]."),
-	pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+	pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 		m.Text = address.ReplaceAllString(m.Text, "[address]")
 		return nil
 	}),
-	pawl.AfterModel(func(_ context.Context, r *pawl.Reply) error {
+	pawl.AfterModel(func(_ context.Context, r *pawl.ModelReply) error {
 		r.Text = address.ReplaceAllString(r.Text, "[address]")
 		r.Reasoning = address.ReplaceAllString(r.Reasoning, "[address]")
 		for i := range r.Calls {
@@ -40,7 +40,7 @@ var privacy = pawl.Bundle(
 		}
 		return nil
 	}),
-	pawl.Withhold(),
+	pawl.WithholdReplies(),
 )
 
 var documents = []struct{ topic, text string }{

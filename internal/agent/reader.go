@@ -16,6 +16,9 @@ import (
 // ReaderName is the name of the tool that reads large results.
 const ReaderName = "read_result"
 
+// SkillReaderName is the name of the tool that package skill adds.
+const SkillReaderName = "read_skill"
+
 const (
 	maxPageBytes    = 16 << 10
 	maxPatternBytes = 1 << 10

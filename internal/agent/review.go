@@ -11,7 +11,7 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// Reply is pawl.Reply.
+// Reply is pawl.ModelReply.
 type Reply struct {
 	Namespace string
 	Caller    snapshot.Caller

@@ -16,7 +16,7 @@ import (
 // This file shows the BeforeInput hooks all that enters a session from outside. They
 // are asked before any signal is sent, so what they remove is stored nowhere.
 
-// Message is pawl.Message.
+// Message is pawl.InputTurn.
 type Message struct {
 	Namespace string
 	Caller    snapshot.Caller

@@ -29,9 +29,9 @@ func TestEveryFormatIsFoundAndAddedUpBeforeAndAfterIndexing(t *testing.T) {
 			for _, total := range must(agent.Usage(ctx, pawl.UsageQuery{By: pawl.BySession})) {
 				got = append(got, fmt.Sprint(total.Key, total.Usage.Input, total.Usage.Output))
 			}
-			for _, q := range []pawl.Query{{Principal: "customer"}, {Phase: snapshot.Dispatching, Newest: true}, {Phase: snapshot.Settled, Prefix: "p"}} {
-				for _, f := range all(agent.Find(ctx, q)) {
-					got = append(got, fmt.Sprint(f.Session.ID, f.Total.Input, f.Total.Output))
+			for _, q := range []pawl.SessionQuery{{Principal: "customer"}, {Phase: snapshot.Dispatching, Newest: true}, {Phase: snapshot.Settled, Prefix: "p"}} {
+				for _, f := range all(agent.FindSessions(ctx, q)) {
+					got = append(got, fmt.Sprint(f.Session.ID, f.TotalUsage.Input, f.TotalUsage.Output))
 				}
 			}
 			if diff := cmp.Diff(want, got); diff != "" {

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl/pawl/store"
 )
 
-// A Query is pawl.Query, in a namespace.
+// A Query is pawl.SessionQuery, in a namespace.
 type Query struct {
 	Namespace string
 	Principal string

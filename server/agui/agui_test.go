@@ -205,7 +205,7 @@ func TestARevisionCancelsTheStream(t *testing.T) {
 }
 
 func TestAMessageThatAHookRewroteCanBeSentAgain(t *testing.T) {
-	s := newSite(t, server.Options{}, agui.Options{}, pawl.BeforeInput(func(_ context.Context, m *pawl.Message) error {
+	s := newSite(t, server.Options{}, agui.Options{}, pawl.BeforeInput(func(_ context.Context, m *pawl.InputTurn) error {
 		m.Text = strings.ReplaceAll(m.Text, "4242", "****")
 		return nil
 	}))

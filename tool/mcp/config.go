@@ -35,7 +35,7 @@ const (
 // switched off is left out, and keys meant for other clients are ignored.
 func ReadFile(path string) (map[string]Server, error) { return Defaults{}.ReadFile(path) }
 
-// Defaults are what a program brings to the servers of a file.
+// Defaults holds the settings that a program applies to the servers of a file.
 type Defaults struct {
 	// Workspace, if set, is the folder that ${workspaceFolder} stands for.
 	Workspace string

@@ -5,7 +5,7 @@ import { badge, button, count, el, fill, formatCount, formatMoney, formatNumber,
 /** @typedef {import("./dom.js").Count} Count */
 /** @typedef {{name: string, input: string, outcome?: string, result?: string, differs?: boolean}} Call */
 /** @typedef {{model?: string, calls: Call[], text: string, ending: string, usage: Usage, scores?: Record<string, {value: number, reason?: string}>}} Side */
-/** @typedef {{run?: string, request?: number, agent?: string, prompt: string, setup?: string[], differences?: string[], recorded?: Side, trial: Side}} Comparison */
+/** @typedef {{run?: string, request?: number, agent?: string, prompt: string, setup_changes?: string[], differences?: string[], recorded?: Side, trial: Side}} Comparison */
 /** @typedef {"changed" | "failed" | "skipped" | "same"} Status */
 /** @typedef {{case: string, status: Status, error?: string, comparisons?: Comparison[]}} Result */
 /** @typedef {{name: string, model_labelled: boolean, count: number, recorded?: number, trial: number}} Mean */
@@ -136,7 +136,7 @@ const detail = (result, report) => el("div", {},
 
 /** @param {Comparison} c @param {Report} report @returns {HTMLElement} */
 function comparison(c, report) {
-  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from request ${c.request}`, c.setup && `with another: ${c.setup.join(", ")}`,
+  const where = joined(c.agent, c.run && `run ${c.run}`, c.request && `from request ${c.request}`, c.setup_changes && `with another: ${c.setup_changes.join(", ")}`,
     c.recorded && c.trial.ending !== "other_call" && change(c.recorded.usage, c.trial.usage));
   return el("article", { class: "whatif-comparison" },
     el("div", { class: "dim" }, where),

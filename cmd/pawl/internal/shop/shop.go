@@ -57,7 +57,7 @@ func trackParcel(_ context.Context, in lookup) (string, error) {
 func New(pace time.Duration, opts ...pawl.Option) *pawl.Agent {
 	small := newModel("script:small", 1, pace)
 	return pawl.New(newModel("script:large", 5, pace),
-		pawl.Name("desk"), pawl.System(system), pawl.Models(small),
+		pawl.Name("desk"), pawl.System(system), pawl.ExtraModels(small),
 		pawl.Tools(
 			tool.New("find_order", "Looks up an order", findOrder, tool.Idempotent()),
 			tool.New("refund", "Pays money back", payRefund, tool.Class(snapshot.ClassAct)),
