@@ -65,12 +65,26 @@ type SessionStatus string
 
 // The statuses.
 const (
-	StatusRunning   SessionStatus = "running"   // a live process owns it
-	StatusQueued    SessionStatus = "queued"    // it is due, and waits its turn for an owner
-	StatusScheduled SessionStatus = "scheduled" // it waits for a time, or until then for a completion
-	StatusHeld      SessionStatus = "held"      // it waits for a person
-	StatusStranded  SessionStatus = "stranded"  // nobody owns it, and this agent's Serve would pass it by
-	StatusUnknown   SessionStatus = "unknown"   // it is running or queued, but the store cannot tell which
+	// StatusRunning means that a live process owns the session.
+	StatusRunning SessionStatus = "running"
+
+	// StatusQueued means that the session is due, and waits its turn for an owner.
+	StatusQueued SessionStatus = "queued"
+
+	// StatusScheduled means that the session waits for a time, or until then for a
+	// completion.
+	StatusScheduled SessionStatus = "scheduled"
+
+	// StatusHeld means that the session waits for a person.
+	StatusHeld SessionStatus = "held"
+
+	// StatusStranded means that nobody owns the session, and that this agent's Serve would
+	// pass it by.
+	StatusStranded SessionStatus = "stranded"
+
+	// StatusUnknown means that the session is running or queued, but the store cannot tell
+	// which.
+	StatusUnknown SessionStatus = "unknown"
 
 	// StatusUnreadable marks a session that is damaged, or was written by a newer
 	// release, and so may or may not meet the query. Only its ID is known.

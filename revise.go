@@ -95,14 +95,14 @@ func (s *Session) revise(ctx context.Context, head journal.Head, r Revision) (*R
 		if expect, version := r.Input.Expect, head.Session.Version; expect != nil && *expect != version {
 			return nil, reject(effect.Stale, "the session is at version %d, not %d; read it again", version, *expect)
 		}
-		dropped, err := s.consequences(ctx, head, turn, r.SkipHarmless, &revision)
+		kept, err := s.consequences(ctx, head, turn, r.SkipHarmless, &revision)
 		if err == nil {
 			sig, err = s.rebase(ctx, head, turn.Parent, false)
 		}
 		if err != nil {
 			return nil, err
 		}
-		sig.Turns = sig.Turns.Append(fsm.OutcomesToKeep(dropped)...)
+		sig.Turns = sig.Turns.Append(kept...)
 	}
 	sig.Revision = revision
 	return s.start(ctx, definition, revision.Replacement.Run, sig)
@@ -155,7 +155,7 @@ func (s *Session) replacement(ctx context.Context, turn snapshot.Turn, input Inp
 }
 
 // consequences reads the runs that a revision invalidates, and gives it the digest
-// of their calls. It returns the turns that the revision drops.
+// of their calls. It returns the turns that end the new branch.
 func (s *Session) consequences(ctx context.Context, head journal.Head, revised snapshot.Turn, skipHarmless bool, revision *signal.Revision) ([]snapshot.Turn, error) {
 	if on, err := s.journal.OnPath(ctx, head, revised.Depth, revised.ID); err != nil || !on {
 		return nil, cmp.Or(err, reject(effect.Stale, "turn %s is not on the live branch; read the session again", revised.ID))
@@ -167,7 +167,7 @@ func (s *Session) consequences(ctx context.Context, head journal.Head, revised s
 		}
 		dropped = append(dropped, turn)
 	}
-	ids, effects := fsm.Consequences(dropped)
+	ids, effects, kept := fsm.Consequences(dropped)
 	var runs []snapshot.Run
 	for _, id := range ids {
 		run, found, err := s.journal.Run(ctx, id)
@@ -179,13 +179,13 @@ func (s *Session) consequences(ctx context.Context, head journal.Head, revised s
 		}
 	}
 	if revision.Runs, revision.Effects = snapshot.ListOf(runs...), effects; effects == "" || !skipHarmless {
-		return dropped, nil
+		return kept, nil
 	}
 	harmless, err := s.harmless(ctx, dropped)
 	if harmless {
 		revision.Effects = ""
 	}
-	return dropped, err
+	return kept, err
 }
 
 // harmless reports whether none of the calls in some turns can have left an effect.

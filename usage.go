@@ -29,11 +29,17 @@ type Grouping string
 
 // The groupings. With none, there is one total, whose key is "total".
 const (
-	BySession   Grouping = "session"   // a sub-agent's usage is that of the session at the top
-	ByPrincipal Grouping = "principal" // of the input that began the run
-	ByAgent     Grouping = "agent"
-	ByModel     Grouping = "model"
-	ByDay       Grouping = "day" // in UTC, as in "2026-12-27"
+	// BySession counts a sub-agent's usage under the session at the top.
+	BySession Grouping = "session"
+
+	// ByPrincipal groups by the principal of the input that began the run.
+	ByPrincipal Grouping = "principal"
+
+	ByAgent Grouping = "agent"
+	ByModel Grouping = "model"
+
+	// ByDay groups by the day in UTC, with keys such as "2026-12-27".
+	ByDay Grouping = "day"
 )
 
 // A UsageQuery says what [Agent.Usage] adds up. The zero UsageQuery adds up everything.

@@ -11,10 +11,14 @@ import (
 // A snapshot has only the live context, so a host reads from its store what a
 // signal.Rebase needs. These functions say what to make of that.
 
-// Consequences takes the turns that a revision drops, from the one that it
-// replaces. It returns the ids of the runs that the revision invalidates, and the
-// digest of the calls that they made or may be about to make, if there are any.
-func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
+// Consequences takes the turns that a revision drops, from the one that it replaces. It
+// returns the ids of the runs that the revision invalidates, and the digest of the
+// calls that they made or may be about to make, if there are any.
+//
+// It also returns the turns that must be added to the end of the new branch. They are
+// the outcomes of the detached calls that stay on the branch. Without them, the model
+// would wait for those calls for ever.
+func Consequences(dropped []snapshot.Turn) (runs []string, effects string, kept []snapshot.Turn) {
 	var calls []snapshot.Block
 	for _, turn := range dropped {
 		if turn.Run != "" && !slices.Contains(runs[max(len(runs)-1, 0):], turn.Run) {
@@ -32,7 +36,7 @@ func Consequences(dropped []snapshot.Turn) (runs []string, effects string) {
 	if len(calls) > 0 {
 		effects = codec.Hash("effects", calls)[:16]
 	}
-	return runs, effects
+	return runs, effects, outcomesToKeep(dropped)
 }
 
 // Harmless reports whether a call that was made under the given input cannot have had
@@ -54,10 +58,8 @@ func IsOutcome(turn snapshot.Turn) bool {
 	return turn.Status == snapshot.TurnRuntime && turn.Blocks.Len() > 0 && turn.Blocks.At(0).Outcome != ""
 }
 
-// OutcomesToKeep takes the same turns as [Consequences], and returns those that must be
-// added to the end of the new branch. They are the outcomes of the detached calls that
-// stay on the branch. Without them, the model would wait for those calls for ever.
-func OutcomesToKeep(dropped []snapshot.Turn) (kept []snapshot.Turn) {
+// outcomesToKeep returns the dropped outcomes whose calls are not dropped.
+func outcomesToKeep(dropped []snapshot.Turn) (kept []snapshot.Turn) {
 	gone := map[string]bool{}
 	for i, turn := range dropped {
 		if i > 0 && IsOutcome(turn) && !gone[turn.Blocks.At(0).ID] {

@@ -116,11 +116,20 @@ type Limits struct {
 	ResultBytes   int `json:"result_bytes,omitzero"`   // text of one result: 64 KiB
 	RoundBytes    int `json:"round_bytes,omitzero"`    // text of all results of one reply: 512 KiB
 	Recoveries    int `json:"recoveries,omitzero"`     // in a row, with no progress between: 5
-	Transfers     int `json:"transfers,omitzero"`      // to other agents: 8
-	SendBacks     int `json:"send_backs,omitzero"`     // replies in a row that the host may send back: 2
 
-	Detached int `json:"detached,omitzero"` // calls of the session whose outcome is still to come: 32
-	Chain    int `json:"chain,omitzero"`    // runs in a row that each began with an outcome of the one before: 32
+	// Transfers bounds a run's moves to other agents. The default is 8.
+	Transfers int `json:"transfers,omitzero"`
+
+	// SendBacks bounds the replies in a row that the host may send back. The default is 2.
+	SendBacks int `json:"send_backs,omitzero"`
+
+	// Detached bounds the session's calls whose outcome is still to come. The default is
+	// 32.
+	Detached int `json:"detached,omitzero"`
+
+	// Chain bounds the runs in a row that each began with an outcome of the one before. The
+	// default is 32.
+	Chain int `json:"chain,omitzero"`
 }
 
 // Retry says how to try a model again after a transient failure.

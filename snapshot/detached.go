@@ -47,8 +47,11 @@ type Delivery string
 
 // The deliveries.
 const (
-	Delivered Delivery = "delivered" // it is in a turn
-	Dropped   Delivery = "dropped"   // the model will never be told, as after a revision
+	// Delivered means that the outcome is in a turn.
+	Delivered Delivery = "delivered"
+
+	// Dropped means that the model will never be told the outcome, as after a revision.
+	Dropped Delivery = "dropped"
 )
 
 // later is what a session has beyond its run. Most steps leave it alone.

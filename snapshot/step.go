@@ -10,11 +10,20 @@ type StepKind string
 
 // The kinds of step.
 const (
-	StepWork     StepKind = "work"     // runs a part of the tool's own code
-	StepSleep    StepKind = "sleep"    // waits for a time
-	StepApproval StepKind = "approval" // waits for a person
-	StepOutside  StepKind = "outside"  // runs code that hands a token out, and waits for its completion
-	StepAgent    StepKind = "agent"    // gives a task to a sub-agent
+	// StepWork runs a part of the tool's own code.
+	StepWork StepKind = "work"
+
+	// StepSleep waits for a time.
+	StepSleep StepKind = "sleep"
+
+	// StepApproval waits for a person.
+	StepApproval StepKind = "approval"
+
+	// StepOutside runs code that hands a token out, and waits for its completion.
+	StepOutside StepKind = "outside"
+
+	// StepAgent gives a task to a sub-agent.
+	StepAgent StepKind = "agent"
 )
 
 // A CallStep is the record of one named step in a tool's call.

@@ -16,10 +16,18 @@ type Status string
 
 // The statuses.
 const (
-	Same    Status = "same"    // the calls and the endings are as recorded, or as expected
-	Changed Status = "changed" // see the Differences of its last comparison
-	Failed  Status = "failed"  // the recording, the agent, the model or a scorer gave an error
-	Skipped Status = "skipped" // the budget was spent, the eval was stopped, or there was nothing to try
+	// Same means that the calls and the endings are as recorded, or as expected.
+	Same Status = "same"
+
+	// Changed means that they are not. The Differences of the last comparison say how.
+	Changed Status = "changed"
+
+	// Failed means that the recording, the agent, the model or a scorer gave an error.
+	Failed Status = "failed"
+
+	// Skipped means that the budget was spent, the eval was stopped, or there was nothing
+	// to try.
+	Skipped Status = "skipped"
 )
 
 // A Result is what came of one case.
