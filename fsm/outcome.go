@@ -11,8 +11,8 @@ import (
 // The outcome of a detached call is an input, made in the step that ends the call. It
 // always waits first, so that the host finds its agent and a place before a run begins.
 
-// OutcomePrefix, followed by the id of a detached call, is the id of the run that tells
-// the model the call's outcome.
+// OutcomePrefix begins the id of the run that tells the model a detached call's
+// outcome. The call's id follows it.
 const OutcomePrefix = "outcome_"
 
 // endDetached records a detached call that has its result, and queues the outcome.
