@@ -115,14 +115,23 @@ func readWhole(t *testing.T, dir, kind string, backend store.Backend) {
 // the session's redacted export replays the same steps under the same rules.
 func exportAll(t *testing.T, backend store.Backend) map[string][]byte {
 	t.Helper()
+	return exportOf(t, backend, namespace, []string{"chat", "pruned"})
+}
+
+func exportOf(t *testing.T, backend store.Backend, namespace string, sessions []string) map[string][]byte {
+	t.Helper()
 	exports := map[string][]byte{}
-	for _, id := range []string{"chat", "pruned"} {
+	for _, id := range sessions {
 		var export, redacted bytes.Buffer
 		ref := store.Ref{Namespace: namespace, Name: id}
 		ok(replay.Export(t.Context(), &export, backend, ref))
 		ok(replay.ExportRedacted(t.Context(), &redacted, backend, ref))
 		copied, copiedRef, _ := replayExport(t, redacted.Bytes())
-		if diff := cmp.Diff(rulesOf(t, backend, ref), rulesOf(t, copied, copiedRef)); diff != "" {
+		want := rulesOf(t, backend, ref)
+		if id == "errands" { // an import cancels its detached calls
+			want = append(want, fsm.Rules)
+		}
+		if diff := cmp.Diff(want, rulesOf(t, copied, copiedRef)); diff != "" {
 			t.Errorf("the rules of the steps of %s (-stored +redacted):\n%s", id, diff)
 		}
 		exports[id] = export.Bytes()
@@ -161,7 +170,9 @@ func schemaOf(s teststore.Store) string {
 
 // contents returns all that can be read of the sessions, a value a line, and
 // verifies each journal.
-func contents(t *testing.T, backend store.Backend) []any {
+func contents(t *testing.T, backend store.Backend) []any { return contentsOf(t, backend, namespace) }
+
+func contentsOf(t *testing.T, backend store.Backend, namespace string) []any {
 	ctx, agent := t.Context(), pawl.New(nil, pawl.Store(backend)).In(namespace)
 	var values []any
 	for _, o := range all(agent.Sessions(ctx, "")) {

@@ -2,6 +2,7 @@ package formats_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,7 +13,7 @@ import (
 )
 
 func TestEveryFormatIsFoundAndAddedUpBeforeAndAfterIndexing(t *testing.T) {
-	eachStored(t, func(t *testing.T, _ string, s teststore.Store) {
+	eachStored(t, func(t *testing.T, dir string, s teststore.Store) {
 		ctx, backend := t.Context(), s.Open(t)
 		agent := pawl.New(nil, pawl.Store(backend)).In(namespace)
 		var want []string
@@ -20,6 +21,9 @@ func TestEveryFormatIsFoundAndAddedUpBeforeAndAfterIndexing(t *testing.T) {
 			var total snapshot.Usage
 			for _, run := range all(agent.Session(id).Runs(ctx, 0)) {
 				total = total.Add(run.Usage)
+			}
+			if filepath.Base(dir) != "1" { // later formats keep what pruned runs spent
+				total = must(agent.Session(id).Usage(ctx))
 			}
 			want = append(want, fmt.Sprint(id, total.Input, total.Output))
 		}

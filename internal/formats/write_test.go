@@ -1,31 +1,40 @@
 package formats_test
 
 import (
+	"archive/zip"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver/script"
+	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/testenv"
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/pawltest"
 	"github.com/pawl/pawl/replay"
+	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
+	"github.com/pawl/pawl/store/inmem"
 	"github.com/pawl/pawl/tool"
 	"github.com/pawl/pawl/tool/memory"
 )
 
-var write = flag.Bool("write", false, "add the stores of the current format to testdata")
+var write = flag.Bool("write", false, "add to testdata the stores of the current format and the journals of the current rules")
 
 var firstInput = pawl.Input{
 	Text: "bytes: \x00 \xff é", Files: []snapshot.Block{snapshot.File("image/png", []byte{0x89, 0, 1})},
@@ -97,18 +106,33 @@ func fill(ctx context.Context, backend store.Backend) {
 	must(memory.PerPrincipal(backend).Set(namespace, "customer").Save(ctx, memory.Save{Write: map[string]string{"MEMORY.md": "Prefers trains."}}))
 }
 
-// Without -write, this only shows that a new format's stores could be written.
-func TestWrite(t *testing.T) {
-	dir, kinds := t.TempDir(), []string{"jsonl", "sqlite"}
-	if *write {
-		dir, kinds = fmt.Sprint("testdata/", store.Format), teststore.Durable
-		ok(os.Mkdir(dir, 0o755)) // never over a format's that exist
+// output returns the folder for new fixtures. Without -write that is a temporary one,
+// and the test only shows that they could be written.
+func output(t *testing.T, dir string) string {
+	if !*write {
+		return t.TempDir()
 	}
+	if _, err := os.Stat(dir); err == nil {
+		t.Skip(dir, "exists, and is never written again")
+	}
+	ok(os.Mkdir(dir, 0o755))
+	return dir
+}
+
+func TestWriteStores(t *testing.T) {
+	kinds := []string{"jsonl", "sqlite"}
+	if *write {
+		testenv.Need(t, "PAWL_TEST_POSTGRES")
+		kinds = teststore.Durable
+	}
+	dir := output(t, fmt.Sprint("testdata/", store.Format))
 	save := func(name string, data []byte) { ok(os.WriteFile(filepath.Join(dir, name), data, 0o644)) }
 	for _, kind := range kinds {
 		s := teststore.New(t, kind)
 		backend := s.Open(t)
 		fill(t.Context(), backend)
+		fillShop(t.Context(), backend)
+		save(kind+".shop.want", []byte(lines(shopContents(t, backend))))
 		save(kind+".want", []byte(lines(contents(t, backend))))
 		save("others.want", []byte(lines(others(t, backend))))
 		switch kind {
@@ -130,6 +154,74 @@ func TestWrite(t *testing.T) {
 		copied := restore(t, dir, kind).Open(t)
 		expect(t, filepath.Join(dir, kind+".want"), contents(t, copied))
 		resume(t, copied)
+		resumeShop(t, copied)
+	}
+}
+
+// The journals are the shop's, and generated ones that each have a trait which none before them has.
+func TestWriteJournals(t *testing.T) {
+	seeds := 3
+	if *write {
+		seeds = 120
+	}
+	ctx, backend := t.Context(), inmem.New()
+	file := must(os.Create(filepath.Join(output(t, fmt.Sprint("testdata/journals/", fsm.Rules)), "journals.zip")))
+	archive := zip.NewWriter(file)
+	add := func(name string, ref store.Ref) {
+		ok(replay.Export(ctx, must(archive.Create(name+".export")), backend, ref))
+	}
+	fillShop(ctx, backend)
+	for _, id := range shopSessions {
+		add("agents/"+id, store.Ref{Namespace: shopNamespace, Name: id})
+	}
+	seen := map[string]bool{}
+	for seed := range seeds {
+		signals := pawltest.Signals().Example(seed)
+		if n := novel(seen, signals[:min(len(signals), 120)]); n > 0 {
+			ref := store.Ref{Namespace: fmt.Sprint(seed), Name: "simulated"}
+			record(ctx, backend, ref, signals[:n])
+			add(fmt.Sprint("generated/", seed), ref)
+		}
+	}
+	ok(errors.Join(archive.Close(), file.Close()))
+}
+
+// novel returns how many of the signals it takes to have all their unseen traits. A
+// trait is a field of a signal that is recorded, or a kind of effect that it had.
+func novel(seen map[string]bool, signals []signal.Signal) (n int) {
+	var s snapshot.Snapshot
+	for i, sig := range signals {
+		next, effects := fsm.Step(s, sig)
+		if journal.Persists(effects) {
+			var fields map[string]any
+			ok(json.Unmarshal(must(signal.Marshal(sig)), &fields))
+			traits := slices.Collect(maps.Keys(fields))
+			for _, e := range effects {
+				traits = append(traits, fmt.Sprintf("%T", e))
+			}
+			for _, trait := range traits {
+				if trait = signal.Name(sig) + " " + trait; !seen[trait] {
+					seen[trait], n = true, i+1
+				}
+			}
+		}
+		s = next
+	}
+	return n
+}
+
+// record stores the journal of some signals.
+func record(ctx context.Context, backend store.Backend, ref store.Ref, signals []signal.Signal) {
+	lease, w := must(backend.Acquire(ctx, store.AcquireRequest{Ref: ref})), journal.NewWriter(journal.State{}, fsm.Rules)
+	var s snapshot.Snapshot
+	for i, sig := range signals {
+		next, effects := fsm.Step(s, sig)
+		w.Record(s, sig, next, effects)
+		if s = next; i%8 == 0 || i == len(signals)-1 {
+			if c := w.Take(s); c != nil {
+				ok(c.Append(ctx, backend, lease))
+			}
+		}
 	}
 }
 
