@@ -32,7 +32,7 @@ type Pending struct {
 // Pending iterates over the namespace's calls that wait for a person, oldest
 // first, from the start or after a cursor. It reads no turns.
 func (a *Agent) Pending(ctx context.Context, after string) iter.Seq2[Pending, error] {
-	calls := journal.Calls(ctx, a.backend(), journal.CallQuery{Namespace: a.namespace, Prefix: journal.KeyHeld, After: after})
+	calls := journal.Calls(ctx, a.backend(), journal.CallQuery{Namespace: a.namespace, After: after})
 	return a.listCalls(ctx, calls, func(call *snapshot.Call) bool { return !fsm.Expired(call.Hold, now()) })
 }
 
@@ -71,15 +71,12 @@ var approvalStates = []snapshot.HoldState{
 // that approval as its Hold. A sub-agent's approval is listed with its parent while it
 // is pending, and then in its own session.
 func (a *Agent) Approvals(ctx context.Context, q ApprovalQuery) iter.Seq2[Pending, error] {
-	query := journal.CallQuery{Namespace: a.namespace, Prefix: journal.KeyHeld, After: q.After, Session: q.Session, Principal: q.Requester}
+	query := journal.CallQuery{Namespace: a.namespace, State: q.State, After: q.After, Session: q.Session, Principal: q.Requester}
 	if q.Since.Unix() > 0 {
 		query.From = snapshot.TimeOf(q.Since)
 	}
-	if q.State = cmp.Or(q.State, snapshot.HoldPending); q.State != snapshot.HoldPending {
-		query.Prefix = journal.ApprovalsIn(q.State)
-	}
 	var err error
-	if !slices.Contains(approvalStates, q.State) {
+	if !slices.Contains(approvalStates, cmp.Or(q.State, snapshot.HoldPending)) {
 		err = reject(effect.Invalid, "the state must be pending, approved, denied, expired, cancelled or superseded")
 	} else if q.Session != "" {
 		err = a.Session(q.Session).invalid

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pawl/pawl/effect"
+	"github.com/pawl/pawl/internal/figures"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -79,8 +80,8 @@ func (d *draft) chargeChild(call *snapshot.Call, usage snapshot.Usage) {
 // itself. No figure falls, so a report that comes out of order does no harm.
 func growth(before, reported snapshot.Usage) (gain, now snapshot.Usage) {
 	gain, now = reported, reported
-	was, gained := figures(&before), figures(&gain)
-	for i, f := range figures(&now) {
+	was, gained := figures.Of(&before), figures.Of(&gain)
+	for i, f := range figures.Of(&now) {
 		if f.Value < was[i].Value {
 			*f = *was[i]
 		}
@@ -88,10 +89,6 @@ func growth(before, reported snapshot.Usage) (gain, now snapshot.Usage) {
 	}
 	now.Currency = cmp.Or(now.Currency, before.Currency)
 	return gain, now
-}
-
-func figures(u *snapshot.Usage) [6]*snapshot.Figure {
-	return [...]*snapshot.Figure{&u.Input, &u.Output, &u.Reasoning, &u.CacheRead, &u.CacheWrite, &u.Cost}
 }
 
 // abandonChild has the sub-agent of a finished call aborted.

@@ -1,12 +1,10 @@
 package fsm
 
 import (
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
-	"strings"
 
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -56,7 +54,7 @@ func (d *draft) barDetached(call *snapshot.Call) string {
 		}
 		switch {
 		case first.Name != call.Name || x.Origin.Principal != d.input.Principal:
-		case !sameJSON(first.Input, call.Input) && !sameJSON(first.Proposed, call.Input):
+		case !jsonvalue.Equal(first.Input, call.Input) && !jsonvalue.Equal(first.Proposed, call.Input):
 		case x.Remembered:
 			return fmt.Sprintf("a person has denied the same call, %s. Make it again only if the user asks.", first.ID)
 		case x.Delivery != "":
@@ -74,21 +72,6 @@ func (d *draft) barDetached(call *snapshot.Call) string {
 	default:
 		return ""
 	}
-}
-
-// sameJSON reports whether two texts are the same value, whatever their spacing and order.
-func sameJSON(a, b string) bool {
-	if a == b {
-		return true
-	}
-	var values [2]any
-	for i, text := range [...]string{a, b} {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&values[i]) != nil {
-			return false
-		}
-	}
-	return reflect.DeepEqual(values[0], values[1])
 }
 
 // remember keeps a denied call, and forgets the oldest if as many are kept as may wait.

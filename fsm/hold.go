@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -105,7 +106,7 @@ func (d *draft) edit(own, held *snapshot.Call, sig signal.Decide) bool {
 		d.reject(effect.Invalid, "the arguments for call %s are not a JSON object", sig.Call)
 	case len(input) > limit:
 		d.reject(effect.Invalid, "the arguments for call %s have %d bytes; the limit is %d", sig.Call, len(input), limit)
-	case !sameJSON(input, held.Input):
+	case !jsonvalue.Equal(input, held.Input):
 		held.Proposed, held.Input = held.Input, input
 	}
 	return d.rejection.Code == ""

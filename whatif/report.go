@@ -3,10 +3,10 @@ package whatif
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/pawl/pawl/internal/clip"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/internal/web"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -203,11 +203,7 @@ func usageText(u snapshot.Usage) string {
 	if u == (snapshot.Usage{}) {
 		return "nothing"
 	}
-	text := fmt.Sprintf("%v tokens in, %v out", u.Input, u.Output)
-	if u.Cost.Known() {
-		text += ", " + money(u.Cost.Value, u.Currency)
-	}
-	return text
+	return view.UsageText(u)
 }
 
 // change says by how much one usage differs from another.
@@ -218,14 +214,13 @@ func change(from, to snapshot.Usage) string {
 	}
 	if from.Cost.Known() && to.Cost.Known() && from.Currency == to.Currency {
 		text += ", "
+		if from.Add(to).Cost.Provenance == snapshot.Estimated {
+			text += "about "
+		}
 		if to.Cost.Value >= from.Cost.Value {
 			text += "+"
 		}
-		text += money(to.Cost.Value-from.Cost.Value, to.Currency)
+		text += view.CostText(snapshot.Figure{Value: to.Cost.Value - from.Cost.Value, Provenance: snapshot.Reported}, to.Currency)
 	}
 	return text
-}
-
-func money(billionths int64, currency string) string {
-	return strconv.FormatFloat(float64(billionths)/1e9, 'f', -1, 64) + " " + currency
 }

@@ -1,14 +1,12 @@
 package whatif
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"math/big"
 	"slices"
 	"strings"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/internal/recorded"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -102,39 +100,5 @@ func keysOf(call *recorded.Call) (keys []string) {
 
 // keyOf is the same for calls that differ only in how their JSON is written.
 func keyOf(name, input string) string {
-	data := []byte(cmp.Or(strings.TrimSpace(input), "{}"))
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if json.Valid(data) && decoder.Decode(&value) == nil {
-		var sorted strings.Builder
-		encoder := json.NewEncoder(&sorted)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(exact(value)) // it was JSON
-		return name + " " + strings.TrimSpace(sorted.String())
-	}
-	return name + " " + string(data)
-}
-
-// exact writes each number in a JSON value in one way, losing no digit of an id.
-func exact(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		// A long exponent would take long to write out.
-		if _, exponent, _ := strings.Cut(strings.ToLower(string(v)), "e"); len(exponent) <= 4 {
-			if n, ok := new(big.Rat).SetString(string(v)); ok {
-				digits, _ := n.FloatPrec()
-				return json.Number(n.FloatString(digits))
-			}
-		}
-	case []any:
-		for i := range v {
-			v[i] = exact(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = exact(v[key])
-		}
-	}
-	return value
+	return name + " " + jsonvalue.Canonical(cmp.Or(strings.TrimSpace(input), "{}"))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -156,7 +157,7 @@ func describeSession(f pawl.SessionInfo, later report.Later) (any, []string) {
 		status += ": " + f.Reason
 	}
 	if f.TotalUsage.Cost.Known() {
-		total = report.Cost(f.TotalUsage.Cost, f.TotalUsage.Currency)
+		total = view.CostText(f.TotalUsage.Cost, f.TotalUsage.Currency)
 	}
 	return struct {
 			report.State

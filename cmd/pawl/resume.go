@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/internal/owner"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
@@ -153,7 +152,7 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		"detach":            slices.Equal(flags.detach, config.Detach.Slice()) || input.From.Len() > 0,
 		"max-cost":          int64(flags.maxCost) == config.Limits.Cost,
 		"extra-body": slices.ContainsFunc(config.Fallbacks.Append(config.Model).Slice(), func(m snapshot.Model) bool {
-			return sameJSON(flags.extraBody, m.Settings.ExtraBody)
+			return jsonvalue.Equal(flags.extraBody, m.Settings.ExtraBody)
 		}),
 		"fallback": slices.EqualFunc(flags.fallbacks, config.Fallbacks.Slice(), func(spec string, m snapshot.Model) bool {
 			return modelName(spec) == m.Name
@@ -165,10 +164,4 @@ func (f *foreground) checkPinned(given *pflag.FlagSet, input snapshot.Input) err
 		}
 	})
 	return nil
-}
-
-// sameJSON reports whether two texts differ at most in spacing and in the order of members.
-func sameJSON(a, b string) bool {
-	var x, y any
-	return a == b || json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }

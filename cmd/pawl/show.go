@@ -111,7 +111,7 @@ func (a *app) show(ctx context.Context, r records, session *pawl.Session, snap s
 	if runs := snap.Run().Number; runs > 1 {
 		i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "usage" })
 		rows[i][1] += " in this run"
-		rows = slices.Insert(rows, i+1, []string{"total", report.Usage(total) + " in " + report.Count(runs, "run")})
+		rows = slices.Insert(rows, i+1, []string{"total", view.UsageText(total) + " in " + report.Count(runs, "run")})
 	}
 	if run.Invalidated != 0 {
 		out.Invalidated = run.Invalidated.Time()

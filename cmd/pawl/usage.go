@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/view"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -72,11 +72,11 @@ func parseDay(flag, text string) (time.Time, error) {
 // costsOf returns a total's cost in each of its currencies.
 func costsOf(t pawl.UsageTotal) string {
 	if t.Costs == nil {
-		return report.Cost(t.Usage.Cost, t.Usage.Currency)
+		return view.CostText(t.Usage.Cost, t.Usage.Currency)
 	}
 	var costs []string
 	for _, currency := range slices.Sorted(maps.Keys(t.Costs)) {
-		costs = append(costs, report.Cost(t.Costs[currency], currency))
+		costs = append(costs, view.CostText(t.Costs[currency], currency))
 	}
 	return strings.Join(costs, " + ")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/pawl/pawl/internal/figures"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -73,16 +74,12 @@ func (ix *index) account(es *entries, before snapshot.Snapshot, sig signal.Signa
 // anything. Each figure has the provenance of the later total.
 func Gained(before, after snapshot.Usage) (gain snapshot.Usage, grew bool) {
 	gain = after
-	was := figures(&before)
-	for i, f := range figures(&gain) {
+	was := figures.Of(&before)
+	for i, f := range figures.Of(&gain) {
 		f.Value = max(f.Value-was[i].Value, 0)
 		grew = grew || f.Value > 0
 	}
 	return gain, grew
-}
-
-func figures(u *snapshot.Usage) [6]*snapshot.Figure {
-	return [...]*snapshot.Figure{&u.Input, &u.Output, &u.Reasoning, &u.CacheRead, &u.CacheWrite, &u.Cost}
 }
 
 // Charges returns all the charges of one session.

@@ -30,9 +30,6 @@ func (f *Facts) Value(key string) any {
 	return nil
 }
 
-// Len returns the number of records.
-func (f *Facts) Len() int { return len(f.entries.list) }
-
 // All iterates over the key and last value of each record.
 func (f *Facts) All() iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {

@@ -37,8 +37,8 @@ func readCursor(cursor, prefix string) (key, session string, _ error) {
 	return key, session, nil
 }
 
-// ApprovalsIn returns the prefix of the keys of the approvals that have ended in a state.
-func ApprovalsIn(state snapshot.HoldState) string { return KeyApproval + string(state) + "/" }
+// approvalsIn returns the prefix of the keys of the approvals that have ended in a state.
+func approvalsIn(state snapshot.HoldState) string { return KeyApproval + string(state) + "/" }
 
 // noteApprovals lists the approvals that a step has ended. A call can be held again, so
 // its own record does not keep them.
@@ -49,7 +49,7 @@ func noteApprovals(es *entries, before snapshot.Snapshot, f *snapshot.Facts) {
 		}
 		for was := range before.Pending() {
 			if was.ID == call.ID {
-				key := Key(numbered(ApprovalsIn(call.Hold.State), call.Hold.AskedAt)+"/", call.ID)
+				key := Key(numbered(approvalsIn(call.Hold.State), call.Hold.AskedAt)+"/", call.ID)
 				es.add(entry{key, &snapshot.Call{ID: call.ID, Run: call.Run, Hold: call.Hold}, true})
 			}
 		}
@@ -65,9 +65,11 @@ func noteApprovals(es *entries, before snapshot.Snapshot, f *snapshot.Facts) {
 	}
 }
 
-// A CallQuery chooses the calls whose records have a prefix: [KeyHeld], or one from [ApprovalsIn].
+// A CallQuery chooses the calls that wait for a person, or the approvals that have ended in a state.
 type CallQuery struct {
-	Namespace, Prefix, After string
+	Namespace, After string
+
+	State snapshot.HoldState // pending, if it is empty
 
 	Session   string // only in this session
 	Principal string // only in the sessions that have had an input from this principal
@@ -79,7 +81,11 @@ type CallQuery struct {
 // they come session by session.
 func Calls(ctx context.Context, backend store.Backend, q CallQuery) iter.Seq2[ListedCall, error] {
 	return func(yield func(ListedCall, error) bool) {
-		key, session, err := readCursor(q.After, q.Prefix)
+		prefix := KeyHeld
+		if q.State != "" && q.State != snapshot.HoldPending {
+			prefix = approvalsIn(q.State)
+		}
+		key, session, err := readCursor(q.After, prefix)
 		if err != nil {
 			yield(ListedCall{}, err)
 			return
@@ -93,9 +99,9 @@ func Calls(ctx context.Context, backend store.Backend, q CallQuery) iter.Seq2[Li
 		}
 		if q.Session == "" && q.Principal == "" {
 			if key == "" && q.From > 0 {
-				key = numbered(q.Prefix, q.From)
+				key = numbered(prefix, q.From)
 			}
-			req := store.ListRequest{Namespace: q.Namespace, Prefix: q.Prefix, AfterKey: key, AfterRef: store.Ref{Namespace: q.Namespace, Name: session}}
+			req := store.ListRequest{Namespace: q.Namespace, Prefix: prefix, AfterKey: key, AfterRef: store.Ref{Namespace: q.Namespace, Name: session}}
 			for listing, err := range List(ctx, backend, req) {
 				if !emit(listing.Ref, listing.Record, err) {
 					return
@@ -107,7 +113,7 @@ func Calls(ctx context.Context, backend store.Backend, q CallQuery) iter.Seq2[Li
 			if head, err := j.Head(ctx); err != nil || head.Seq == 0 { // which also hides an unfinished import
 				return err == nil || emit(j.Ref, store.Record{}, err)
 			}
-			for record, err := range j.Records(ctx, q.Prefix) {
+			for record, err := range j.Records(ctx, prefix) {
 				if (err != nil || j.Ref.Name != session || record.Key > key) && !emit(j.Ref, record, err) {
 					return false
 				}

@@ -1,6 +1,6 @@
 // Package view holds the JSON that the server and the command line show to
 // other programs. It leaves out configs and provider data, and its keys never
-// change.
+// change. It also has the words in which usage is shown to people.
 package view
 
 import (

@@ -2,12 +2,11 @@ package wire
 
 import (
 	"bytes"
-	"encoding/json"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/pawl/pawl/driver/internal/jsontree"
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -173,16 +172,9 @@ func cutLoosely(text, prefix []byte) (rest []byte, found bool) {
 	return text, true
 }
 
-// sameJSON reports whether two texts are valid, and differ at most in spacing,
-// escapes and the order of members.
+// sameJSON reports whether two texts are valid, and have the same value.
 func sameJSON(a, b []byte) bool {
-	value := func(text []byte) (v any) {
-		d := json.NewDecoder(bytes.NewReader(text))
-		d.UseNumber()
-		_ = d.Decode(&v) // the text is valid
-		return v
-	}
-	return jsontree.Valid(a) && jsontree.Valid(b) && reflect.DeepEqual(value(a), value(b))
+	return jsontree.Valid(a) && jsontree.Valid(b) && jsonvalue.Equal(string(a), string(b))
 }
 
 // A jsonShape follows the nesting of JSON text as it arrives.

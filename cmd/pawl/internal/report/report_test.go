@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -26,7 +27,7 @@ func TestUnknownUsageIsNotZero(t *testing.T) {
 		"~7 tokens in, ? out":        {Input: snapshot.Figure{Value: 7, Provenance: snapshot.Estimated}},
 		"tokens unknown, 0.0015 USD": {Cost: snapshot.Figure{Value: 1_500_000, Provenance: snapshot.Reported}, Currency: "USD"},
 	} {
-		if got := report.Usage(usage); got != want {
+		if got := view.UsageText(usage); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

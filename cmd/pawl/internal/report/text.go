@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/cmd/pawl/internal/plain"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -45,37 +46,6 @@ func (s State) Status() string {
 	}
 }
 
-// Usage lists the figures that are known. An estimate is marked "~".
-func Usage(u snapshot.Usage) string {
-	text := "tokens unknown"
-	if u.Input.Known() || u.Output.Known() {
-		text = fmt.Sprintf("%v tokens in, %v out", u.Input, u.Output)
-	}
-	if u.CacheRead.Value > 0 {
-		text += fmt.Sprintf(", %v cached", u.CacheRead)
-	}
-	if u.Reasoning.Value > 0 {
-		text += fmt.Sprintf(", %v reasoning", u.Reasoning)
-	}
-	if u.Cost.Known() {
-		text += ", " + Cost(u.Cost, u.Currency)
-	}
-	return text
-}
-
-// Cost returns an amount with its currency, marked "~" if it is an estimate, or "?".
-func Cost(cost snapshot.Figure, currency string) string {
-	amount := strconv.FormatFloat(float64(cost.Value)/1e9, 'f', -1, 64) + " " + currency
-	switch cost.Provenance {
-	case snapshot.Unavailable:
-		return "?"
-	case snapshot.Estimated:
-		return "~" + amount
-	default:
-		return amount
-	}
-}
-
 // Table writes rows in aligned columns.
 func Table(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -102,7 +72,7 @@ func (s State) Rows() [][]string {
 	if s.Error != nil {
 		rows = append(rows, []string{"error", s.Error.Message})
 	}
-	rows = append(rows, []string{"usage", Usage(s.Usage)})
+	rows = append(rows, []string{"usage", view.UsageText(s.Usage)})
 	for _, p := range s.Pending {
 		rows = append(rows, []string{"pending", fmt.Sprintf("%s (%s) %s", p.ID, p.Kind, p.Summary())})
 	}

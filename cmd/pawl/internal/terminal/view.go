@@ -16,6 +16,7 @@ import (
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
+	"github.com/pawl/pawl/internal/view"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -272,5 +273,5 @@ func (v *View) End(last snapshot.Turn) error {
 
 // Sum writes the line that closes a run: its session, state and usage.
 func (v *View) Sum(s report.State) {
-	v.Note(fmt.Sprintf("session %s: %s, %s, %s", s.Session, s.Status(), report.Count(s.Steps, "step"), report.Usage(s.Usage)))
+	v.Note(fmt.Sprintf("session %s: %s, %s, %s", s.Session, s.Status(), report.Count(s.Steps, "step"), view.UsageText(s.Usage)))
 }
