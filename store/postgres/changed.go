@@ -17,7 +17,8 @@ import (
 // the tables are made again, and every journal is named if that differs. Rows
 // that came from another server may have ids from this one's future.
 //
-// OFFSET 0 has each running id looked up in the index, whatever the statistics say.
+// One transaction may write many journals. LIMIT ALL OFFSET 0 leaves none out, and has
+// each running id looked up in the index, whatever the statistics say.
 const selectChanged = `WITH now AS (
 		SELECT txid_current_snapshot() AS snapshot,
 			md5(extract(epoch FROM pg_postmaster_start_time()) || '/' || 'pawl_journals'::regclass::oid) AS origin),
@@ -27,7 +28,7 @@ const selectChanged = `WITH now AS (
 		SELECT name FROM pawl_journals WHERE namespace = $1 AND changed >= $3 AND changed < (SELECT txid_snapshot_xmax(snapshot) FROM now)
 		UNION
 		SELECT name FROM unnest($4::bigint[]) AS running,
-			LATERAL (SELECT name FROM pawl_journals WHERE namespace = $1 AND changed = running OFFSET 0) AS written)
+			LATERAL (SELECT name FROM pawl_journals WHERE namespace = $1 AND changed = running LIMIT ALL OFFSET 0) AS written)
 	SELECT concat_ws(',', origin, txid_snapshot_xmax(snapshot), (SELECT string_agg(id::text, ',') FROM txid_snapshot_xip(snapshot) AS id)), name
 	FROM now LEFT JOIN names ON true`
 
