@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -66,6 +67,10 @@ func (codec) Decoder(s *wire.Stream) wire.Decoder {
 }
 
 func (c *reply) Event() (bool, error) {
+	if index, text, ok := cutTextDelta(c.Data); ok {
+		c.delta(index, &delta{kind: textDelta, text: c.Piece(text)})
+		return false, nil
+	}
 	var (
 		kind        []byte
 		index       int64
@@ -116,6 +121,20 @@ func (c *reply) Event() (bool, error) {
 		}
 	}
 	return c.stopped, nil
+}
+
+var textDelta = []byte("text_delta")
+
+// cutTextDelta returns the index and the quoted text of a text delta that is written as
+// the vendor writes it, as nearly all events are. That saves walking through its members.
+func cutTextDelta(event []byte) (index int64, text []byte, ok bool) {
+	rest, ok := bytes.CutPrefix(event, []byte(`{"type":"content_block_delta","index":`))
+	if !ok || len(rest) == 0 || rest[0] < '0' || rest[0] > '9' {
+		return 0, nil, false
+	}
+	text, end, ok := jsontree.CutString(rest[1:], `,"delta":{"type":"text_delta","text":`)
+	end, inner := bytes.CutPrefix(end, []byte("}"))
+	return int64(rest[0] - '0'), text, ok && inner && string(bytes.TrimLeft(end, " ")) == "}" // the vendor pads events
 }
 
 func (c *reply) Whole() (bool, error) {

@@ -1,10 +1,12 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/pawl/pawl/driver/internal/jsontree"
 	"github.com/pawl/pawl/driver/internal/wire"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -41,7 +43,24 @@ func (chat) Decoder(s *wire.Stream) wire.Decoder {
 	return &chatReply{Stream: s, reasoningBlock: s.NewBlock(), textBlock: s.NewBlock(), calls: chatCalls{Stream: s}}
 }
 
+// cutText returns the quoted text of a chunk that has nothing else past its preamble, and
+// is written as the vendor writes it. That saves walking through its members.
+func cutText(chunk []byte) (text []byte, ok bool) {
+	text, rest, ok := jsontree.CutString(chunk, `{"choices":[{"index":0,"delta":{"content":`)
+	rest, closed := bytes.CutPrefix(rest, []byte(`}`))
+	rest, unfinished := bytes.CutPrefix(bytes.TrimPrefix(rest, []byte(`,"logprobs":null`)), []byte(`,"finish_reason":null}]`))
+	rest = bytes.TrimPrefix(rest, []byte(`,"usage":null`))
+	if padding, end, padded := jsontree.CutString(rest, `,"obfuscation":`); padded && jsontree.Valid(padding) {
+		rest = end
+	}
+	return text, ok && closed && unfinished && string(rest) == "}"
+}
+
 func (c *chatReply) Event() (bool, error) {
+	if text, ok := cutText(c.Data); ok {
+		c.text(c.Piece(text))
+		return false, c.err
+	}
 	var usage object
 	var failed, chosen bool
 	r := &c.JSON

@@ -289,6 +289,17 @@ func Parse(data []byte) (any, error) {
 // Valid reports whether data holds exactly one value.
 func Valid(data []byte) bool { return jx.Valid(data) }
 
+// CutString returns the string, with its quotes, that follows a prefix of data, and what
+// follows that. It gives up on a string with an escaped quote, and checks nothing else.
+func CutString(data []byte, prefix string) (quoted, rest []byte, ok bool) {
+	if len(data) <= len(prefix) || string(data[:len(prefix)]) != prefix || data[len(prefix)] != '"' {
+		return nil, nil, false
+	}
+	data = data[len(prefix):]
+	end := 1 + bytes.IndexByte(data[1:], '"')
+	return data[:end+1], data[end+1:], end > 0 && data[end-1] != '\\'
+}
+
 // Unfinished reports whether data ends before the value that it begins.
 func Unfinished(data []byte) bool {
 	err := jx.DecodeBytes(data).Skip()

@@ -196,7 +196,7 @@ func appendString(dst []byte, s string) []byte {
 	if !utf8.ValidString(s) {
 		s = strings.ToValidUTF8(s, "\uFFFD")
 	}
-	w := jx.Writer{Buf: dst}
+	w := jx.Writer{Buf: slices.Grow(dst, len(s)+len(`""`))}
 	w.Str(s)
 	return w.Buf
 }

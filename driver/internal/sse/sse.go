@@ -63,7 +63,7 @@ func (r *Reader) Close() {
 
 // spare has a pool for each size of buffer, since a fast stream would otherwise
 // allocate twice as much as it reads.
-var spare = map[int]*sync.Pool{2 << 10: {}, 4 << 10: {}, 8 << 10: {}, 16 << 10: {}, 32 << 10: {}, 64 << 10: {}}
+var spare = map[int]*sync.Pool{firstBuffer: {}, 8 << 10: {}, 32 << 10: {}, busyBuffer: {}}
 
 func newBuffer(size int) []byte {
 	if pool := spare[size]; pool != nil {
@@ -172,7 +172,8 @@ func (r *Reader) fill() {
 	grow := r.end == len(r.buf) && (r.start == 0 || len(r.buf) < busyBuffer)
 	if grow {
 		defer freeBuffer(r.buf)
-		r.buf = newBuffer(min(2*len(r.buf), max(r.limit+1, busyBuffer)))
+		size := max(2*len(r.buf), min(4*len(r.buf), busyBuffer)) // small buffers grow faster, as each costs a read
+		r.buf = newBuffer(min(size, max(r.limit+1, busyBuffer)))
 	}
 	if grow || r.start > 0 {
 		r.start, r.end = 0, copy(r.buf, unread)

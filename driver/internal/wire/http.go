@@ -15,7 +15,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -42,23 +41,6 @@ var (
 	versioned  = regexp.MustCompile(`/v\d+(alpha|beta)?\d*$|/publishers/`)
 	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 )
-
-// defaultClient keeps enough connections for many sessions at once. It follows
-// no redirect to another server, which would be handed the key.
-var defaultClient = sync.OnceValue(func() *http.Client {
-	client := &http.Client{CheckRedirect: func(req *http.Request, via []*http.Request) error {
-		if first := via[0].URL; len(via) > 5 || req.URL.Host != first.Host || req.URL.Scheme != first.Scheme {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
-	if t, ok := http.DefaultTransport.(*http.Transport); ok {
-		t = t.Clone()
-		t.MaxIdleConnsPerHost = t.MaxIdleConns
-		client.Transport = t
-	}
-	return client
-})
 
 type endpoint struct {
 	url         *url.URL

@@ -89,6 +89,13 @@ func (s *Stream) Preamble(key []byte) {
 	}
 }
 
+// Piece reads a quoted piece of text in place of the current event, of which it is all
+// that matters. If it is not valid, the event fails as any other would.
+func (s *Stream) Piece(quoted []byte) string {
+	s.JSON.Reset(quoted)
+	return s.JSON.Fragment()
+}
+
 // Hold counts bytes that a decoder keeps towards the limit on a reply.
 func (s *Stream) Hold(n int) { s.size += n }
 

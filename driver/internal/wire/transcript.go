@@ -19,6 +19,9 @@ type Message struct {
 // How many messages a codec's Append can see on each side.
 const lookBehind, lookAhead = 2, 3
 
+// maxSpareBytes bounds the room that a transcript makes for messages to come.
+const maxSpareBytes = 256 << 10
+
 // A transcript is a conversation, encoded up to its last few messages. It has
 // one user at a time. Bytes are only ever added to it, so a request that is
 // still being sent can share them with the next.
@@ -100,6 +103,10 @@ func (m *Model) add(tr *transcript, req *Request, turn snapshot.Turn) {
 		}
 		if tr.window = append(tr.window, message); len(tr.window)-tr.open <= lookAhead {
 			continue
+		}
+		if cap(tr.encoded)-len(tr.encoded) < tr.latestSize {
+			// Append alone would grow it by a quarter, and so copy each byte five times.
+			tr.encoded = slices.Grow(tr.encoded, tr.latestSize+min(len(tr.encoded), maxSpareBytes))
 		}
 		tr.encoded = m.codec.Append(tr.encoded, req, tr.window, tr.open)
 		if tr.open < lookBehind {
