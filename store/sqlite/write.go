@@ -78,8 +78,12 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 	if err != nil {
 		return err
 	}
-	return b.write(ctx, func(t *transaction) error {
-		last := t.head(h.ref)
+	last := h.last
+	h.last = head{} // until the commit is known to stand
+	err = b.write(ctx, func(t *transaction) error {
+		if last.journal == 0 {
+			last = t.head(h.ref)
+		}
 		if fresh, err := contract.Follows(req, last.seq, last.id); !fresh {
 			return err
 		}
@@ -104,6 +108,10 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 		}
 		return nil
 	})
+	if err == nil {
+		h.last = head{last.journal, commit.Seq, commit.ID}
+	}
+	return err
 }
 
 func (b *backend) Post(ctx context.Context, ref store.Ref, mail store.Mail) error {

@@ -145,7 +145,7 @@ func encode(l line.Line) ([]byte, error) {
 
 // Checksum covers all that a read returns of a record, if seq wrote it.
 func Checksum(r store.Record, seq int64) int64 {
-	head := binary.BigEndian.AppendUint32(nil, line.Checksum(r.Value))
+	head := binary.BigEndian.AppendUint32(make([]byte, 0, 16+len(r.Key)), line.Checksum(r.Value))
 	head = binary.BigEndian.AppendUint64(head, uint64(seq))
 	if head = append(head, 0); r.Listed {
 		head[len(head)-1] = 1
