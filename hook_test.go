@@ -281,7 +281,7 @@ func (witness) Tool(ctx context.Context, _ dispatch.Request) (context.Context, f
 func TestAWithheldReplyReachesNoSubscriberAndNoStore(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		verdicts := rapid.SliceOfN(rapid.SampledFrom([]string{"rewrite", "call", "send back", "fail", "panic", "break"}), 1, 5).Draw(rt, "verdicts")
-		abortAfter := rapid.SampledFrom([]time.Duration{time.Second, 3 * time.Second, 7 * time.Second, time.Hour}).Draw(rt, "abort")
+		abortAfter := rapid.SampledFrom([]time.Duration{time.Second, 3 * time.Second, 7 * time.Second, 5 * time.Minute}).Draw(rt, "abort")
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			var seen []string
@@ -330,7 +330,7 @@ func TestAWithheldReplyReachesNoSubscriberAndNoStore(t *testing.T) {
 			if all := strings.Join(seen, "\n") + exported(t, backend, "s"); strings.Contains(all, "SECRET") {
 				t.Fatalf("with %q it got out:\n%s", verdicts, all)
 			}
-			if verdicts[0] == "rewrite" && abortAfter == time.Hour {
+			if verdicts[0] == "rewrite" && abortAfter == 5*time.Minute {
 				equal(t, result.Text(), "the word")
 			}
 		})
