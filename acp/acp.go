@@ -17,7 +17,6 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/tool/mcp"
 )
 
@@ -33,11 +32,6 @@ type Project struct {
 // A Setup is what a host brings to a session. Only Agent is required.
 type Setup struct {
 	Agent *pawl.Agent
-
-	// Approval must be the value that the agent was given with [pawl.Approval]. The editor
-	// shows its mode until the user picks another. If it has FixedMode, no looser mode is
-	// offered.
-	Approval snapshot.Approval
 
 	// Workspace is the folder of the agent's workspace tools, if it has them. Their calls
 	// then have locations and diffs.

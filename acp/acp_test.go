@@ -16,6 +16,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/acp"
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store/jsonl"
@@ -249,7 +250,7 @@ func TestModes(t *testing.T) {
 		e.await("current_mode_update: manual")
 
 		fixed := snapshot.Approval{Mode: snapshot.ModeAcceptEdits, FixedMode: true}
-		e = open(t, acp.Setup{Agent: newAgent(t, newStore(), script.New(usePay, sayDone), b.tool(), pawl.Approval(fixed)), Approval: fixed})
+		e = open(t, acp.Setup{Agent: newAgent(t, newStore(), script.New(usePay, sayDone), b.tool(), pawl.Approval(fixed))})
 		contains(t, setMode("auto"), "not offered")
 		must(t, setMode("manual"))
 		turn = e.say("Pay")
@@ -258,6 +259,25 @@ func TestModes(t *testing.T) {
 		r.choose <- "allow"
 		equal(t, <-turn, "end_turn")
 	})
+}
+
+func TestNoModeGetsPastMayDecide(t *testing.T) {
+	nobody := pawl.MayDecide(func(context.Context, pawl.Pending, pawl.Decision) error { return errors.New("ask a manager") })
+	resolved := pawl.Resolve(func(context.Context, pawl.Identity) (driver.Model, []pawl.Option, error) {
+		return script.New(sayDone), []pawl.Option{nobody}, nil
+	})
+	for name, option := range map[string]pawl.Option{"its own": nobody, "a resolved agent's": resolved} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				e := open(t, acp.Setup{Agent: newAgent(t, newStore(), script.New(sayDone), option)})
+				_, err := e.conn.SetSessionMode(t.Context(), sdk.SetSessionModeRequest{SessionId: e.id, ModeId: "auto"})
+				contains(t, err, "not offered")
+				loaded, err := e.load(e.id)
+				must(t, err)
+				equal(t, len(loaded.Modes.AvailableModes), 1)
+			})
+		})
+	}
 }
 
 func TestTheNextPromptAnswersAQuestion(t *testing.T) {

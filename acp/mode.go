@@ -7,6 +7,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -21,12 +22,25 @@ func indexOf(modes []sdk.SessionMode, id sdk.SessionModeId) int {
 	return slices.IndexFunc(modes, func(m sdk.SessionMode) bool { return m.Id == id })
 }
 
-// modes returns those that the user may pick.
-func (s *session) modes() []sdk.SessionMode {
-	if approval := s.setup.Approval; approval.FixedMode {
-		return allModes[:max(indexOf(allModes, sdk.SessionModeId(approval.Mode)), 0)+1]
+// readPolicy notes the approval policy of the session's agent, and the modes that the user may pick.
+func (s *session) readPolicy(ctx context.Context) error {
+	snap, err := s.handle.Snapshot(ctx)
+	if err != nil {
+		return err
 	}
-	return allModes
+	host := agent.Inspect(agent.Option(s.setup.Agent.Options()))
+	defer host.Loop.Close(ctx)
+	_, ref := s.handle.Store()
+	input := s.setup.Input
+	d, err := host.Recorded(ctx, agent.Identity{
+		Namespace: ref.Namespace, Agent: cmp.Or(input.Agent, snap.Input().Config.Agent),
+		Principal: input.Principal, Attributes: snapshot.MetadataOf(input.Attributes),
+	})
+	if err != nil {
+		return err
+	}
+	s.approval, s.modes = d.Config.Approval, allModes[:indexOf(allModes, sdk.SessionModeId(host.LoosestMode(d)))+1]
+	return nil
 }
 
 // currentMode returns the mode of the run under way, or else of the next.
@@ -38,7 +52,7 @@ func (s *session) currentMode(ctx context.Context) (sdk.SessionModeId, error) {
 	mode := snap.Input().Config.Approval.Mode
 	if !snap.Phase().Active() {
 		mode, err = s.setup.Agent.DefaultMode(ctx, s.setup.Input.Principal)
-		mode = cmp.Or(mode, s.setup.Approval.Mode)
+		mode = cmp.Or(mode, s.approval.Mode)
 	}
 	return sdk.SessionModeId(cmp.Or(snap.Session().Mode, mode, snapshot.ModeManual)), err
 }
@@ -52,7 +66,7 @@ func (s *session) showMode() {
 }
 
 func (s *session) setMode(ctx context.Context, mode sdk.SessionModeId) error {
-	if indexOf(s.modes(), mode) < 0 {
+	if indexOf(s.modes, mode) < 0 {
 		return invalidf("the mode %.40q is not offered", mode)
 	}
 	s.mu.Lock()

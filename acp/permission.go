@@ -40,7 +40,7 @@ func (s *session) options(a *ask, kind sdk.ToolKind) []sdk.PermissionOption {
 	}
 	options := []sdk.PermissionOption{{OptionId: "allow", Name: "Allow", Kind: once}}
 	switch snap, err := s.handle.Snapshot(s.life); {
-	case err != nil || a.Detached || s.setup.Approval.FixedMode || snap.Input().Config.Approval.FixedMode:
+	case err != nil || a.Detached || s.approval.FixedMode || snap.Input().Config.Approval.FixedMode:
 	case kind == sdk.ToolKindEdit:
 		options = append(options, sdk.PermissionOption{OptionId: "allow-edits", Name: "Allow all edits in this run", Kind: always})
 	default:

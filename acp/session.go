@@ -12,6 +12,7 @@ import (
 	"github.com/pawl/pawl/internal/feed"
 	"github.com/pawl/pawl/internal/runview"
 	"github.com/pawl/pawl/internal/view"
+	"github.com/pawl/pawl/snapshot"
 )
 
 // A session is one that the editor has open. It shows all the session's runs, whoever began
@@ -22,6 +23,9 @@ type session struct {
 	handle  *pawl.Session
 	project Project
 	setup   Setup
+
+	approval snapshot.Approval // the agent's
+	modes    []sdk.SessionMode // those that the user may pick
 
 	life    context.Context
 	end     context.CancelFunc
@@ -54,12 +58,15 @@ func newSession(ctx context.Context, conn *sdk.AgentSideConnection, handle *pawl
 
 // replay shows the session as it is, and asks nothing yet.
 func (s *session) replay(ctx context.Context) (*sdk.SessionModeState, error) {
+	if err := s.readPolicy(ctx); err != nil {
+		return nil, err
+	}
 	mode, err := s.currentMode(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s.mode = mode
-	return &sdk.SessionModeState{CurrentModeId: mode, AvailableModes: s.modes()}, s.feed.Next(s.life, s.take)
+	return &sdk.SessionModeState{CurrentModeId: mode, AvailableModes: s.modes}, s.feed.Next(s.life, s.take)
 }
 
 // follow keeps the session going and the editor up to date, from when start is closed.

@@ -82,9 +82,7 @@ func (x *exchange) formAt(run string, request int) (form trialForm, _ error) {
 	} else if err != nil {
 		return form, err
 	}
-	spec := agent.NewSpec(nil, agent.Options([]pawl.Option{x.agent.Options()}))
-	spec.Store, spec.Handoff, spec.Observer = nil, nil, nil
-	host := agent.NewHost(spec)
+	host := agent.Inspect(agent.Option(x.agent.Options()))
 	defer host.Loop.Close(x.ctx)
 	today, err := host.Recorded(x.ctx, session.Parts[0].Identity(x.caller.Namespace))
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/acp"
-	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/postgres"
 )
@@ -63,7 +62,6 @@ func (a *app) setUp(ctx context.Context, flags agentFlags, backend store.Backend
 	agent := k.agent(backend, pawl.Logger(slog.New(slog.NewTextHandler(a.stderr, nil)))).In(a.namespace)
 	return acp.Setup{
 		Agent:     agent,
-		Approval:  snapshot.Approval{Mode: flags.members()[0].approve},
 		Workspace: flags.workspace,
 		Input:     pawl.Input{Agent: flags.name, Principal: a.principal, Attributes: flags.attributes()},
 		Close: func() {
