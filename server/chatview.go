@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,13 +25,19 @@ func (x *exchange) chatClient() uistream.Client {
 	}
 }
 
-// chatMessages gives the live branch. A chat that has no session yet has no messages.
+// chatMessages gives the live branch, or as much of its end as fits a page. A chat that
+// has no session yet has no messages.
 func (x *exchange) chatMessages() error {
 	var body struct {
 		Messages []*uistream.Stored `json:"messages"`
 		Running  string             `json:"running,omitzero"`
+		Earlier  int                `json:"earlier,omitzero"`
 	}
-	history := uistream.NewHistory(x.chatClient())
+	before, err := x.number("before", 0, 1, math.MaxInt32)
+	if err != nil {
+		return err
+	}
+	history := uistream.NewHistory(x.chatClient(), before, x.pageBytes())
 	snap, err := x.session.Snapshot(x.ctx)
 	if err == nil && isCurrent(snap, x.r.URL.Query()) {
 		x.w.WriteHeader(http.StatusNoContent)
@@ -39,7 +46,7 @@ func (x *exchange) chatMessages() error {
 	// A run that began meanwhile would be shown in part, with nothing to say so.
 	for err == nil {
 		was := snap
-		history = uistream.NewHistory(x.chatClient())
+		history = uistream.NewHistory(x.chatClient(), before, x.pageBytes())
 		if err = runview.History(x.ctx, x.session, func(run string, e runview.Event) { history.Take(run, x.withAsk(e)) }); err == nil {
 			snap, err = x.session.Snapshot(x.ctx)
 		}
@@ -55,7 +62,7 @@ func (x *exchange) chatMessages() error {
 	if snap.Phase().Active() && !snap.Input().Compact {
 		body.Running = snap.Session().Run
 	}
-	body.Messages = history.Messages()
+	body.Messages, body.Earlier = history.Messages()
 	return x.respond(http.StatusOK, body)
 }
 

@@ -1,11 +1,16 @@
 package server_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/pawl/pawl/internal/teststore"
+	"github.com/pawl/pawl/server"
 )
 
 func TestFiltersUsageAndDeleting(t *testing.T) {
@@ -43,7 +48,8 @@ func TestFiltersUsageAndDeleting(t *testing.T) {
 	s.as("acme/bob/inspect").do(403, "GET /v1/usage", "")
 	s.as("acme/bob/inspect").do(403, "DELETE /v1/sessions/a1", "")
 	s.do(409, "DELETE /v1/sessions/a2", "")
-	s.as("acme/bob/inspect,unknown").do(200, "DELETE /v1/sessions/a1", "")
+	runs := s.get("/v1/sessions/a1/runs").at("runs.*.id")
+	s.want(s.as("acme/bob/inspect,unknown").do(200, "DELETE /v1/sessions/a1", ""), "session", "a1", "runs.0", strings.Split(runs, ",")[0], "runs.1", strings.Split(runs, ",")[1])
 	s.do(404, "DELETE /v1/sessions/a1", "")
 	s.want(s.get("/v1/usage?by=session"), "usage.*.key", ",a2", "usage.0.usage.input.value", spent)
 }
@@ -86,5 +92,40 @@ func TestApprovalsSinceATime(t *testing.T) {
 		s.want(s.get("/v1/approvals?state=denied&since=0001-01-01T00:00:00Z"), "approvals.*.session", "c,b,a")
 		s.want(s.get("/v1/approvals?state=denied&since=9999-01-01T00:00:00Z"), "approvals.*.session", "")
 		s.do(400, "GET /v1/approvals?since=May", "")
+	})
+}
+
+func TestPagesAreBoundedInBytes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const page = 50_000
+		d := newDirect(t, server.Options{MaxBufferBytes: 8 * page})
+		var prompts []string
+		for i := range 7 {
+			prompts = append(prompts, fmt.Sprintf("%020000d", i))
+			run := d.want(202, "", "POST /v1/sessions/s/runs", `{"text":"`+prompts[i]+`"}`).at("run")
+			d.want(200, "settled", "GET /v1/sessions/s/runs/"+run+"?wait=60", "")
+		}
+		// read follows a route's cursor, and returns what each page has at a path.
+		read := func(route, parameter, cursor, path string) (pages []string) {
+			for query := ""; ; {
+				got := d.want(200, "", "GET "+route+query, "")
+				if len(got) > page+1000 {
+					t.Errorf("a page of %s has %d bytes", route, len(got))
+				}
+				if pages = append(pages, got.at(path)); got.at(cursor) == "" {
+					return pages
+				}
+				query = "?" + parameter + "=" + got.at(cursor)
+			}
+		}
+		want := strings.TrimSuffix(strings.Repeat("user,assistant,", len(prompts)), ",")
+		if got := strings.Join(read("/v1/sessions/s/turns", "after", "next", "turns.*.role"), ","); got != want {
+			t.Errorf("the turns are %s", got)
+		}
+		pages := read("/v1/chat/s/messages", "before", "earlier", "messages.*.parts.0.text")
+		slices.Reverse(pages)
+		if got := strings.FieldsFunc(strings.Join(pages, ","), func(c rune) bool { return c == ',' }); !slices.Equal(got, prompts) {
+			t.Errorf("%d pages have %d prompts, want all %d in order", len(pages), len(got), len(prompts))
+		}
 	})
 }

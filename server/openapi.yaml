@@ -186,7 +186,7 @@ paths:
       responses:
         "200":
           description: It is gone
-          content: {application/json: {schema: {type: object, required: [session], properties: {session: {type: string}}}}}
+          content: {application/json: {schema: {type: object, required: [session, runs], properties: {session: {type: string}, runs: {type: array, items: {type: string}}}}}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{session}/turns:
     parameters: [{$ref: "#/components/parameters/session"}]
@@ -549,6 +549,7 @@ paths:
       summary: Give the live branch as UI messages
       parameters:
         - {name: last, in: query, description: The id of the client's last message, schema: {type: string}, allowEmptyValue: true}
+        - {name: before, in: query, description: "The last page's `earlier`", schema: {type: integer, minimum: 1}}
         - {name: asked, in: query, description: "The ids of the approvals that the client shows as open, with spaces between", schema: {type: string}, allowEmptyValue: true}
       responses:
         "200":
@@ -562,6 +563,7 @@ paths:
                 properties:
                   messages: {type: array, items: {type: object, description: A UIMessage}}
                   running: {type: string, description: "The run under way, whose stream has the rest"}
+                  earlier: {type: integer, description: "How many messages come before these, if not all fit in a page"}
         "204": {description: "The message `last` is that of the latest run, and each of `asked` is still open"}
         default: {$ref: "#/components/responses/Problem"}
   /v1/chat/{session}/stop:

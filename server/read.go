@@ -24,6 +24,9 @@ const (
 	maxWait     = 60 // seconds
 )
 
+// pageBytes is the size at which a page ends early.
+func (x *exchange) pageBytes() int { return int(x.handler.opts.MaxBufferBytes / 8) }
+
 // page responds with a list under a key, and with "next" if there is more. For
 // each item, show returns its view, or nil to leave it out, and its cursor.
 func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T) (any, string, error)) error {
@@ -31,7 +34,7 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 	if err != nil {
 		return err
 	}
-	views, response, last := []any{}, map[string]any{}, ""
+	views, response, last, size := []json.RawMessage{}, map[string]any{}, "", 0
 	for item, err := range items {
 		if journal.Unreadable(err) && x.session == nil {
 			x.skipAll(err) // it comes last in a list of many sessions, and hides none of the others
@@ -46,11 +49,15 @@ func page[T any](x *exchange, key string, items iter.Seq2[T, error], show func(T
 		if v == nil {
 			continue
 		}
-		if len(views) == limit {
+		text, err := json.Marshal(v)
+		if err != nil {
+			return err
+		}
+		if size += len(text); len(views) == limit || len(views) > 0 && size > x.pageBytes() {
 			response["next"] = last
 			break
 		}
-		views, last = append(views, v), cursor
+		views, last = append(views, text), cursor
 	}
 	response[key] = views
 	return x.respondList(response)
@@ -105,10 +112,19 @@ func (x *exchange) state() error {
 }
 
 func (x *exchange) erase() error {
+	runs := []string{}
+	for run, err := range x.session.Runs(x.ctx, 0) {
+		if journal.Damaged(err) { // which must not keep it from being deleted
+			break
+		} else if err != nil {
+			return err
+		}
+		runs = append(runs, run.ID)
+	}
 	if err := x.session.Erase(x.ctx); err != nil {
 		return err
 	}
-	return x.respond(http.StatusOK, map[string]string{"session": x.session.ID()})
+	return x.respond(http.StatusOK, map[string]any{"session": x.session.ID(), "runs": runs})
 }
 
 func (x *exchange) turns() error {

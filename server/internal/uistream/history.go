@@ -2,6 +2,7 @@ package uistream
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"strconv"
 	"strings"
@@ -29,12 +30,21 @@ type History struct {
 	reply    *Reply // of the last message, if that is the assistant's
 	began    string // the run of the last input
 
+	before   int   // unless 0, only the first so many messages are wanted
+	maxBytes int   // of those that are kept
+	earlier  int   // how many were dropped from the start
+	sizes    []int // of the messages that are complete
+	size     int   // their sum
+
 	calls map[any]Chunk   // the tool parts, by the id of their call
 	text  strings.Builder // of the part that is open
 }
 
-// NewHistory returns one with no messages.
-func NewHistory(client Client) *History { return &History{client: client, calls: map[any]Chunk{}} }
+// NewHistory returns one with no messages. It keeps the latest that fit in maxBytes, and
+// at least two, so that a reply has its prompt. Unless before is 0, it ends after so many.
+func NewHistory(client Client, before, maxBytes int) *History {
+	return &History{client: client, before: before, maxBytes: maxBytes, calls: map[any]Chunk{}}
+}
 
 // A Stored is a UIMessage, as a client would hold it.
 type Stored struct {
@@ -44,15 +54,15 @@ type Stored struct {
 	Metadata any     `json:"metadata,omitzero"`
 }
 
-// Messages returns the messages so far. It is never nil.
-func (h *History) Messages() []*Stored {
-	h.endReply()
+// Messages returns the messages that were kept, which is never nil, and how many came before them.
+func (h *History) Messages() (_ []*Stored, earlier int) {
+	h.endMessage()
 	for i, m := range h.messages {
-		if m.ID == ReplyID("") && m.Role == "assistant" && i < len(h.messages)-1 { // there may be several
-			m.ID += "_" + strconv.Itoa(i)
+		if m.ID == ReplyID("") && m.Role == "assistant" && (i < len(h.messages)-1 || h.before > 0) { // there may be several
+			m.ID += "_" + strconv.Itoa(h.earlier+i)
 		}
 	}
-	return append([]*Stored{}, h.messages...)
+	return append([]*Stored{}, h.messages...), h.earlier
 }
 
 // Take adds an event of some run.
@@ -64,8 +74,8 @@ func (h *History) Take(run string, event runview.Event) {
 		}
 	case runview.Gone:
 		if e.Why == runview.Revised {
-			h.endReply()
-			h.messages = nil
+			h.endMessage()
+			h.messages, h.sizes, h.size, h.earlier = nil, nil, 0, 0
 		}
 	case runview.End:
 		// A compaction, or a run that has left the live branch, has an ending and no turns.
@@ -81,10 +91,37 @@ func (h *History) Take(run string, event runview.Event) {
 	}
 }
 
-func (h *History) endReply() {
+func (h *History) endMessage() {
 	if h.reply != nil {
 		h.reply.endPart()
 		h.reply = nil
+	}
+	if len(h.sizes) < len(h.messages) {
+		h.trim()
+	}
+}
+
+// trim counts the last message, which is complete, and drops those that are not to be kept.
+func (h *History) trim() {
+	last := len(h.messages) - 1
+	if h.before > 0 && h.earlier+last >= h.before {
+		h.messages[last].drop()
+		h.messages = h.messages[:last]
+		return
+	}
+	text, _ := json.Marshal(h.messages[last]) // the response reports an error
+	h.sizes, h.size = append(h.sizes, len(text)), h.size+len(text)
+	for h.size > h.maxBytes && len(h.messages) > 2 {
+		h.messages[0].drop()
+		h.size -= h.sizes[0]
+		h.messages, h.sizes, h.earlier = h.messages[1:], h.sizes[1:], h.earlier+1
+	}
+}
+
+// drop frees a message's content, which [History.calls] would otherwise keep.
+func (m *Stored) drop() {
+	for _, part := range m.Parts {
+		clear(part)
 	}
 }
 
@@ -92,7 +129,7 @@ func (h *History) addInput(run string, turn view.Turn) {
 	if h.reply != nil && h.run == run { // the run goes on, and its id is for its last message
 		h.messages[len(h.messages)-1].ID = "before_" + turn.ID
 	}
-	h.endReply()
+	h.endMessage()
 	m := &Stored{ID: IDOf(turn.ID, turn.Metadata), Role: "user", Parts: []Chunk{}}
 	for _, block := range turn.Blocks {
 		if block.Type == snapshot.BlockFile {
@@ -106,7 +143,7 @@ func (h *History) addInput(run string, turn view.Turn) {
 
 func (h *History) replyTo(run string) *Reply {
 	if h.reply == nil || h.run != run {
-		h.endReply()
+		h.endMessage()
 		m := &Stored{ID: ReplyID(run), Role: "assistant", Parts: []Chunk{}}
 		h.messages, h.run = append(h.messages, m), run
 		h.reply = &Reply{send: h.apply, client: h.client}
