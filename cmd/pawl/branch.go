@@ -1,17 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/cmd/pawl/internal/report"
 	"github.com/pawl/pawl/effect"
-	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -74,8 +75,9 @@ func (a *app) reviseCommand() *cobra.Command {
 		Use:   "revise SESSION [PROMPT]",
 		Short: "Replace a prompt, or ask it again, on a new branch",
 		Long: `Replace a prompt and all that followed it, and run the replacement with the
-original's model and settings. Without PROMPT the same words are asked again. If
-tools were called since, their effects stay, and you are asked to --confirm.
+original's model and settings. With another model, it has the settings of these
+flags instead. Without PROMPT the same words are asked again. If tools were called
+since, their effects stay, and you are asked to --confirm.
 
 ` + exitCodes,
 		Example: `  pawl revise trip "Weather in Bergen?"
@@ -96,9 +98,6 @@ tools were called since, their effects stay, and you are asked to --confirm.
 			}
 			return a.inForeground(cmd.Context(), &flags, &args[0], func(ctx context.Context, f *foreground) error {
 				original, err := f.revised(ctx, &revision)
-				if err == nil && original.Run != "" {
-					err = f.checkPinned(cmd.Flags(), original)
-				}
 				if err != nil {
 					return err
 				}
@@ -129,7 +128,7 @@ func (f *foreground) revised(ctx context.Context, r *pawl.Revision) (input snaps
 		r.Run, turn.Run = run.ID, run.ID
 	case r.Turn != "":
 		if r.Turn, err = f.findTurn(ctx, f.records, f.session, r.Turn); err == nil {
-			_, err = records.Read(ctx, journal.Key(journal.KeyTurn, r.Turn), &turn)
+			turn, _, err = records.Turn(ctx, r.Turn)
 		}
 	default:
 		for t, err := range f.session.Transcript(ctx, 0) {
@@ -142,31 +141,62 @@ func (f *foreground) revised(ctx context.Context, r *pawl.Revision) (input snaps
 		}
 	}
 	if err == nil {
-		_, err = records.Read(ctx, journal.Key(journal.KeyInput, turn.Run), &input)
+		input, _, err = records.Input(ctx, turn.Run)
 	}
 	return input, err
 }
 
 func (f *foreground) revise(ctx context.Context, r pawl.Revision, original snapshot.Input) error {
-	f.grants = f.flags.approve
-	if original.Run != "" {
-		if err := f.equipFor(ctx, original); err != nil {
+	f.grants, f.revising = f.flags.approve, true
+	r.Input.Principal, r.Input.Attributes = f.principal, map[string]string{}
+	anew := original.Run == "" || f.flags.replacesModelOf(original)
+	if anew {
+		if err := f.equipAnew(ctx, original); err != nil {
 			return err
 		}
-	} else if k, err := f.flags.open(ctx); err != nil {
+	} else if err := f.checkPinned(f.flags.given, original); err != nil {
 		return err
-	} else if err := f.equip(ctx, k); err != nil {
+	} else if err := f.equipFor(ctx, original); err != nil {
 		return err
 	}
-	r.Input.Principal, r.Input.Attributes = f.principal, f.withFilesGiven(original).Attributes.Map()
-	if r.Input.Attributes == nil {
-		r.Input.Attributes = map[string]string{}
+	for key, value := range f.withFilesGiven(original).Attributes.Map() {
+		if !anew || !strings.HasPrefix(key, "cli.") || key == attrFolder { // the others describe the agent that is replaced
+			r.Input.Attributes[key] = value
+		}
 	}
 	maps.Copy(r.Input.Attributes, f.flags.attributes())
 	err := f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Revise(ctx, r) })
 	if reject, ok := errors.AsType[effect.Reject](err); ok && reject.Code == effect.Unconfirmed {
 		return fmt.Errorf("tools were called after that prompt, and their effects will stay; see them with: %s; then pass --confirm %s",
 			f.hint("show", f.session.ID()), reject.Digest)
+	}
+	return err
+}
+
+// replacesModelOf reports whether the flags give an input's agent another model than it had.
+func (f *agentFlags) replacesModelOf(input snapshot.Input) bool {
+	today := *f // a copy, since recall may yet change what the files are loaded with
+	if today.model = cmp.Or(f.model, storedModel(input)); today.load() != nil {
+		return false // equipFor says what is wrong
+	}
+	was, now := input.Config.Model.Name, modelName(today.member(input.Config.Agent).model)
+	moved := strings.HasPrefix(was, "script") && strings.HasPrefix(now, "script")
+	return was != "" && was != now && !moved
+}
+
+// equipAnew readies the agent of the flags, to replace an input whose config it will not repeat.
+func (f *foreground) equipAnew(ctx context.Context, original snapshot.Input) error {
+	if original.Run != "" {
+		if err := f.recall(original); err != nil {
+			return err
+		}
+	}
+	k, err := f.flags.open(ctx)
+	if err != nil {
+		return err
+	}
+	if err = f.equip(ctx, k); err == nil {
+		f.warnOfMissing()
 	}
 	return err
 }

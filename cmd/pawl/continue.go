@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl/pawl"
-	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/snapshot"
 )
 
@@ -81,7 +80,7 @@ func (a *app) latestIn(ctx context.Context, r records, here folder) (string, err
 func (a *app) firstInput(ctx context.Context, r records, session *pawl.Session) (input snapshot.Input, err error) {
 	for run, err := range session.Runs(ctx, 0) {
 		if err == nil {
-			_, err = a.journal(r, session).Read(ctx, journal.Key(journal.KeyInput, run.ID), &input)
+			input, _, err = a.journal(r, session).Input(ctx, run.ID)
 		}
 		return input, err
 	}

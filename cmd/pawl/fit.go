@@ -40,7 +40,13 @@ func (f *foreground) equipFor(ctx context.Context, input snapshot.Input) error {
 	if model, ok := k.specs()[flags.member(input.Config.Agent).name].Model.(*script.Model); ok && strings.HasPrefix(input.Config.Model.Name, "script") {
 		model.Name = input.Config.Model.Name // a script may have been moved
 	}
-	return cmp.Or(f.equip(ctx, k), f.equipped(f.before.Session(), input))
+	if err := cmp.Or(f.equip(ctx, k), f.equipped(f.before.Session(), input)); err != nil {
+		return err
+	}
+	if missing := f.missingTools(input); len(missing) > 0 {
+		f.view.Note(fmt.Sprintf("warning: run %s had tools that are gone (%s); calls to them will fail", input.Run, firstFew(missing)))
+	}
+	return nil
 }
 
 // recall gives the flags that were left out the values that an input's run began with.
@@ -97,9 +103,36 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 		if !slices.Contains(words, "--model") {
 			words = append([]string{"--model", cmp.Or(storedModel(input), name)}, words...)
 		}
-		return usagef("run %s is pinned to the model %s; pass %s, or end it with: %s", input.Run, name, quoted(words), f.endHint(f.session.ID(), input))
+		return usagef("run %s is pinned to the model %s; pass %s%s", input.Run, name, quoted(words), f.orEnd(input))
 	}
-	var missing []string
+	missing := f.missingTools(input)
+	if len(missing) > 0 && !f.hasSourcesOf(session, input) {
+		return usagef("run %s needs tools that are missing (%s); pass %s%s", input.Run, firstFew(missing),
+			cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.orEnd(input))
+	}
+	// The tools are gone for good, which stops only a run that is waiting for one of them.
+	for call := range f.before.UnfinishedCalls() {
+		run := f.before.Run().ID
+		if x, detached := f.before.DetachedCall(call.ID); detached {
+			run = x.Outcome
+		}
+		if run == input.Run && !f.revising && slices.Contains(missing, call.Name) {
+			return usagef("call %s of run %s needs a tool that is missing (%s); bring the tool back%s", call.ID, input.Run, call.Name, f.orEnd(input))
+		}
+	}
+	return nil
+}
+
+// orEnd ends a refusal with the way to be rid of an input's run, if that would help.
+func (f *foreground) orEnd(input snapshot.Input) string {
+	if f.revising {
+		return ""
+	}
+	return ", or end it with: " + f.endHint(f.session.ID(), input)
+}
+
+// missingTools names the tools of an input's run that its agent lacks.
+func (f *foreground) missingTools(input snapshot.Input) (missing []string) {
 	wanted, definition := input.Config.Tools, f.agentFor(input)
 	if input.Run == f.before.Run().ID {
 		wanted = fsm.Tools(f.before) // with those that it has loaded
@@ -109,11 +142,20 @@ func (f *foreground) equipped(session snapshot.Session, input snapshot.Input) er
 			missing = append(missing, want.Name)
 		}
 	}
-	if len(missing) == 0 {
-		return nil
+	return missing
+}
+
+// hasSourcesOf reports whether the flags name as many sources of tools as an input's run
+// is known to have had, and at least one. If so, a tool that is missing was not forgotten.
+func (f *foreground) hasSourcesOf(session snapshot.Session, input snapshot.Input) bool {
+	flags, some := f.flags, f.flags.workspace != ""
+	for attr, given := range map[string][]string{attrAgent: flags.agents, attrSkills: flags.skills, attrMCP: flags.mcpFiles()} {
+		if input.Attributes.Get(numbered(attr, len(given))) != "" {
+			return false
+		}
+		some = some || len(given) > 0
 	}
-	return usagef("run %s needs tools that are missing (%s); pass %s, or end it with: %s", input.Run, firstFew(missing),
-		cmp.Or(quoted(needed(input, boundTo(session, input))), "the --mcp, --workspace or --skills that has them"), f.endHint(f.session.ID(), input))
+	return some && (boundTo(session, input) == "" || flags.member(input.Config.Agent).workspace != "")
 }
 
 // agentFor returns the agent that would drive an input's run.

@@ -43,6 +43,9 @@ type foreground struct {
 	// stays says that the command goes on after Ctrl-C, so its agent must stay open.
 	stays bool
 
+	// revising says that the run which the agent must fit is to be replaced, not continued.
+	revising bool
+
 	// grants is the mode in which held calls are approved unasked.
 	grants snapshot.Mode
 
