@@ -49,6 +49,7 @@ func (a *app) register(root *cobra.Command) {
 func (a *app) openStore(ctx context.Context, options ...postgres.Option) (store.Backend, error) {
 	file, isSQLite := strings.CutPrefix(a.store, "sqlite:")
 	scheme, _, isURL := strings.Cut(a.store, "://")
+	path, err := a.storePath()
 	switch {
 	case a.onPostgres():
 		return opened(postgres.Open(ctx, a.store, append(options, postgres.ListenURL(a.listenURL))...))
@@ -57,17 +58,24 @@ func (a *app) openStore(ctx context.Context, options ...postgres.Option) (store.
 	case isSQLite && file == "":
 		return nil, usagef("--store sqlite: needs a file, as in sqlite:pawl.db")
 	case isSQLite:
-		return opened(sqlite.Open(ctx, strings.TrimPrefix(file, "//")))
+		return opened(sqlite.Open(ctx, path))
 	case isURL:
 		return nil, usagef("--store cannot be a %s:// address; give a folder, sqlite:FILE or postgres://…", scheme)
-	case a.store != "":
-		return opened(jsonl.Open(a.store))
-	}
-	dir, err := dataDir()
-	if err != nil {
+	case err != nil:
 		return nil, usagef("there is no default store (%v); pass --store", err)
 	}
-	return opened(jsonl.Open(filepath.Join(dir, "pawl")))
+	return opened(jsonl.Open(path))
+}
+
+// storePath returns the file or folder of a store that is not on PostgreSQL.
+func (a *app) storePath() (string, error) {
+	if file, isSQLite := strings.CutPrefix(a.store, "sqlite:"); isSQLite {
+		return strings.TrimPrefix(file, "//"), nil
+	} else if a.store != "" {
+		return a.store, nil
+	}
+	dir, err := dataDir()
+	return filepath.Join(dir, "pawl"), err
 }
 
 func opened(backend store.Backend, err error) (store.Backend, error) {

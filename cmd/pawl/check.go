@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +19,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "List the unfinished runs that an agent would strand",
 		Long: `List, in every namespace, the unfinished runs that pawl serve or pawl worker would
 pass by with these flags, and the held calls that it could not run. It exits 1 if
-there are any. It writes nothing, so run it on the live store before a deploy.`,
+there are any, and 2 if the store's file or folder does not exist. It writes nothing,
+so run it on the live store before a deploy.`,
 		Example: "  pawl check --name support --former-name '' --model anthropic:claude-sonnet-5-5 --mcp tools.json",
 		Args:    between(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.check(cmd.Context(), &flags) },
@@ -42,6 +45,11 @@ func (a *app) check(ctx context.Context, flags *agentFlags) error {
 		return err
 	}
 	defer h.close()
+	if path, _ := a.storePath(); !a.onPostgres() { // openHost has reported any error
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return usagef("there is no store at %s; check --store, or create it with: %s", path, a.hint("migrate"))
+		}
+	}
 	agent := h.kit.agent(h.backend, quiet())
 	var found error
 	heading := []string{namespaceHeading, "SESSION", "RUN", agentHeading, "REASON"}

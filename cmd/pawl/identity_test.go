@@ -177,6 +177,9 @@ func TestARunOfTheFirstReleaseIsBoundToo(t *testing.T) {
 func TestCheck(t *testing.T) {
 	u := newUser(t)
 	model := u.script(`{"calls": [{"name": "ask_user", "input": {"question": "Where?"}}]}`, sayDone)
+	u.pawl(2, "check", model, "--store=sqlite:absent.db").said("no store at absent.db")
+	u.pawl(2, "check", model).printed("").said("no store at store", "pawl migrate --store store")
+	u.pawl(0, "migrate")
 	u.pawl(0, "check", model, "--json").printed("[]\n")
 	run := u.json(3, "run", model, "--name=billing", "--ask-user", "--namespace=acme", "--session=s", "Go")("run")
 
