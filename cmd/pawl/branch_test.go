@@ -77,6 +77,7 @@ func TestReplay(t *testing.T) {
 	u.pawl(0, "run", u.script(sayHello), "--session=s", "Greetings")
 	first := u.json(0, "replay", "s", "--until=1")
 	equal(t, "step 1", []string{first("result"), first("replayed"), first("state", "phase")}, []string{"verified", "1", "invoking"})
+	u.pawl(0, "replay", "s", "--until=1").said("stopped the replay after step 1")
 	u.pawl(1, "replay", "s", "--until=99").printed("")
 	u.pawl(0, "replay", "s", "--html=page")
 	contains(t, u.read("page"), "<html", "Greetings")

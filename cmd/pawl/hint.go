@@ -33,14 +33,15 @@ func (f *foreground) promptHint(snap snapshot.Snapshot, words ...string) string 
 	return f.hint(words...) + " " + quoted(flags)
 }
 
+// decideHint names the choices for a call, and ends with the command for the first.
 func (f *foreground) decideHint(session string, call report.Call) string {
 	switch call.Kind {
 	case snapshot.HoldApproval:
-		return f.hint("approve", session, call.ID) + " (or deny)"
+		return "you can approve or deny; decide with: " + f.hint("approve", session, call.ID)
 	case snapshot.HoldIndeterminate:
-		return f.hint("answer", session, call.ID, "TEXT") + " (or deny, or rerun)"
+		return "you can answer, deny or rerun; decide with: " + f.hint("answer", session, call.ID, "TEXT")
 	default:
-		return f.hint("answer", session, call.ID, "TEXT") + " (or deny)"
+		return "you can answer or deny; decide with: " + f.hint("answer", session, call.ID, "TEXT")
 	}
 }
 

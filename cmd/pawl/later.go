@@ -128,7 +128,7 @@ func (f *foreground) sayLeft(snap snapshot.Snapshot) {
 	}
 	for call := range snap.Pending() {
 		if x, detached := snap.DetachedCall(call.ID); detached {
-			f.notef("decide with: %s; then: %s", f.decideHint(f.session.ID(), report.PendingOf(f.session.ID(), call)), f.resumeLine(snap.Session(), outcomeOf(&x)))
+			f.notef("%s; then: %s", f.decideHint(f.session.ID(), report.PendingOf(f.session.ID(), call)), f.resumeLine(snap.Session(), outcomeOf(&x)))
 			return
 		}
 	}

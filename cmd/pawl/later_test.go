@@ -24,7 +24,7 @@ const (
 
 // decision returns the words of the hint that says how to decide.
 func (p *process) decision() []string {
-	return shellWords(regexp.MustCompile(`decide with: pawl (.*?) \(or`).FindStringSubmatch(p.stderr.String())[1])
+	return shellWords(regexp.MustCompile(`decide with: pawl (.*?); then`).FindStringSubmatch(p.stderr.String())[1])
 }
 
 func TestADetachedCallWaitsWhileTheChatGoesOn(t *testing.T) {

@@ -69,7 +69,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 		if out.Phase == snapshot.Idle {
 			f.notef("the prompt is queued as run %s, behind a run that is held", out.Run)
 		}
-		hint := f.hint("pending")
+		hint := "decide with: " + f.hint("pending")
 		for i, call := range out.Pending[:len(result.Pending)] {
 			if f.notef("%s (%s) %s", call.ID, call.Kind, call.Summary()); i == 0 {
 				hint = f.decideHint(out.Session, call)
@@ -78,7 +78,7 @@ func (f *foreground) conclude(ctx context.Context, result pawl.Result, end error
 				f.view.ShowEdit(f.preview(snap, result.Pending[i]))
 			}
 		}
-		return exitf(exitHeld, "waiting for a person; decide with: %s; then: %s", hint, f.resumeHint(ctx))
+		return exitf(exitHeld, "waiting for a person; %s; then: %s", hint, f.resumeHint(ctx))
 	case errors.Is(end, errTerminated) && result.Run.Phase != snapshot.Faulted:
 		return exitf(exitTerminated, "terminated; continue with: %s", f.resumeHint(ctx))
 	case errors.Is(end, driver.ErrStopped):
@@ -108,7 +108,7 @@ func (f *foreground) advice(ctx context.Context, fault snapshot.Error) string {
 	switch fault.Kind {
 	case snapshot.ToolIndeterminate:
 		snap := f.latest(ctx)
-		return "; then tell the model what it did with: " + f.promptHint(snap, "run", "--session", f.session.ID())
+		return "; then tell the model what it did with: " + f.promptHint(snap, "run", "--session", f.session.ID(), "TEXT")
 	case snapshot.ContextOverflow:
 		return "; shorten the prompt, or check --context-window"
 	default:

@@ -134,7 +134,7 @@ func TestTheHintForAForkKeepsTheServer(t *testing.T) {
 	u, model := newUser(t), newChatServer(t)
 	u.pawl(0, "run", u.script(sayHello), "--session=s", "Hi")
 	u.pawl(0, "fork", "s", "copy")
-	u.pawl(1, model.with("resume", "copy", "--workspace=.")...).said("pawl run --session copy --model openai-chat:m --base-url "+model.url, "--workspace")
+	u.pawl(1, model.with("resume", "copy", "--workspace=.")...).said("pawl run --session copy TEXT --model openai-chat:m --base-url "+model.url, "--workspace")
 }
 
 func TestVerboseShowsReasoningAndTheShell(t *testing.T) {

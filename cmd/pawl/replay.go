@@ -114,6 +114,8 @@ func (a *app) replay(ctx context.Context, recording replay.Recording, flags repl
 		return fmt.Errorf("the replay diverged at step %d, in commit %d; - is recorded, + is replayed", diverged.Step, diverged.Commit)
 	case err != nil:
 		return err
+	case flags.until > 0:
+		a.notef("--until stopped the replay after step %d; any later steps were not checked", r.Last.Number)
 	}
 	return a.print(out, "verified: %s", r)
 }

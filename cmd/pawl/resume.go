@@ -67,7 +67,7 @@ func (f *foreground) resume(ctx context.Context, given *pflag.FlagSet, rebind bo
 		given := snapshot.Input{Attributes: snapshot.MetadataOf(f.flags.attributes())}
 		given.Config.Model.Name = "MODEL" // which stands in for one that was not given
 		given.Config.Agent, given.Config.System = f.flags.name, f.flags.system
-		hint := f.hint(append([]string{"run", "--session", f.session.ID()}, repeated(snap.Session(), given)...)...)
+		hint := f.hint(append([]string{"run", "--session", f.session.ID(), "TEXT"}, repeated(snap.Session(), given)...)...)
 		return fmt.Errorf("session %s has had no run; start one with: %s", f.session.ID(), hint)
 	case len(inputs) == 0:
 		result, err := f.session.Run(snap.Run().ID).Wait(ctx)

@@ -107,7 +107,7 @@ func TestKillWhileAToolRuns(t *testing.T) {
 	t.Run("fault", func(t *testing.T) {
 		u := newUser(t)
 		u.startTool().kill()
-		u.pawl(1, "resume", "s", "--workspace=.").said("tool_indeterminate", "pawl run --session s --store ")
+		u.pawl(1, "resume", "s", "--workspace=.").said("tool_indeterminate", "pawl run --session s TEXT --store ")
 		equal(t, "times run", strings.Count(u.read("log"), "\n"), 1)
 		u.pawl(0, "run", "--model=script:script.jsonl", "--session=s", "Go on").printed("Done.\n")
 	})

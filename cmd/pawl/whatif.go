@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -104,11 +102,11 @@ func (a *app) whatIf(ctx context.Context, r records, f *whatIfFlags, sessions []
 		}
 	}
 
-	running, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	running, stop := interruptible(ctx)
 	defer stop()
 	report, err := eval.Run(running, cases...)
-	if running.Err() != nil {
-		err = exitf(exitInterrupted, "stopped; the report has the sessions that were done")
+	if signalled, ok := errors.AsType[exitError](context.Cause(running)); ok {
+		err = exitf(signalled.code, "stopped; the report has the sessions that were done")
 	} else if err != nil {
 		err = usagef("--budget cannot be kept, because a model's prices are unknown; use --budget-tokens")
 	}

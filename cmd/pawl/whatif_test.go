@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -79,5 +80,18 @@ func TestWhatIfWithPromptsAJudgeAndABudget(t *testing.T) {
 		"line 1":               {"--prompts=judge.jsonl"},
 	} {
 		u.pawl(2, append([]string{"whatif", model}, args...)...).said(want)
+	}
+}
+
+func TestASignalEndsWhatIfWithAReport(t *testing.T) {
+	needUnix(t)
+	u, model := newUser(t), newChatServer(t)
+	u.pawl(0, "run", u.script(sayHello), "--session=s", "Hi")
+	for sig, code := range map[os.Signal]int{os.Interrupt: exitInterrupted, syscall.SIGTERM: exitTerminated} {
+		p := u.start(model.with("whatif", "s")...)
+		call := model.next()
+		equal(t, "signalling", p.cmd.Process.Signal(sig), nil)
+		p.exits(code).said("the report has the sessions that were done")
+		call.drop()
 	}
 }
