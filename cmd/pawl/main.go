@@ -48,8 +48,8 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run", a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.abortCommand())
-	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand(), a.cancelCommand())
+	group("Run", a.demoCommand(), a.runCommand(), a.chatCommand(), a.invokeCommand(), a.resumeCommand(), a.abortCommand())
+	group("Decide", a.pendingCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.rerunCommand(), a.cancelCommand(), a.completeCommand())
 	group("Read", a.sessionsCommand(), a.showCommand(), a.detachedCommand(), a.approvalsCommand(), a.usageCommand(), a.replayCommand(), a.whatIfCommand(), a.modelsCommand())
 	group("Branch", a.reviseCommand(), a.forkCommand(), a.leavesCommand(), a.branchCommand())
 	group("Keep", a.exportCommand(), a.importCommand(), a.deleteCommand(), a.eraseCommand(), a.gcCommand(), a.migrateCommand())

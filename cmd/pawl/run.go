@@ -57,7 +57,9 @@ progress to standard error.
 			if !readsStdin(args) {
 				a.warnOfUnread()
 			}
-			return a.inForeground(cmd.Context(), &flags, session.id, func(ctx context.Context, f *foreground) error { return f.run(ctx, input, after) })
+			return a.inForeground(cmd.Context(), &flags, session.id, func(ctx context.Context, f *foreground) error {
+				return f.run(ctx, input, after, (*pawl.Session).Submit)
+			})
 		},
 	}
 	flags.register(cmd)
@@ -77,7 +79,10 @@ progress to standard error.
 	return cmd
 }
 
-func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Duration) error {
+// A submitter gives a session an input, as [pawl.Session.Submit] does.
+type submitter func(*pawl.Session, context.Context, pawl.Input) (*pawl.Run, error)
+
+func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Duration, submit submitter) error {
 	earlier := unfinished(f.before)
 	if len(earlier) > 0 && input.Busy == snapshot.BusyReject && input.Key == "" {
 		// A submit would be refused too, but would first set a crashed run going.
@@ -103,7 +108,7 @@ func (f *foreground) run(ctx context.Context, input pawl.Input, after *time.Dura
 		}
 	}
 	f.warnOfMissing()
-	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return f.session.Submit(ctx, input) })
+	return f.start(ctx, func(ctx context.Context) (*pawl.Run, error) { return submit(f.session, ctx, input) })
 }
 
 func isOver(run snapshot.Run) bool {
