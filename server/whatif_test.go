@@ -20,7 +20,7 @@ func TestWhatIf(t *testing.T) {
 
 	const route = "POST /v1/sessions/s/whatif"
 	s.want(s.get("/v1/sessions/s/whatif?run="+run+"&request=2"), "system", "SECRET-prompt", "model", "actor", "models.*", "actor,other", "tools.*", "ask_user,weather,pay,clerk")
-	s.want(s.do(200, route, `{"system":"Another."}`), "same", "1", "results.0.comparisons.*.setup.*", "system", "results.0.comparisons.*.trial.text", "Result: success success")
+	s.want(s.do(200, route, `{"system":"Another."}`), "same", "1", "results.0.comparisons.*.setup_changes.*", "system", "results.0.comparisons.*.trial.text", "Result: success success")
 	s.want(s.do(200, route, `{"run":"`+run+`","request":2,"model":"other"}`), "same", "1", "results.0.comparisons.0.trial.text", "I would not.")
 	s.want(s.do(200, route, `{"tools":["weather"]}`), "changed", "1", "results.0.comparisons.0.trial.calls.*.outcome", "success,error")
 	s.want(s.get("/v1/sessions/s"), "version", before.at("version"), "total_usage", before.at("total_usage"))
