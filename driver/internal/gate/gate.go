@@ -76,14 +76,18 @@ type Gate struct {
 
 // A call is one use of a gate. The gate's mu guards it.
 type call struct {
-	session string
-	turn    int
-	round   int
-	entered time.Time // zero unless it is inside
-	refused bool      // by the provider, the last time that it was inside
-	exempt  bool      // see Gate.told
-	tries   int
+	session   string
+	namespace string
+	turn      int
+	round     int
+	entered   time.Time // when it last did
+	inside    bool
+	refused   bool // by the provider, the last time that it was inside
+	exempt    bool // see Gate.told
+	tries     int
 
+	// Only the call's own goroutine sets these, so it reads them without mu.
+	spot  *list.Element // nil unless it has to wait
 	woken chan struct{} // closed when it has entered, or is to keep its refusal
 }
 
@@ -125,68 +129,88 @@ func forget(key [sha256.Size]byte) {
 // Do calls attempt once the gate lets it, and again if it was refused through no fault
 // of its own. An attempt reports whether its reply had begun, and is then the last.
 func (g *Gate) Do(ctx context.Context, session string, attempt func() (begun bool, err error)) (err error) {
-	namespace := fair.NamespaceOf(ctx)
+	c := &call{session: session, namespace: fair.NamespaceOf(ctx)}
+	g.arrive(c)
+	defer g.depart(c)
+	for g.await(ctx, c) {
+		var begun bool
+		if begun, err = attempt(); !g.tried(c, begun, err) {
+			return err
+		}
+	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// arrive gives a new call its turn, and has it ask to enter.
+func (g *Gate) arrive(c *call) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	c := &call{session: session, turn: g.turn + g.count(namespace, 1)}
-	defer g.count(namespace, -1)
-	for again := true; again; c.tries++ {
-		if !g.enter(ctx, c) {
-			return cmp.Or(ctx.Err(), err)
-		}
-		var begun bool
-		if begun, err = g.try(attempt); begun || err == nil {
-			g.widen()
-			again = false
-		} else {
-			again = g.failed(c, err)
-		}
-		if c.exempt && c.round == g.round {
-			g.pausedUntil = time.Time{}
-		}
-	}
-	if c.turn > g.turn {
-		g.turn++
-	}
-	g.admit()
-	return err
+	c.turn = g.turn + g.count(c.namespace, 1)
+	g.enter(c)
 }
 
-// try makes an attempt with mu unlocked. The call then leaves, even by a panic.
-func (g *Gate) try(attempt func() (bool, error)) (bool, error) {
-	returned := false
-	g.mu.Unlock()
-	defer func() {
-		g.mu.Lock()
-		if g.inside--; !returned {
-			g.admit()
-		}
-	}()
-	begun, err := attempt()
-	returned = true
-	return begun, err
-}
-
-// enter waits for a call's turn, with mu unlocked, and reports whether it is inside.
-func (g *Gate) enter(ctx context.Context, c *call) bool {
+// enter lets a call in, or has it wait for its turn. The caller holds mu.
+func (g *Gate) enter(c *call) {
 	if c.exempt = g.told != nil && *g.told == c.session; c.exempt {
 		g.told = nil
 	}
 	if g.waiting.Len() == 0 && g.hasRoom() && (c.exempt || !g.paused()) {
 		g.letIn(c)
+		return
+	}
+	c.woken = make(chan struct{})
+	c.spot = g.join(c)
+	g.admit()
+}
+
+// await waits for a call's turn if it has to, and reports whether the call is inside.
+func (g *Gate) await(ctx context.Context, c *call) bool {
+	if c.spot == nil {
 		return true
 	}
-	c.entered, c.woken = time.Time{}, make(chan struct{})
-	spot := g.join(c)
-	g.admit()
-	g.mu.Unlock()
 	select {
 	case <-c.woken:
 	case <-ctx.Done():
 	}
 	g.mu.Lock()
-	g.waiting.Remove(spot)
-	return !c.entered.IsZero()
+	defer g.mu.Unlock()
+	g.waiting.Remove(c.spot)
+	c.spot = nil
+	return c.inside
+}
+
+// tried takes the outcome of an attempt, and reports whether the call has asked to enter again.
+func (g *Gate) tried(c *call, begun bool, err error) (again bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.inside, c.inside = g.inside-1, false
+	if begun || err == nil {
+		g.widen()
+	} else {
+		again = g.failed(c, err)
+	}
+	if c.exempt && c.round == g.round {
+		g.pausedUntil = time.Time{}
+	}
+	if c.tries++; again {
+		g.enter(c)
+		return true
+	}
+	if c.turn > g.turn {
+		g.turn++
+	}
+	g.admit()
+	return false
+}
+
+// depart forgets a call. It is still inside if its attempt panicked.
+func (g *Gate) depart(c *call) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.count(c.namespace, -1); c.inside {
+		g.inside--
+		g.admit()
+	}
 }
 
 // count changes the number of a namespace's calls, and returns it.
@@ -223,7 +247,7 @@ func (g *Gate) hasRoom() bool { return (g.bound == 0 || g.inside < g.bound) && !
 
 func (g *Gate) letIn(c *call) {
 	g.inside++
-	c.round, c.entered = g.round, time.Now()
+	c.round, c.entered, c.inside = g.round, time.Now(), true
 }
 
 // admit lets in the calls that there is room for, and sets a timer if time alone
