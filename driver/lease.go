@@ -118,6 +118,9 @@ func (s *Session) endLease(end *owner.Ending) {
 		}
 		held.err = s.announceStop(end.Stopped)
 	case end.Queued:
+		if run := &held.run; run.id != "" {
+			held.origins = append(held.origins, origin{run.id, run.origin})
+		}
 		held.turn = l.places.park(s.journal.Ref, held, s.machine.Unbegun)
 	case l.opts.Handoff != nil:
 		// A sub-agent's session is driven by its parent's call.

@@ -41,7 +41,7 @@ func (l *Loop) Load(ctx context.Context) (Load, error) {
 	load := l.places.load()
 	for _, s := range l.owners() {
 		s.mu.Lock()
-		snap, driven := s.machine.Visible(), s.lease != nil && s.lease.agent != nil
+		snap, driven := s.machine.Visible(), s.lease != nil && s.lease.agent != nil && s.lease.placed != ""
 		s.mu.Unlock()
 		if driven && snap.Phase().Active() && snap.Session().Parent.Session == "" {
 			if load.Phases == nil {

@@ -14,6 +14,7 @@ import (
 // A run needs a place to be driven. One that finds none is stored like any other,
 // and its lease is given up. All that is then kept of it is a spot in the queue.
 // When its turn comes the loop takes it over, as it would after a crash.
+// A run that waits for a time gives up only its place.
 
 // ErrOverloaded says that too many runs wait for their turn. Nothing was stored.
 var ErrOverloaded = errors.New("too many runs are waiting for their turn; try again later")
@@ -29,14 +30,16 @@ const (
 // places guards the queue, and sets going the runs whose turn has come. Its mu is
 // taken after a session's.
 type places struct {
-	loop      *Loop
-	max       int
-	recording chan struct{} // has an element for each lease without a place
+	loop       *Loop
+	max        int
+	maxVacated int           // bounds vacated, since a lease may keep files open
+	recording  chan struct{} // has an element for each lease without a place
 
-	mu     sync.Mutex
-	queue  *fair.Queue[store.Ref]
-	turns  map[store.Ref]*turn // of the sessions that wait, or have yet to use the place that they were given
-	closed bool
+	mu      sync.Mutex
+	queue   *fair.Queue[store.Ref]
+	turns   map[store.Ref]*turn // of the sessions that wait, or have yet to use the place that they were given
+	vacated map[store.Ref]bool  // the sessions that have kept their lease and given up their place
+	closed  bool
 }
 
 // A turn is what a session that waits will need when it is taken over.
@@ -63,6 +66,7 @@ func (p *places) init(l *Loop) {
 	}
 	p.loop, p.queue, p.turns = l, fair.New[store.Ref](p.max, length), map[store.Ref]*turn{}
 	p.recording = make(chan struct{}, max(min(files/16, maxRecording), 1))
+	p.vacated, p.maxVacated = map[store.Ref]bool{}, files/8
 }
 
 // load returns the part of the loop's load that the queue knows.
@@ -119,7 +123,7 @@ func (p *places) endWait(ref store.Ref) []origin {
 func (p *places) take(ref store.Ref, held *lease, run string, party fair.Party, force bool) bool {
 	p.mu.Lock()
 	defer p.unlock()
-	if held.placed != "" {
+	if delete(p.vacated, ref); held.placed != "" {
 		p.queue.Leave(ref)
 		p.unlock()
 		p.mu.Lock()
@@ -134,12 +138,23 @@ func (p *places) take(ref store.Ref, held *lease, run string, party fair.Party, 
 	return true
 }
 
+// vacate gives up the place of a lease whose run waits for a time, unless too many have.
+func (p *places) vacate(ref store.Ref, held *lease) {
+	p.mu.Lock()
+	defer p.unlock()
+	if len(p.vacated) < p.maxVacated {
+		held.placed, p.vacated[ref] = "", true
+		p.queue.Leave(ref)
+	}
+}
+
 // leave gives up a session's place, or its spot in the queue.
 func (p *places) leave(ref store.Ref) {
 	p.mu.Lock()
 	defer p.unlock()
 	p.queue.Leave(ref)
 	p.endWait(ref)
+	delete(p.vacated, ref)
 }
 
 // park keeps what a session will need when its turn comes, now that its lease has

@@ -103,6 +103,9 @@ func (s *Session) followUp(ready *owner.Ready) {
 		created := s.machine.Committed.Session().Created
 		l.background(func(ctx context.Context) { s.sendLate(ctx, result, created) })
 	}
+	if ready.Vacate {
+		l.places.vacate(s.journal.Ref, held)
+	}
 	if ready.Ended != nil {
 		s.endLease(ready.Ended)
 	}
@@ -193,6 +196,12 @@ func (s *Session) perform(j job) job {
 		return s.input(func(m *owner.Machine) { m.MailRead(task, mail, err) })
 	case owner.Resolve:
 		return s.findAgent(j)
+	case owner.Place:
+		placed, err := s.findPlace(j)
+		if !placed && err == nil {
+			return s.input(func(m *owner.Machine) { m.NoPlace(task) })
+		}
+		return s.input(func(m *owner.Machine) { m.Placed(task, err) })
 	default: // owner.AbortChild
 		err := s.loop.Session(store.Ref{Namespace: s.journal.Ref.Namespace, Name: task.ID}).abort(j.ctx, j.snap)
 		return s.input(func(m *owner.Machine) { m.ChildAborted(task, err) })

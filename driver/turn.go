@@ -55,7 +55,7 @@ func (s *Session) unreserve() {
 	}
 }
 
-// findPlace reports whether the run of a Resolve job may be driven now. A sub-agent
+// findPlace reports whether the run of a Resolve or Place job may be driven now. A sub-agent
 // uses its parent's place.
 func (s *Session) findPlace(j job) (placed bool, err error) {
 	l, ref := s.loop, s.journal.Ref

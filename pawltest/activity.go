@@ -110,6 +110,8 @@ func (t *activity) perform() {
 		})
 	case owner.Resolve:
 		t.resolve()
+	case owner.Place:
+		t.place()
 	case owner.AbortChild:
 		t.abortChild()
 	case owner.Tool:
@@ -180,6 +182,24 @@ func (t *activity) resolve() {
 			if n.claims[t.ID], n.background = err, max(n.background, agent.Concurrency); err != nil {
 				c.note(n.process, "is not the agent of a detached call")
 			}
+		}
+	})
+}
+
+// place looks for a place for a run that gave its own up.
+func (t *activity) place() {
+	n, c := t.node, t.node.cluster
+	full := !c.healed && c.chance(25)
+	t.done(func(m *owner.Machine) {
+		if m.Awaits(t.Task) {
+			n.placed, n.noPlace = !full, n.noPlace || full
+		}
+		if full {
+			c.note(n.process, "has no place after a wait")
+			m.NoPlace(t.Task)
+		} else {
+			c.note(n.process, "finds a place after a wait")
+			m.Placed(t.Task, nil)
 		}
 	})
 }

@@ -133,6 +133,7 @@ func (n *node) checkStart(t *activity) {
 	if t.Kind != owner.Work && t.Kind != owner.Tool {
 		return
 	}
+	c.require(n.placed, "no work starts without a place")
 	ticket := t.Ticket
 	part, limit := partOf(m.Latest, ticket), n.agent.Concurrency
 	if stranded, resolved := n.claims[part]; part != signal.OnlyRun {
@@ -265,7 +266,13 @@ func (n *node) checkReady(ready *owner.Ready) {
 	for _, t := range n.tasks {
 		working := (t.Kind == owner.Work || t.Kind == owner.Tool) && !t.cancelled && !t.answered
 		c.require(!working || m.State() == owner.Owning && slices.Contains(wanted, t.Ticket), "work that is no longer wanted is cancelled")
-		appending = appending || t.Kind == owner.Append || t.Kind == owner.Resolve
+		appending = appending || t.Kind == owner.Append || t.Kind == owner.Resolve || t.Kind == owner.Place
+		c.require(!working || !ready.Vacate, "a session keeps its place while it has work")
+	}
+	n.placed = n.placed && !ready.Vacate
+	if m.State() == owner.Owning && len(n.tasks) == 0 && n.session == c.sessions[0] && len(fsm.DetachedWork(m.Latest)) == 0 {
+		wait := m.Latest.Run().Work.RetryAt.Time().Sub(session.Now.Time())
+		c.require(!n.placed || !n.alarmSet || min(wait, n.alarm-c.elapsed) <= 5*time.Second, "a run that only waits for a time gives up its place")
 	}
 	if m.State() == owner.Owning {
 		c.require(len(n.tasks) > 0 || n.alarmSet, "an owner always waits for something")

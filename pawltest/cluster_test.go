@@ -24,6 +24,7 @@ func TestOwnersMeetEverything(t *testing.T) {
 		"no place for a detached call", "not the agent of a detached call", "between two steps", "begin_step", "end_step", "complete",
 		"detached work beside a run", "detached work with no run", "recovery of a detached call", "outcome delivered", "outcome dropped",
 		"sub-agent of a step", "step in a child", "step cut short", "scheduled input due", "invoked tool",
+		"finds a place after a wait", "no place after a wait",
 	}
 	reach := func(what string) {
 		missing = slices.DeleteFunc(missing, func(m string) bool { return strings.Contains(what, m) })

@@ -88,10 +88,13 @@ func (m *Machine) findAgent() {
 		}
 	}
 	if run != tn.run {
-		tn.run, tn.resolve, tn.stranded, tn.noPlace, tn.checked = run, nil, nil, false, false
+		tn.run, tn.resolve, tn.stranded, tn.noPlace, tn.vacated, tn.checked = run, nil, nil, false, false, false
 		if run != "" && !m.Passive && !tn.shutDown {
 			tn.resolve = m.start(&Task{Kind: Resolve, ID: run, tenure: tn})
 		}
+	}
+	if tn.vacated && m.mayWork() && !m.onlyWaits(0) {
+		tn.vacated, tn.resolve = false, m.start(&Task{Kind: Place, ID: run, tenure: tn})
 	}
 	if active && m.driving() && !tn.checked {
 		// The tick is for the time of the takeover. A decision that was mailed since

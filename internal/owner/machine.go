@@ -69,10 +69,11 @@ type tenure struct {
 
 	// The run under way, or the one that is next, and what is known of its agent.
 	run      string
-	resolve  *Task // not nil until the agent is known
+	resolve  *Task // not nil until the run has a place, and its agent is known
 	agent    Agent
 	stranded error // why this process cannot be that agent
 	noPlace  bool  // the process drives as many runs as it may
+	vacated  bool  // the run has given up its place, to wait for a time
 	checked  bool  // the run has been given the checks that the agent wants
 
 	claims          map[string]*claim // by the id of a detached call
@@ -147,6 +148,9 @@ type Ready struct {
 	// SetSave asks for a call of [Machine.Save] in a little while.
 	SetSave bool
 
+	// Vacate says that the session needs no place until a task asks for one.
+	Vacate bool
+
 	Ended *Ending // the lease has been given up
 }
 
@@ -196,6 +200,7 @@ func (m *Machine) Ready() Ready {
 		m.abortChildren()
 		m.setAlarm()
 		m.commit()
+		m.vacate()
 		m.releaseIfResting()
 	}
 	r := m.ready

@@ -217,6 +217,10 @@ func (sc *scenario) complete(words []string) bool {
 		m.Resolved(sc.take(owner.Resolve, ""), owner.Agent{Concurrency: 2, Checks: snapshot.Checks{Calls: words[1] == "hooks"}}, err)
 	case "no_place":
 		m.NoPlace(sc.take(owner.Resolve, ""))
+	case "placed":
+		m.Placed(sc.take(owner.Place, ""), err)
+	case "not_placed":
+		m.NoPlace(sc.take(owner.Place, ""))
 	case "appended":
 		task := sc.take(owner.Append, "")
 		if err == nil {
@@ -246,7 +250,8 @@ func (sc *scenario) complete(words []string) bool {
 		m.Done(task, signal.StreamEnd{At: sc.wall(), Ticket: task.Ticket})
 	case "model_failed":
 		task := sc.take(owner.Work, "")
-		m.Done(task, signal.Fault{At: sc.wall(), Ticket: task.Ticket, Failure: snapshot.Failure{Kind: snapshot.FailureTransient, RetryAfter: time.Second}})
+		delay, _ := time.ParseDuration(words[1])
+		m.Done(task, signal.Fault{At: sc.wall(), Ticket: task.Ticket, Failure: snapshot.Failure{Kind: snapshot.FailureTransient, RetryAfter: max(delay, time.Second)}})
 	case "result", "waits":
 		task := sc.take(owner.Tool, words[1])
 		m.Done(task, signal.ToolSettled{At: sc.wall(), Ticket: task.Ticket, Waiting: words[0] == "waits"})
@@ -269,6 +274,8 @@ func (sc *scenario) describe(t *owner.Task) string {
 		return "tool " + call.ID + " " + call.Name
 	case owner.Resolve:
 		return "resolve " + t.ID
+	case owner.Place:
+		return "search for a place for " + t.ID
 	case owner.AbortChild:
 		return "abort of child " + t.ID
 	case owner.ReadMail:
@@ -316,6 +323,9 @@ func (sc *scenario) show(r owner.Ready) {
 	}
 	if r.SetAlarm {
 		sc.print("alarm in %v", r.Alarm)
+	}
+	if r.Vacate {
+		sc.print("give up the place")
 	}
 	if end := r.Ended; end != nil && errors.Join(end.Stopped, end.Stranded) != nil {
 		sc.print("free: %v", errors.Join(end.Stopped, end.Stranded))

@@ -18,6 +18,7 @@ const (
 	Work       Kind = iota // perform Effect, which is a model call, a compaction or a check; see [Machine.Done]
 	Tool                   // run the call in Effect; see [Machine.Done]
 	Resolve                // find the agent of ID, which is the run of [NextInput] or a detached call; see [Machine.Resolved]
+	Place                  // find a place again for the run ID, whose agent is known; see [Machine.Placed]
 	AbortChild             // abort the run of the session ID; see [Machine.ChildAborted]
 	ReadMail               // read the inbox; see [Machine.MailRead]
 	Append                 // append Commit; see [Machine.Appended]
