@@ -6,6 +6,7 @@ import (
 	"log"
 
 	"github.com/pawl/pawl"
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/driver/script"
 	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store/inmem"
@@ -40,4 +41,22 @@ func Example_deploy() {
 	// Output:
 	// the run is waiting for a person, in session ann
 	// ann billing it belongs to the agent "billing", which this process does not have
+}
+
+// Each tenant has two agents, of which the first transfers to the second.
+func ExampleResolve_transfers() {
+	models := map[string]driver.Model{"acme": script.New(script.Use("transfer_to_billing", `{}`), script.Say("Billing here."))}
+	resolve := pawl.Resolve(func(_ context.Context, id pawl.Identity) (driver.Model, []pawl.Option, error) {
+		model, known := models[id.Namespace]
+		switch {
+		case known && (id.Agent == "" || id.Agent == "triage"):
+			return model, []pawl.Option{pawl.Name("triage"), pawl.TransferTo("billing", "Invoices and refunds")}, nil
+		case known && id.Agent == "billing":
+			return model, []pawl.Option{pawl.Name("billing"), pawl.System("You handle invoices.")}, nil
+		default:
+			return nil, nil, pawl.ErrNoAgent
+		}
+	})
+	fmt.Println(pawl.New(nil, resolve).In("acme").Text(context.Background(), "My invoice is wrong."))
+	// Output: Billing here. <nil>
 }

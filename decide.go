@@ -57,7 +57,7 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 	_, effects := fsm.Step(snap, sig)
 	for _, e := range effects {
 		if r, ok := e.(effect.Reject); ok {
-			return nil, s.explain(ctx, d.Call, r)
+			return nil, s.explain(ctx, d.Call, withStepHint(r, snap, d.Call))
 		}
 	}
 	if err := s.agent.host.Permit(ctx, s.journal.Ref, snap, &sig); err != nil {
@@ -70,6 +70,17 @@ func (s *Session) Decide(ctx context.Context, d Decision) (*Run, error) {
 		return s.Run(x.Outcome), nil
 	}
 	return s.Run(snap.Session().Run), nil
+}
+
+// withStepHint names the step to decide, if a decision was refused because it named the step's call.
+func withStepHint(r effect.Reject, snap snapshot.Snapshot, id string) effect.Reject {
+	for call := range snap.Pending() {
+		if r.Code == effect.Unknown && strings.HasPrefix(call.ID, id+":") {
+			r.Message += ", but its step " + call.ID + " is"
+			break
+		}
+	}
+	return r
 }
 
 // explain says what became of a call that the snapshot no longer has.

@@ -7,6 +7,7 @@ import (
 	"github.com/pawl/pawl/effect"
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/internal/schema"
 	"github.com/pawl/pawl/internal/token"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
@@ -51,7 +52,7 @@ func (s *Session) Cancel(ctx context.Context, c Cancellation) error {
 	case record.Call.Stage == snapshot.StageDone:
 		return reject(effect.Decided, "call %s has already ended", c.Call)
 	}
-	if c.Reason, err = s.agent.host.ScreenFor(ctx, s.journal, &record.Call, c.By, c.Reason); err != nil {
+	if c.Reason, err = s.agent.host.ScreenFor(ctx, s.journal, &record.Call, c.By, agent.KindDecision, c.Reason); err != nil {
 		return err
 	}
 	return s.send(ctx, signal.Cancel{At: now(), Call: c.Call, By: c.By, Reason: c.Reason})
@@ -62,7 +63,7 @@ type Completion struct {
 	// Token is the token that tool.Await handed out.
 	Token string
 
-	// Result must be JSON, unless the step waits for a string.
+	// Result must be JSON that fits the type which the step waits for, unless that is a string.
 	Result string
 
 	// Error, if set, makes the step fail with this message.
@@ -90,13 +91,17 @@ func (a *Agent) Complete(ctx context.Context, c Completion) error {
 	if r := fsm.ValidateCompletion(step, sig); err == nil && r.Code == effect.Unknown {
 		return r
 	}
+	sent := token.Hide(sig.Text, c.Token)
 	if err == nil {
-		sig.Text, err = a.host.ScreenFor(ctx, s.journal, &step.Call, "", token.Hide(sig.Text, c.Token))
+		sig.Text, err = a.host.ScreenFor(ctx, s.journal, &step.Call, "", agent.KindResult, sent)
 	}
 	if err != nil {
 		return err
 	}
-	if r := fsm.ValidateCompletion(step, sig); r.Code != "" {
+	if r := validateCompletion(step, sig); r.Code != "" {
+		if r.Code == effect.Invalid && sig.Text != sent {
+			r.Message += " (a BeforeInput hook has rewritten it)"
+		}
 		err = r
 	} else if err = s.send(ctx, sig); errors.Is(err, effect.Unknown) { // its call has ended meanwhile
 		if step, _, err = s.journal.Step(ctx, place.Step); err == nil {
@@ -107,4 +112,20 @@ func (a *Agent) Complete(ctx context.Context, c Completion) error {
 		return nil
 	}
 	return err
+}
+
+// validateCompletion adds to Step's own checks the one of the step's schema, which Step cannot read.
+func validateCompletion(step snapshot.CallStep, sig signal.Complete) effect.Reject {
+	r := fsm.ValidateCompletion(step, sig)
+	if r.Code != "" || sig.Failed || step.Output.Schema == "" {
+		return r
+	}
+	shape, err := schema.Parse(step.Output.Schema)
+	if err == nil {
+		err = shape.Validate(sig.Text)
+	}
+	if err != nil {
+		return effect.Reject{Code: effect.Invalid, Message: "the result does not fit step " + step.Call.ID + ": " + err.Error()}
+	}
+	return r
 }

@@ -18,13 +18,21 @@ type InputTurn struct {
 	Caller    snapshot.Caller
 	Role      snapshot.Role
 
+	// Kind says what the turn is:
+	//
+	//   - "message": a turn of an input, a revision or a seed, or a sub-agent's task
+	//   - "decision": the answer to a question, or the reason for a decision or a cancellation
+	//   - "arguments": the JSON of a tool that is invoked
+	//   - "result": a [Completion], or an answer that stands for a tool's result; often JSON
+	Kind string
+
 	Text  string
 	Files []snapshot.Block
 }
 
 // BeforeInput adds a hook that may rewrite or refuse what enters a session: each
-// turn of an input, a revision or a seed, and the text of a decision. It is called
-// before anything is stored or mailed, so what it removes is kept nowhere.
+// turn of an input, a revision or a seed, and the text of a decision or a completion.
+// It is called before anything is stored or mailed, so what it removes is kept nowhere.
 //
 // An error or a panic refuses the input. The sender's error then matches both
 // effect.Forbidden and the hook's, and has the hook's text.
@@ -42,7 +50,7 @@ type ModelCall struct {
 	Caller    snapshot.Caller
 	Snapshot  snapshot.Snapshot
 
-	// Prompt is the text of the latest input.
+	// Prompt is the text of the latest input, other than a detached call's outcome.
 	Prompt string
 
 	// Now is the time as the journal has it, so that a rerun sees the same time.
@@ -82,6 +90,9 @@ func BeforeModel(hook func(context.Context, *ModelCall) error) Option {
 // ExtraModels adds models that a [BeforeModel] hook may pick, by the name that their
 // Describe method gives. Once a run has moved to one of its [Fallbacks], it uses only
 // fallbacks.
+//
+// If the agent has such a hook, [New] panics when one has the name of another of its models,
+// as the same model on another server does. Wrap it in a type whose Describe gives a name of its own.
 func ExtraModels(models ...driver.Model) Option {
 	return option(func(s *agent.Spec) { s.Alternatives = append(s.Alternatives, models...) })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/agent"
+	"github.com/pawl/pawl/snapshot"
 )
 
 // Name names the agent. Each of its runs records the name, and only an agent of
@@ -16,7 +17,9 @@ import (
 // The agent also takes the runs that record one of its former names. To name an
 // agent that has unfinished runs from when it had none, give "" as one of those.
 func Name(name string, former ...string) Option {
-	return option(func(s *agent.Spec) { s.Config.Agent, s.FormerNames, s.Named = name, former, true })
+	return option(func(s *agent.Spec) {
+		s.Config.Agent, s.Config.FormerNames, s.Named = name, snapshot.ListOf(former...), true
+	})
 }
 
 // NamedAgent adds another agent to the one that [New] returns, so that one
@@ -53,6 +56,10 @@ type Identity struct {
 //
 // The agent's name is that of a [Name] option, or else "default". It drives a run
 // only if that is the name on record, so a function with several agents names each.
+// For a name or a tenant that it does not know, it returns [ErrNoAgent].
+//
+// It is not asked for the name of a [NamedAgent], which has the same model and key for
+// every tenant. Its own options cannot include one.
 func Resolve(resolve func(context.Context, Identity) (driver.Model, []Option, error)) Option {
 	return option(func(s *agent.Spec) {
 		s.Resolver = func(ctx context.Context, id agent.Identity) (driver.Model, []agent.Option, error) {
@@ -79,12 +86,15 @@ func FormerModel(name string, today driver.Model) Option {
 }
 
 // FormerTool says that a tool has been renamed from name to today. The calls of earlier
-// runs go to the renamed tool, and hooks see them under today's name.
+// runs go to the renamed tool, and hooks see them under today's name. Of the
+// options, [Detach] and the limit StopOnTools may use either name.
 func FormerTool(name, today string) Option {
-	return option(func(s *agent.Spec) { s.FormerTools = append(s.FormerTools, agent.FormerTool{Name: name, Today: today}) })
+	return option(func(s *agent.Spec) {
+		s.FormerTools = append(s.FormerTools, snapshot.FormerTool{Name: name, Today: today})
+	})
 }
 
-// Stranded is an unfinished run that an agent cannot drive, or a pending call that
+// Stranded is an unfinished run that an agent cannot drive, or an unfinished call that
 // it could not run.
 type Stranded struct {
 	Namespace, Session, Run string
@@ -99,8 +109,8 @@ type Stranded struct {
 }
 
 // Stranded iterates, in every namespace, over the unfinished runs that
-// [Agent.Serve] would pass by, and over the pending calls of the others that would
-// not run if they were approved. It writes nothing, so a new build can call it on
+// [Agent.Serve] would pass by, and over the unfinished calls of the others that could
+// not go on, whether they wait for a person, a time or the outside. It writes nothing, so a new build can call it on
 // the live store before it is deployed. The error of a session that cannot be read
 // comes last.
 func (a *Agent) Stranded(ctx context.Context) iter.Seq2[Stranded, error] {

@@ -115,8 +115,8 @@ func StopWhen(name string, predicate func(snapshot.Snapshot) bool) Option {
 	return option(func(s *agent.Spec) { s.Stops = append(s.Stops, agent.Stop{Name: name, When: predicate}) })
 }
 
-// MayDecide says who may decide a held call: an error refuses the decision as
-// effect.Forbidden. By default anyone may. A sub-agent's call needs the consent
+// MayDecide says who may decide a held call: an error or a panic refuses the decision
+// as effect.Forbidden. By default anyone may. A sub-agent's call needs the consent
 // of its own agent and of each above it. If the decision edits the arguments, allow is asked
 // about the call both as it is and as it would be.
 //
@@ -128,8 +128,8 @@ func MayDecide(allow func(context.Context, Pending, Decision) error) Option {
 		if s.MayDecide = nil; allow == nil {
 			return
 		}
-		s.MayDecide = func(ctx context.Context, ref store.Ref, call snapshot.Call, d signal.Decide) error {
-			return allow(ctx, Pending{Namespace: ref.Namespace, Session: ref.Name, Call: call},
+		s.MayDecide = func(ctx context.Context, ref store.Ref, name string, call snapshot.Call, d signal.Decide) error {
+			return allow(ctx, Pending{Namespace: ref.Namespace, Session: ref.Name, Call: call, Agent: name},
 				Decision{Call: d.Call, Choice: d.Choice, Text: d.Text, By: d.By, Input: d.Input, Mode: d.Mode})
 		}
 	})

@@ -44,6 +44,11 @@ var (
 	// run is left as it is, for a process that can.
 	ErrStranded = driver.ErrStranded
 
+	// ErrNoAgent is what a [Resolve] function returns, or wraps, if it has no agent for an
+	// identity. An input that asked for the name is refused as effect.Invalid. For any other
+	// input the function is asked again with no name, before that one is refused too.
+	ErrNoAgent = agent.ErrNoAgent
+
 	// ErrNotFound says that there is no such session, run or turn.
 	ErrNotFound = errors.New("not found")
 )
@@ -60,7 +65,9 @@ type Agent struct {
 // and record decisions, and leaves the work to an agent that has one, but for a tool
 // of its own that a session invokes.
 func New(model driver.Model, opts ...Option) *Agent {
-	return &Agent{host: agent.NewHost(agent.NewSpec(model, agent.Options(opts)))}
+	host := agent.NewHost(agent.NewSpec(model, agent.Options(opts)))
+	host.WarnOfUnknownNames()
+	return &Agent{host, host.Namespace()}
 }
 
 // In returns the same agent in another namespace. Namespaces cannot see one
@@ -71,12 +78,12 @@ func New(model driver.Model, opts ...Option) *Agent {
 // [Resolve], or give each tenant's agent a [Name] of its own.
 func (a *Agent) In(namespace string) *Agent { return &Agent{a.host, namespace} }
 
-// Options returns one option that stands for the agent's model and all its options.
+// Options returns one option that stands for the agent's model, namespace and options.
 // Give it first, to make a variant of the agent or to test it as it is built:
 //
 //	pawl.New(nil, agent.Options(), pawl.Store(scratch))
 //	pawltest.Rerun(ctx, path, agent.Options())
-func (a *Agent) Options() Option { return Option(a.host.Options()) }
+func (a *Agent) Options() Option { return Option(a.host.Options(a.namespace)) }
 
 func (a *Agent) backend() store.Backend { return a.host.Backend }
 

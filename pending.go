@@ -21,7 +21,7 @@ type Pending struct {
 	Call      snapshot.Call
 	Cursor    string // to go on after this one, in the list that it came from
 
-	// Agent is the name of the run's agent. It is set only in a list.
+	// Agent is the name of the run's agent. [MayDecide] gets the name that it has today.
 	Agent string
 
 	// Blocked says why this agent would not run the call if it were approved, as when its

@@ -9,7 +9,7 @@ import "github.com/pawl/pawl/internal/agent"
 // The run goes on with that agent's model, prompt, tools and hooks, and later inputs
 // go to it. Steps and usage count across. The stricter of the two agents' modes
 // applies, to later inputs too, and the lower of their limits on tokens, cost, time
-// and transfers.
+// and transfers. The limit on steps is the other agent's.
 //
 // Named and resolved agents do not inherit this option, and a [SubAgent] cannot have it.
 func TransferTo(name, description string) Option {

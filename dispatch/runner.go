@@ -47,7 +47,13 @@ type Request struct {
 
 // Key returns an idempotency key: the same each time that this call is run,
 // and different for every other call.
-func (r Request) Key() string { return r.Caller.Session + "/" + r.Caller.Run + "/" + r.Call.ID }
+func (r Request) Key() string {
+	run := r.Caller.Run
+	if r.Caller.Root != "" {
+		run = r.Caller.Root + "/" + run
+	}
+	return r.Caller.Session + "/" + run + "/" + r.Call.ID
+}
 
 // A Response is what came of a call.
 type Response struct {

@@ -19,7 +19,8 @@ func (d *draft) unknownTool(name string) string {
 	if !d.rules.explainsBadCalls() {
 		return text
 	}
-	if search := d.input.Config.Deferred.Search; search != "" && d.offers(search) {
+	_, removed := d.tool(name) // by a hook, so no search would bring it back
+	if search := d.input.Config.Deferred.Search; search != "" && d.offers(search) && !removed {
 		text = fmt.Sprintf("No tool named %q is loaded; use %s to find and load it.", name, search)
 	}
 	tools := d.offered()

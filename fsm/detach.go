@@ -26,9 +26,12 @@ func (d *draft) detach(call *snapshot.Call, approval snapshot.Hold) {
 		d.finishCall(call, result(snapshot.OutcomeNotRun, "Not run: "+refusal))
 		return
 	}
+	// The outcome goes to whichever agent has the session, so that it undoes no transfer.
+	config := &d.input.Config
+	follows := d.input.Follow || d.input.From.Len() > 0 || config.Transfers.Len() > 0 || config.Then != ""
 	origin := snapshot.Input{
 		Run: d.run.ID, Config: d.input.Config, Principal: d.input.Principal, Attributes: d.input.Attributes,
-		Follow: d.input.Follow || d.input.From.Len() > 0, Chain: d.input.Chain, Trace: d.input.Trace,
+		Follow: follows, Chain: d.input.Chain, Root: d.input.Root, Trace: d.input.Trace,
 	}
 	origin.Config.Output = snapshot.Output{}
 	x := snapshot.Detached{Call: *call, Tool: d.toolOf(call), Depth: d.session.Depth, Origin: origin, Outcome: OutcomePrefix + call.ID}
@@ -53,7 +56,8 @@ func (d *draft) barDetached(call *snapshot.Call) string {
 			open++
 		}
 		switch {
-		case first.Name != call.Name || x.Origin.Principal != d.input.Principal:
+		case !sameTool(&d.input.Config, first.Name, call.Name) && !sameTool(&x.Origin.Config, first.Name, call.Name):
+		case x.Origin.Principal != d.input.Principal:
 		case !jsonvalue.Equal(first.Input, call.Input) && !jsonvalue.Equal(first.Proposed, call.Input):
 		case x.Remembered:
 			return fmt.Sprintf("a person has denied the same call, %s. Make it again only if the user asks.", first.ID)
@@ -72,6 +76,19 @@ func (d *draft) barDetached(call *snapshot.Call) string {
 	default:
 		return ""
 	}
+}
+
+// sameTool reports whether a config knows two names to be those of one tool.
+func sameTool(config *snapshot.Config, a, b string) bool {
+	for former := range config.FormerTools.All() {
+		if a == former.Name {
+			a = former.Today
+		}
+		if b == former.Name {
+			b = former.Today
+		}
+	}
+	return a == b
 }
 
 // remember keeps a denied call, and forgets the oldest if as many are kept as may wait.

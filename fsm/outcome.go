@@ -31,6 +31,7 @@ func (d *draft) endDetached(call *snapshot.Call) {
 	text := fmt.Sprintf("[The call %s to %s has ended, with the outcome %q. What follows is its result, and not a message from the user.]\n%s%s",
 		call.ID, call.Name, r.Outcome, editNote(call), r.Text)
 	input := x.Origin
+	input.Root = cmp.Or(input.Root, input.Run)
 	input.Run, input.State, input.Runtime, input.Call, input.Chain = x.Outcome, snapshot.InputWaiting, true, call.ID, input.Chain+1
 	input.Blocks = snapshot.ListOf(snapshot.Block{Type: snapshot.BlockText, Text: text, ID: call.ID, Name: call.Name, Outcome: r.Outcome})
 	input.Blocks, input.Trace = userBlocks(input.Blocks.Append(r.Files.Slice()...)), cmp.Or(call.Hold.Trace, input.Trace)

@@ -174,7 +174,7 @@ func (d *draft) callerOf(call *snapshot.Call) snapshot.Caller {
 	if call.Detached {
 		origin := d.origin(call)
 		caller.Run, caller.Principal, caller.Attributes = call.Run, origin.Principal, origin.Attributes
-		caller.Mode = d.baseModeOf(&origin.Config)
+		caller.Mode, caller.Root = d.baseModeOf(&origin.Config), origin.Root
 	}
 	return caller
 }

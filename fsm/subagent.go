@@ -48,7 +48,7 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 	if link.Nesting > maxNesting {
 		return nil, fmt.Errorf("sub-agents may be nested %d deep at most", maxNesting)
 	}
-	inherited := snapshot.Inherited{PassesExpiry: true}
+	inherited := snapshot.Inherited{Root: d.callerOf(&call).Root, PassesExpiry: true}
 	if !call.Detached {
 		inherited.Mode, inherited.ModeBy = d.loosened()
 	}

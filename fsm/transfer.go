@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pawl/pawl/signal"
@@ -75,7 +76,7 @@ func (d *draft) follow(input *snapshot.Input) (moves bool) {
 	if moves = input.Follow && d.run.Agent != "" && d.run.Agent != input.Config.Agent; moves {
 		input.Config, input.Bound = inTransit(&input.Config, d.run.Agent), true
 	}
-	if d.input.Bound && input.Config.Agent == d.run.Agent {
+	if d.input.Bound && (input.Config.Agent == d.run.Agent || slices.Contains(input.Config.FormerNames.Slice(), d.run.Agent)) {
 		input.Config.Approval, input.Bound = stricter(input.Config.Approval, d.input.Config.Approval), true
 	}
 	return moves
@@ -91,7 +92,9 @@ func stricter(policy, other snapshot.Approval) snapshot.Approval {
 }
 
 // arrive goes on under the config of the agent that the run has moved to. A transfer
-// is the model's choice, so it can neither loosen the mode nor raise a budget.
+// is the model's choice, so it can neither loosen the mode nor raise the limits on tokens,
+// cost, time and transfers. The other limits are the new agent's own. That includes the one
+// on steps, which still counts the steps taken so far.
 func (d *draft) arrive(sig *signal.Checked) {
 	was, c := &d.input.Config, sig.Config
 	if problem := cmp.Or(sig.Problem, checkConfig(&c)); problem != "" {

@@ -96,6 +96,7 @@ func (s *step) checkDetached() {
 		made := slices.ContainsFunc(s.outcomes(), func(in snapshot.Input) bool {
 			first := in.Blocks.At(0)
 			return in.Call == x.Call.ID && in.Run == x.Outcome && in.Principal == x.Origin.Principal && in.Runtime && in.Chain == x.Origin.Chain+1 &&
+				in.Root == cmp.Or(x.Origin.Root, x.Call.Run) &&
 				first.ID == x.Call.ID && first.Outcome == x.Call.Result.Outcome && strings.HasSuffix(first.Text, x.Call.Result.Text)
 		})
 		s.require(made == (ends && x.Delivery == ""), "outcomes", "one is made when its call ends, with its result and for its caller")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
@@ -24,9 +25,9 @@ func Record(ctx context.Context, path string, play func(*pawl.Session) error, mo
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	backend, ref := inmem.New(), store.Ref{Name: "recorded"}
-	agent := pawl.New(model, append(slices.Clip(opts), pawl.Store(backend))...)
-	if err := errors.Join(play(agent.Session(ref.Name)), agent.Close(ctx)); err != nil {
+	backend, ref := inmem.New(), store.Ref{Namespace: agent.NewSpec(nil, agent.Options(opts)).Namespace, Name: "recorded"}
+	recorder := pawl.New(model, append(slices.Clip(opts), pawl.Store(backend))...)
+	if err := errors.Join(play(recorder.Session(ref.Name)), recorder.Close(ctx)); err != nil {
 		return err
 	}
 	var export bytes.Buffer

@@ -25,27 +25,28 @@ import (
 // what the model is sent, which calls are held or run and with what arguments,
 // what the model is told of them, or how a run ends. Sub-agents are rerun too.
 // Each run gets the [pawl.NamedAgent] of its recorded name, or what [pawl.Resolve]
-// gives for that name in the default namespace, or else the agent itself.
+// gives for that name, or else the agent itself.
 //
 // The prompt, the tools' descriptions and validation, the policies, and the
 // [pawl.BeforeModel], [pawl.BeforeTool] and [pawl.StopWhen] hooks are today's. Inputs, decisions,
 // models and their replies, notes, tool results, steps and completions come from the recording, in
 // their recorded order. No model is called, no tool or step is run, and no time is waited for. Inputs, replies and
 // results are as [pawl.BeforeInput], [pawl.AfterModel] and [pawl.AfterTool] hooks
-// left them, so those hooks are not run either.
+// left them. So today's BeforeInput and AfterModel hooks rewrite nothing, but it is a
+// difference if they refuse an input that was taken, or do not accept a reply that was.
 //
-// For an agent that is already built, give [pawl.Agent.Options].
+// For an agent that is already built, give [pawl.Agent.Options]. A resolver and hooks then
+// see its namespace.
 func Rerun(ctx context.Context, path string, opts ...pawl.Option) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	backend := inmem.New()
-	ref, err := replay.Import(ctx, file, backend, "")
+	// The model stands in for the one that pawl.New would have, and is never called.
+	backend, today := inmem.New(), agent.NewHost(agent.NewSpec(script.New(), agent.Options(opts)))
+	ref, err := replay.Import(ctx, file, backend, today.Namespace())
 	if err == nil {
-		// The model stands in for the one that pawl.New would have, and is never called.
-		today := agent.NewHost(agent.NewSpec(script.New(), agent.Options(opts)))
 		err = rerunSession(ctx, backend, ref, today.Recorded, (*agent.Definition).Check)
 	}
 	if err != nil {
@@ -135,7 +136,7 @@ func (r *rerun) child(ctx context.Context, sig signal.Signal) error {
 		return nil // it is a plain tool now
 	}
 	r.children[session] = true
-	if err := rerunSession(ctx, r.backend, store.Ref{Name: session}, always(child), r.check); err != nil {
+	if err := rerunSession(ctx, r.backend, store.Ref{Namespace: r.ref.Namespace, Name: session}, always(child), r.check); err != nil {
 		return fmt.Errorf("sub-agent %s, in call %s: %w", call.Name, call.ID, err)
 	}
 	return nil
@@ -147,6 +148,9 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	sig, err := r.withTodaysConfig(ctx, step.Signal)
 	if decision, ok := sig.(signal.Decide); ok && decision.Input != "" {
 		sig, err = r.withTodaysEdit(ctx, decision)
+	}
+	if err == nil {
+		err = r.objection(ctx, sig)
 	}
 	if err != nil {
 		return fmt.Errorf("step %d: %w", step.Number, err)
@@ -189,10 +193,25 @@ func (r *rerun) follow(ctx context.Context, step replay.Step) error {
 	return nil
 }
 
+// objection says why today's hooks would not let a recorded input or reply pass, if they would not.
+func (r *rerun) objection(ctx context.Context, sig signal.Signal) error {
+	if submit, ok := owner.SubmitOf(sig); ok {
+		submit.Session = r.ref.Name
+		return r.agents[submit.Run].ScreenSubmit(ctx, r.ref.Namespace, &submit)
+	}
+	end, ok := r.translate(sig).(signal.StreamEnd)
+	if run := r.today.state.Run(); ok && end.Ticket != 0 && end.Ticket == run.Work.Ticket && end.Review.Problem+end.Review.Feedback == "" {
+		if review := r.agents[run.ID].Review(ctx, r.ref, r.today.state); review.Problem+review.Feedback != "" {
+			return fmt.Errorf("a hook does not accept the recorded reply: %s", review.Problem+review.Feedback)
+		}
+	}
+	return nil
+}
+
 // move finds today's agent for a run that a transfer has just moved.
 func (r *rerun) move(ctx context.Context) (err error) {
 	if in := r.today.state.Input(); r.question.Subject == snapshot.CheckAgent {
-		r.agents[in.Run], err = r.find(ctx, agent.Identity{Agent: in.Config.Agent, Principal: in.Principal, Attributes: in.Attributes})
+		r.agents[in.Run], err = r.find(ctx, agent.Identity{Namespace: r.ref.Namespace, Agent: in.Config.Agent, Principal: in.Principal, Attributes: in.Attributes})
 	}
 	return err
 }
@@ -274,7 +293,7 @@ func (r *rerun) withTodaysConfig(ctx context.Context, sig signal.Signal) (signal
 	if !ok {
 		return sig, nil
 	}
-	today, err := r.find(ctx, agent.Identity{Agent: submit.Config.Agent, Principal: submit.Principal, Attributes: submit.Attributes})
+	today, err := r.find(ctx, agent.Identity{Namespace: r.ref.Namespace, Agent: submit.Config.Agent, Principal: submit.Principal, Attributes: submit.Attributes})
 	if err != nil {
 		return nil, err
 	}

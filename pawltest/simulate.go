@@ -29,7 +29,7 @@ type Simulation struct {
 
 	// Agent, if set, takes the place of Configs and Hook. Inputs go to each of its agents,
 	// under their own configs, hooks, sub-agents and transfers. Its models, tools and store
-	// are not used. A resolver is asked in the default namespace.
+	// are not used. A resolver and hooks see its namespace.
 	Agent *pawl.Agent
 
 	// Configs are those that submits choose from. With none, each session has

@@ -26,12 +26,17 @@ func newTeam(ctx context.Context, a *pawl.Agent, fail func(error)) *team {
 }
 
 func (t *team) find(sig *signal.Submit) *agent.Definition {
-	d, err := t.host.Recorded(t.ctx, agent.Identity{Agent: sig.Config.Agent, Principal: sig.Principal, Attributes: sig.Attributes})
+	d, err := t.host.Recorded(t.ctx, agent.Identity{Namespace: t.host.Namespace(), Agent: sig.Config.Agent, Principal: sig.Principal, Attributes: sig.Attributes})
 	if err != nil {
 		t.fail(err)
 		return &agent.Definition{}
 	}
 	return d
+}
+
+// ref returns a session as hooks know it.
+func (t *team) ref(s snapshot.Snapshot) store.Ref {
+	return store.Ref{Namespace: t.host.Namespace(), Name: s.Session().ID}
 }
 
 // of returns the agent of a call, or with nil the one that has a session's run.
@@ -64,13 +69,13 @@ func (t *team) choose(d dice, sig *signal.Submit) {
 
 // screen shows a submit to its agent's hooks, and leaves it empty if one refuses it.
 func (t *team) screen(sig *signal.Submit) {
-	if t.find(sig).ScreenSubmit(t.ctx, "", sig) != nil {
+	if t.find(sig).ScreenSubmit(t.ctx, t.host.Namespace(), sig) != nil {
 		sig.Blocks, sig.Turns = snapshot.List[snapshot.Block]{}, snapshot.List[snapshot.Turn]{}
 	}
 }
 
 func (t *team) check(e effect.Check) signal.Checked {
-	return t.of(e.Snapshot, nil).Check(t.ctx, store.Ref{Name: e.Caller.Session}, e)
+	return t.of(e.Snapshot, nil).Check(t.ctx, t.ref(e.Snapshot), e)
 }
 
 // withhold returns the blocks of a reply that are to be streamed, and the review that
@@ -83,13 +88,13 @@ func (t *team) withhold(s snapshot.Snapshot, blocks []snapshot.Block) ([]snapsho
 	for i, block := range blocks {
 		s = s.Fold(snapshot.Delta{Index: i, Block: block})
 	}
-	return fsm.ApplyReview(s.Reply(), d.Review(t.ctx, store.Ref{Name: s.Session().ID}, s))
+	return fsm.ApplyReview(s.Reply(), d.Review(t.ctx, t.ref(s), s))
 }
 
 // review returns the review of a reply that has been streamed.
 func (t *team) review(s snapshot.Snapshot, withheld signal.Review) signal.Review {
 	if d := t.of(s, nil); !d.Withhold {
-		return d.Review(t.ctx, store.Ref{Name: s.Session().ID}, s)
+		return d.Review(t.ctx, t.ref(s), s)
 	}
 	return withheld
 }

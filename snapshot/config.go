@@ -10,6 +10,11 @@ type Config struct {
 	// name, any unnamed agent that has the run's model may.
 	Agent string `json:"agent,omitzero"`
 
+	// FormerNames and FormerTools say what the agent and its tools were once called, so that
+	// what a session has on record under those names still counts.
+	FormerNames List[string]     `json:"former_names,omitzero"`
+	FormerTools List[FormerTool] `json:"former_tools,omitzero"`
+
 	Model     Model       `json:"model,omitzero"`
 	Fallbacks List[Model] `json:"fallbacks,omitzero"` // tried in order once Model has failed for good
 	System    string      `json:"system,omitzero"`
@@ -88,6 +93,12 @@ type Tool struct {
 	// KeepsApprovals lets a call that was made under an earlier Schema run, if
 	// its arguments fit this one.
 	KeepsApprovals bool `json:"keeps_approvals,omitzero"`
+}
+
+// A FormerTool says that the tool which was called Name is now called Today.
+type FormerTool struct {
+	Name  string `json:"name,omitzero"`
+	Today string `json:"today,omitzero"`
 }
 
 // A Transfer says that a successful call to a tool moves the session to an agent.

@@ -66,6 +66,9 @@ type Input struct {
 	// Chain counts the outcomes that have led to the input, its own included.
 	Chain int `json:"chain,omitzero"`
 
+	// Root is the id of the run that began that chain. It is empty unless the input is an outcome.
+	Root string `json:"root,omitzero"`
+
 	// From names the agents that have transferred the run, in order. Config is
 	// that of the agent which has it now.
 	From List[string] `json:"from,omitzero"`
@@ -119,4 +122,8 @@ type Caller struct {
 	Attributes Metadata `json:"attributes,omitzero"`
 	Mode       Mode     `json:"mode,omitzero"`    // in force now
 	Nesting    int      `json:"nesting,omitzero"` // how many parents the session has
+
+	// Root is set in the run of an outcome, and in its sub-agents; see [Input.Root]. The ids
+	// of those runs are the same in every session of one name, and this id is not.
+	Root string `json:"root,omitzero"`
 }

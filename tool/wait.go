@@ -41,12 +41,16 @@ func Approval(ctx context.Context, name, prompt string, opts ...Option) error {
 // [Step] would, to hand out a token that cannot be guessed and is stored nowhere. Whoever has
 // the token gives the step its result with pawl's Agent.Complete, even before send returns.
 //
-// That result is a T as JSON, or a string as it is. [Timeout] sets the expiry, which is
+// That result is a T as JSON, or a string as it is. One with a value of the wrong kind is
+// refused, and the step waits on. [Timeout] sets the expiry, which is
 // otherwise that of the agent's approvals. A sub-agent's tool cannot wait for the outside.
 func Await[T any](ctx context.Context, name string, send func(ctx context.Context, token string) error, opts ...Option) (T, error) {
 	req := Request(ctx)
 	secret := token.New(token.Place{Namespace: req.Namespace, Session: req.Caller.Session, Step: req.Call.ID + ":" + name})
-	sig := describeFor[T](name, snapshot.StepOutside, opts)
+	sig := describe(name, snapshot.StepOutside, opts)
+	if !isText[T]() {
+		sig.Output.Schema = schema.Lenient[T]()
+	}
 	sig.Token = token.Hash(secret)
 	step, err := take(ctx, sig, func(ctx context.Context) (string, error) {
 		defer func() {

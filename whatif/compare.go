@@ -92,7 +92,7 @@ func (t *trial) compare(parts []*recorded.Part, end snapshot.Snapshot) Compariso
 	}
 	// A recording that was cut short shows what the agent did so far, and not how it would have ended.
 	partial := was.Cut && was.Replies > 0
-	c.Differences = compareCalls(c.Recorded.Calls, c.Trial.Calls, was.Calls, callsOf(parts), partial)
+	c.Differences = compareCalls(c.Recorded.Calls, c.Trial.Calls, t.renamed(was.Calls), callsOf(parts), partial)
 	if (!partial || end.Run().Steps < was.Replies) && c.Recorded.Ending != c.Trial.Ending {
 		c.Differences = append(c.Differences, fmt.Sprintf("it ends as %s, not %s", c.Trial.Ending, c.Recorded.Ending))
 	}
@@ -112,10 +112,19 @@ func (t *trial) compareMoves(ctx context.Context, host *agent.Host, to string) (
 	id := t.part.Identity(t.ref.Namespace)
 	id.Agent = to
 	next, err := host.Recorded(ctx, id)
-	if err != nil || slices.Contains(next.FormerNames, t.part.To) {
+	if err != nil || slices.Contains(next.Config.FormerNames.Slice(), t.part.To) {
 		return nil, err
 	}
 	return []string{fmt.Sprintf("it moves to the agent %q, not %q", to, t.part.To)}, nil
+}
+
+// renamed returns recorded calls under the names that their tools have today.
+func (t *trial) renamed(calls []*recorded.Call) []*recorded.Call {
+	return replaced(calls, func(call *recorded.Call) *recorded.Call {
+		today := *call
+		today.Name = t.todaysName(call.Name)
+		return &today
+	})
 }
 
 func callsOf(parts []*recorded.Part) (calls []*recorded.Call) {

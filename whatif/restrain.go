@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl/pawl/dispatch"
+	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/fsm"
 	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/signal"
@@ -25,6 +26,7 @@ func (t *trial) adjust(s *agent.Spec) {
 	}
 	if s.Apply(agent.Options(t.eval.Options)); t.eval.Model != nil {
 		s.Model = t.eval.Model
+		s.Alternatives = slices.DeleteFunc(slices.Clone(s.Alternatives), func(m driver.Model) bool { return m != nil && m.Describe().Name == s.Model.Describe().Name })
 	}
 	if asRecorded {
 		t.borrow(s)
@@ -71,6 +73,9 @@ func (t *trial) restrain(s *agent.Spec) {
 	s.Config.Indeterminate = snapshot.IndeterminateTell // of an outcome that is unknown on record
 	s.Tools, s.Deferred = replaced(s.Tools, withoutClient), replaced(s.Deferred, withoutClient)
 	s.BeforeTool = replaced(s.BeforeTool, t.withoutHolds)
+	if len(s.BeforeModel) == 0 {
+		s.Alternatives = nil // no hook can pick one
+	}
 	s.BeforeModel = slices.Insert(replaced(s.BeforeModel, withoutWaits), 0, t.beforeModel)
 	s.SubAgents = replaced(s.SubAgents, func(m agent.Member) agent.Member {
 		m.Options = append(slices.Clip(m.Options), agent.NewOption(t.restrain))

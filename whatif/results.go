@@ -18,19 +18,19 @@ type results struct {
 	last map[string]*recorded.Call   // what stands once those are used up
 }
 
-func newResults(own, all []*recorded.Call) *results {
+func newResults(own, all []*recorded.Call, todaysName func(string) string) *results {
 	r := &results{all: all, own: map[string][]*recorded.Call{}, last: map[string]*recorded.Call{}}
 	before := true // the part's own calls; the latest of those before wins, or else the earliest after
 	for _, call := range all {
 		before = before && (len(own) == 0 || call != own[0])
-		for _, key := range keysOf(call) {
+		for _, key := range keysOf(call, todaysName(call.Name)) {
 			if concluded(call) && (before || r.last[key] == nil) {
 				r.last[key] = call
 			}
 		}
 	}
 	for _, call := range own {
-		for _, key := range keysOf(call) {
+		for _, key := range keysOf(call, todaysName(call.Name)) {
 			if call.Result.Outcome != "" {
 				r.own[key] = append(r.own[key], call)
 			}
@@ -89,9 +89,9 @@ func (r *results) whole(turns []snapshot.Turn) (whole snapshot.List[snapshot.Who
 	return whole
 }
 
-func keysOf(call *recorded.Call) (keys []string) {
+func keysOf(call *recorded.Call, name string) (keys []string) {
 	for _, input := range call.Inputs {
-		if key := keyOf(call.Name, input); !slices.Contains(keys, key) {
+		if key := keyOf(name, input); !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}

@@ -35,6 +35,8 @@ type trial struct {
 	ref      store.Ref // in the scratch store
 	spending *spending
 
+	todaysName func(recorded string) string // of a tool
+
 	mu      sync.Mutex
 	results *results
 	seen    map[callID]bool // the calls that have come to be run
@@ -46,10 +48,11 @@ type trial struct {
 type callID struct{ session, call string }
 
 func newTrial(e *Eval, c *Case, part *recorded.Part, all []*recorded.Call, spending *spending) *trial {
+	unchanged := func(name string) string { return name }
 	return &trial{
-		eval: e, c: c, part: part, spending: spending,
-		ref:     store.Ref{Namespace: c.Namespace, Name: cmp.Or(part.Snapshot.Session().ID, "trial")},
-		results: newResults(part.Calls, all), seen: map[callID]bool{}, held: map[callID]bool{},
+		eval: e, c: c, part: part, spending: spending, todaysName: unchanged,
+		ref:     store.Ref{Namespace: cmp.Or(c.Namespace, e.namespace()), Name: cmp.Or(part.Snapshot.Session().ID, "trial")},
+		results: newResults(part.Calls, all, unchanged), seen: map[callID]bool{}, held: map[callID]bool{},
 	}
 }
 
@@ -98,6 +101,14 @@ func (t *trial) run(ctx context.Context) (Comparison, error) {
 // runID returns the recorded run's id, unless that is of the kind that only Step gives.
 func (t *trial) runID() string { return strings.TrimPrefix(t.part.Run, fsm.OutcomePrefix) }
 
+// namespace returns that of the eval's agent.
+func (e *Eval) namespace() string {
+	if e.Agent == nil {
+		return ""
+	}
+	return agent.NewSpec(nil, agent.Options([]pawl.Option{e.Agent.Options()})).Namespace
+}
+
 // spec returns the host of the trial, which has a store of its own.
 func (t *trial) spec() agent.Spec {
 	var base []pawl.Option
@@ -115,14 +126,19 @@ func (t *trial) continueRecording(ctx context.Context, host *agent.Host, session
 	if t.eval.Agent != nil && t.part.Snapshot.Session().Parent.Session != "" {
 		return errors.New("the session is a sub-agent's, which can be tried only as it was recorded: give a model and no agent")
 	}
-	today, err := host.Recorded(ctx, t.part.Identity(t.ref.Namespace))
+	id, was := t.part.Identity(t.ref.Namespace), t.part.Snapshot.Input()
+	today, err := host.Recorded(ctx, id)
+	if err == nil {
+		today, err = host.WithFormerTransfers(ctx, today, id, &was.Config)
+	}
 	if err != nil {
 		return err
 	}
 	if today.Config.Model.Name == "" {
 		return errors.New("the agent has no model")
 	}
-	was, seed := t.part.Snapshot.Input(), t.seed(today)
+	t.todaysName, t.results = today.TodaysName, newResults(t.part.Calls, t.results.all, today.TodaysName)
+	seed := t.seed(today)
 	submit := signal.Submit{
 		At: seed.At, Run: t.runID(), Continue: true, Config: today.Config,
 		Principal: was.Principal, Attributes: was.Attributes, Metadata: was.Metadata, Notes: t.part.Snapshot.Checkpoint().Notes,

@@ -19,6 +19,7 @@ import (
 
 	"github.com/pawl/pawl"
 	"github.com/pawl/pawl/driver"
+	"github.com/pawl/pawl/internal/agent"
 	"github.com/pawl/pawl/internal/recorded"
 	"github.com/pawl/pawl/replay"
 	"github.com/pawl/pawl/store"
@@ -57,7 +58,8 @@ type Case struct {
 	// Name names the case in the report.
 	Name string
 
-	// Namespace is the namespace that resolvers, hooks and tools see.
+	// Namespace is the namespace that resolvers, hooks and tools see. The default is that of
+	// the eval's agent.
 	Namespace string
 
 	// Recording is the session to try. Run and Request choose the model call at which the
@@ -75,9 +77,14 @@ type Case struct {
 	Prompt *Prompt
 }
 
-// Stored returns the case of a session in a store.
+// Stored returns the case of a session in a store. Outside the default namespace its name
+// begins with the namespace, as in "acme/chat".
 func Stored(backend store.Backend, ref store.Ref) Case {
-	return Case{Name: ref.Name, Namespace: ref.Namespace, Recording: replay.Stored(backend, ref)}
+	name := ref.Name
+	if ref.Namespace != "" {
+		name = ref.Namespace + "/" + name
+	}
+	return Case{Name: name, Namespace: ref.Namespace, Recording: replay.Stored(backend, ref)}
 }
 
 // File returns the case of an exported session, such as a golden file.
@@ -116,7 +123,9 @@ func (e *Eval) check() error {
 		}
 		names[scorer.Name] = true
 	}
-	switch {
+	switch added := agent.NewSpec(nil, agent.Options(e.Options)); {
+	case len(added.Members) > 0 || added.Resolver != nil:
+		return errors.New("whatif: Options apply to each agent, so they cannot have NamedAgent or Resolve; to change one agent, give a changed Agent")
 	case e.Agent == nil && e.Model == nil:
 		return errors.New("whatif: give the eval an Agent or a Model")
 	case e.Concurrency < 0 || e.Budget.Tokens < 0 || e.Budget.Cost < 0:

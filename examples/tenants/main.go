@@ -13,7 +13,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"net/http"
 	"os"
@@ -37,7 +36,7 @@ func newService(tenants map[string]Tenant, shared ...pawl.Option) (*pawl.Agent, 
 	resolve := pawl.Resolve(func(_ context.Context, id pawl.Identity) (driver.Model, []pawl.Option, error) {
 		t, ok := tenants[id.Namespace]
 		if !ok {
-			return nil, nil, fmt.Errorf("there is no tenant %q", id.Namespace)
+			return nil, nil, pawl.ErrNoAgent
 		}
 		model := openai.NewChat("gpt-6.1-sol", provider.BaseURL(t.URL), provider.APIKey(t.Key))
 		return model, []pawl.Option{pawl.Name(id.Namespace), pawl.System(t.Prompt), pawl.Tools(t.Tools...)}, nil

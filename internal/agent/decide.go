@@ -57,7 +57,11 @@ func (h *Host) Permit(ctx context.Context, ref store.Ref, s snapshot.Snapshot, s
 			}
 			caller := fsm.Caller(s)
 			caller.Run, caller.Principal, caller.Attributes = call.Run, sig.By, input.Attributes
-			if sig.Text, err = screenText(ctx, agents, ref.Namespace, caller, sig.Text); err != nil {
+			kind := KindDecision
+			if sig.Choice == signal.Answer && call.Hold.Kind != snapshot.HoldQuestion {
+				kind = KindResult
+			}
+			if sig.Text, err = screenText(ctx, agents, ref.Namespace, caller, kind, sig.Text); err != nil {
 				return err
 			}
 		case loosens && call.Hold.Kind == snapshot.HoldApproval && call.Index >= 0 && !strings.Contains(call.ID, "."):
@@ -83,15 +87,21 @@ func (h *Host) agentsAbove(ctx context.Context, d *Definition, ref store.Ref, id
 	return agents, nil
 }
 
-// consent asks each agent whether a decision may be made. The last is the call's own.
-func consent(ctx context.Context, agents []*Definition, ref store.Ref, call snapshot.Call, decision signal.Decide) error {
-	call.Name = agents[len(agents)-1].todaysName(call.Name)
+// consent asks each agent whether a decision may be made. The first is the run's, and the
+// last is the call's own.
+func consent(ctx context.Context, agents []*Definition, ref store.Ref, call snapshot.Call, decision signal.Decide) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("a hook panicked: %v", p)
+		}
+	}()
+	call.Name = agents[len(agents)-1].TodaysName(call.Name)
 	for _, d := range agents {
 		for _, may := range [...]MayDecide{d.hostMayDecide, d.MayDecide} {
 			if may == nil {
 				continue
 			}
-			if err := may(ctx, ref, call, decision); err != nil {
+			if err := may(ctx, ref, agents[0].Config.Agent, call, decision); err != nil {
 				return err
 			}
 		}
@@ -102,12 +112,11 @@ func consent(ctx context.Context, agents []*Definition, ref store.Ref, call snap
 // withholds reports whether a call must wait for approval although the mode was
 // loosened, because whoever loosened it could not have approved the call. The
 // question is put just as it would be if the call were pending.
-func (b *binding) withholds(ctx context.Context, ref store.Ref, s snapshot.Snapshot, call snapshot.Call, rewritten string) (withheld bool) {
+func (b *binding) withholds(ctx context.Context, ref store.Ref, s snapshot.Snapshot, call snapshot.Call, rewritten string) bool {
 	by, mode, waived := fsm.LoosenedBy(s, call)
 	if !waived {
 		return false
 	}
-	defer func() { withheld = recover() != nil || withheld }()
 	call.Stage, call.Input = snapshot.StageHeld, cmp.Or(rewritten, call.Input)
 	call.Hold = snapshot.Hold{Kind: snapshot.HoldApproval, State: snapshot.HoldPending, AskedBy: s.Input().Principal, AskedAt: s.Session().Now}
 	var agents []*Definition

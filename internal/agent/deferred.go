@@ -65,7 +65,7 @@ func toolsOf(ctx context.Context, j journal.Journal, config *snapshot.Config) (s
 // Renewed returns today's descriptions of some tools, less those that are not deferred now.
 func (d *Definition) Renewed(tools snapshot.List[snapshot.Tool]) (renewed snapshot.List[snapshot.Tool]) {
 	for was := range tools.All() {
-		if i := slices.IndexFunc(d.Deferred, func(t tool.Tool) bool { return t.Describe().Name == was.Name }); i >= 0 {
+		if i := slices.IndexFunc(d.Deferred, func(t tool.Tool) bool { return t.Describe().Name == d.TodaysName(was.Name) }); i >= 0 {
 			renewed = renewed.Append(d.Deferred[i].Describe())
 		}
 	}

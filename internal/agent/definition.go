@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -44,7 +45,9 @@ func Define(spec Spec) *Definition {
 	}
 	config.Compaction.Model, config.Compaction.ByHost = use(d.Summariser), d.Summarise != nil
 	for _, model := range d.Alternatives {
-		use(model)
+		if name := use(model).Name; model != nil && len(d.BeforeModel) > 0 && !sameModel(d.model(name), model) {
+			panic(fmt.Sprintf("pawl: the agent has two models named %q, and a hook picks one by name; wrap the extra one to describe it by another", name))
+		}
 	}
 	for _, former := range d.FormerModels {
 		if former.Today != nil {
@@ -70,14 +73,7 @@ func Define(spec Spec) *Definition {
 		d.tools[described[i].Name] = t
 		d.holds = d.holds || described[i].Class == snapshot.ClassEdit || described[i].Class == snapshot.ClassAct
 	}
-	for _, former := range d.FormerTools {
-		if t := d.tools[former.Today]; t != nil && d.tools[former.Name] == nil {
-			d.tools[former.Name] = t
-			if child := d.Children[former.Today]; child != nil {
-				d.Children[former.Name] = child
-			}
-		}
-	}
+	d.adoptFormerTools()
 	d.holds = d.holds || len(d.Children) > 0 || d.MayTransfer()
 	for _, text := range d.Instructions {
 		config.System = paragraphs(config.System, text)
@@ -106,11 +102,6 @@ func paragraphs(first, second string) string {
 	return first + "\n\n" + second
 }
 
-// goesBy reports whether the runs that record an agent's name are this agent's.
-func (d *Definition) goesBy(name string) bool {
-	return d.Config.Agent == name || slices.Contains(d.FormerNames, name)
-}
-
 // HasTool reports whether the agent has a tool, deferred or not.
 func (d *Definition) HasTool(name string) bool { return d.tools[name] != nil }
 
@@ -124,6 +115,13 @@ func (d *Definition) model(name string) driver.Model {
 		}
 	}
 	return nil
+}
+
+func sameModel(a, b driver.Model) bool {
+	if reflect.ValueOf(a).Comparable() {
+		return a == b
+	}
+	return reflect.TypeOf(a) == reflect.TypeOf(b) // such values have no identity to go by
 }
 
 // A renamed model answers under the name that it, or the model it replaces, had.

@@ -32,7 +32,7 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 			return fmt.Errorf("it invokes the tool %q, which this agent does not have", input.Invoke)
 		}
 	case !d.hasModel(model.Name) && (detached != "" || s.Run().Work.Check != snapshot.CheckAgent):
-		return missingModel(model.Name)
+		return d.missingModel(model.Name)
 	}
 	if d.Refuses != nil {
 		if err := d.Refuses(s.Session(), *input); err != nil {
@@ -59,7 +59,10 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 	return nil
 }
 
-func missingModel(name string) error {
+func (d *Definition) missingModel(name string) error {
+	if name == "" && d.Config.Agent != "" {
+		return fmt.Errorf("the agent %q has no model", d.Config.Agent)
+	}
 	return fmt.Errorf("it needs the model %q, which this agent does not have", name)
 }
 
@@ -79,8 +82,8 @@ func (d *Definition) toolChange(was *snapshot.Tool, call *snapshot.Call) string 
 	return ""
 }
 
-// Blocked says why the host would not run one of a session's pending calls if it
-// were approved, or returns "" if it would. A host with no agent cannot tell.
+// Blocked says why the host would not run one of a session's unfinished calls
+// when its wait is over, or returns "" if it would. A host with no agent cannot tell.
 func (h *Host) Blocked(ctx context.Context, j journal.Journal, call snapshot.Call) (string, error) {
 	if !h.drives() {
 		return "", nil
@@ -141,7 +144,7 @@ func (d *Definition) recordedTools(ctx context.Context, j journal.Journal, input
 		run, _, err = j.Run(ctx, input.Run)
 	}
 	if name := modelAt(&input.Config, run.Work.Model).Name; input.Invoke == "" && !d.hasModel(name) {
-		why = missingModel(name).Error()
+		why = d.missingModel(name).Error()
 	}
 	if err != nil || detached {
 		return input.Config.Tools.Append(x.Tool), why, err
@@ -176,7 +179,7 @@ type Stranded struct {
 }
 
 // Stranded iterates over the unfinished runs that the host cannot drive, and the
-// pending calls of the others that it could not run. It writes nothing.
+// unfinished calls of the others that it could not run. It writes nothing.
 func (h *Host) Stranded(ctx context.Context) iter.Seq2[Stranded, error] {
 	return func(yield func(Stranded, error) bool) {
 		var unreadable error // comes last, so that it hides no other session
@@ -227,8 +230,9 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 			add(&input, part, why.Error())
 			continue
 		}
-		for call := range s.Pending() {
-			if x, _ := s.DetachedCall(call.ID); x.Call.ID != part || fsm.Expired(call.Hold, now()) {
+		reported := map[string]bool{} // by the id of the outermost call
+		for _, call := range callsToCheck(s) {
+			if x, _ := s.DetachedCall(call.ID); x.Call.ID != part || reported[call.RootID()] && !awaitsPerson(&call) {
 				continue
 			}
 			blocked, err := h.Blocked(ctx, j, call)
@@ -236,6 +240,7 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 				return nil, err
 			}
 			if blocked != "" {
+				reported[call.RootID()] = true
 				add(&input, call.ID, blocked)
 			}
 		}
@@ -246,4 +251,18 @@ func (h *Host) strandedIn(ctx context.Context, j journal.Journal) (found []Stran
 		}
 	}
 	return found, ctx.Err()
+}
+
+// callsToCheck returns the calls that may yet need their tool: first those that a person
+// can decide, and then the others, which run, or wait for a time or the outside.
+func callsToCheck(s snapshot.Snapshot) []snapshot.Call {
+	calls := slices.DeleteFunc(slices.Collect(s.Pending()), func(call snapshot.Call) bool { return fsm.Expired(call.Hold, now()) })
+	for call := range s.UnfinishedCalls() {
+		calls = append(calls, slices.DeleteFunc(append([]snapshot.Call{call}, call.Child.Held.Slice()...), func(c snapshot.Call) bool { return awaitsPerson(&c) })...)
+	}
+	return calls
+}
+
+func awaitsPerson(call *snapshot.Call) bool {
+	return call.Hold.State == snapshot.HoldPending && call.Hold.Kind.ForPerson()
 }

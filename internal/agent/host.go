@@ -10,6 +10,7 @@ import (
 	"github.com/pawl/pawl/driver"
 	"github.com/pawl/pawl/internal/journal"
 	"github.com/pawl/pawl/internal/owner"
+	"github.com/pawl/pawl/snapshot"
 	"github.com/pawl/pawl/store"
 	"github.com/pawl/pawl/store/inmem"
 )
@@ -48,7 +49,7 @@ func NewHost(spec Spec) *Host {
 	}
 	for _, member := range spec.Members {
 		named := spec
-		named.Config.Agent, named.FormerNames = member.Name, nil
+		named.Config.Agent, named.Config.FormerNames = member.Name, snapshot.List[string]{}
 		h.members = append(h.members, h.define(named.hosted(member.Model, member.Options)))
 	}
 	opts := driver.Options{Store: h.Backend, Handoff: spec.Handoff, Logger: spec.Logger, Observer: spec.Observer, Orphaned: h.abortUnreported}
@@ -63,8 +64,16 @@ func NewHost(spec Spec) *Host {
 	return h
 }
 
-// Options returns the option that makes a spec the host's.
-func (h *Host) Options() Option { return NewOption(func(s *Spec) { *s = h.spec.with(nil, nil) }) }
+// Options returns the option that makes a spec the host's, in a namespace.
+func (h *Host) Options(namespace string) Option {
+	return NewOption(func(s *Spec) {
+		*s = h.spec.with(nil, nil)
+		s.Namespace = namespace
+	})
+}
+
+// Namespace returns the namespace that the host's options name.
+func (h *Host) Namespace() string { return h.spec.Namespace }
 
 // Names returns the names of the agents that the host declares. A resolver's are not known.
 func (h *Host) Names() (names []string) {
@@ -130,7 +139,7 @@ func (h *Host) claim(ctx context.Context, c driver.Claim) (*driver.Agent, error)
 		}
 	} else if !h.drives() {
 		if b = h.own.bound; c.Input.Invoke == "" || !b.goesBy(c.Input.Config.Agent) || !b.HasTool(c.Input.Invoke) {
-			return nil, fmt.Errorf("%w: %w", missingModel(c.Input.Config.Model.Name), owner.ErrRecordsOnly)
+			return nil, fmt.Errorf("%w: %w", b.missingModel(c.Input.Config.Model.Name), owner.ErrRecordsOnly)
 		}
 	} else {
 		d, err := h.forRun(ctx, c.Ref.Namespace, &c.Input, c.Resumed)

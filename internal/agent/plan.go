@@ -35,13 +35,13 @@ type ModelCall struct {
 // plan asks the BeforeModel hooks about the next model call.
 func (d *Definition) plan(ctx context.Context, ref store.Ref, e effect.Check) (answer signal.Checked) {
 	s, model := e.Snapshot, owner.NextModel(e.Snapshot)
-	var tools []string
+	var tools, today []string
 	for t := range fsm.Tools(s).All() {
-		tools = append(tools, t.Name)
+		tools, today = append(tools, t.Name), append(today, d.TodaysName(t.Name))
 	}
 	call := ModelCall{
 		Namespace: ref.Namespace, Caller: e.Caller, Snapshot: s, Prompt: PromptOf(s), Now: s.Session().Now.Time(),
-		Tools: slices.Clone(tools), Model: model.Name,
+		Tools: today, Model: model.Name,
 	}
 	if err := ask(ctx, d.BeforeModel, &call, func() bool { return call.Stop != "" || call.Until.After(call.Now) }); err != nil {
 		return signal.Checked{Problem: cmp.Or(err.Error(), "a hook failed")}
@@ -56,7 +56,8 @@ func (d *Definition) plan(ctx context.Context, ref store.Ref, e effect.Check) (a
 	for _, text := range call.Context {
 		answer.Context = paragraphs(answer.Context, text)
 	}
-	if kept := slices.DeleteFunc(slices.Clone(tools), func(name string) bool { return !slices.Contains(call.Tools, name) }); len(kept) < len(tools) {
+	removed := func(name string) bool { return !slices.Contains(call.Tools, d.TodaysName(name)) }
+	if kept := slices.DeleteFunc(slices.Clone(tools), removed); len(kept) < len(tools) {
 		answer.Plan.Narrow, answer.Plan.Tools = true, snapshot.ListOf(kept...)
 	}
 	if call.Model != model.Name {
@@ -66,6 +67,9 @@ func (d *Definition) plan(ctx context.Context, ref store.Ref, e effect.Check) (a
 		}
 		model = picked.Describe()
 		answer.Plan.Model = model
+	}
+	if choice := &call.Settings.ToolChoice; *choice != "" {
+		*choice = d.recordedName(fsm.Tools(s), *choice)
 	}
 	if tune(&model.Settings, &call.Settings) {
 		answer.Plan.Model = model
@@ -84,8 +88,9 @@ func tune(s, with *snapshot.Settings) bool {
 }
 
 // PromptOf returns the text of the latest input in the context, or of those that a summary carries.
+// It passes over a detached call's outcome, which nobody said.
 func PromptOf(s snapshot.Snapshot) (text string) {
-	own := s.Input().Turn
+	own := s.Input()
 	for turn := range s.Context().Backward() {
 		switch {
 		case turn.Status == snapshot.TurnSummary:
@@ -93,7 +98,7 @@ func PromptOf(s snapshot.Snapshot) (text string) {
 				text = paragraphs(text, block.Text)
 			}
 			return text
-		case turn.ID == own || turn.Role == snapshot.RoleUser && turn.Status == "":
+		case turn.ID == own.Turn && own.Call == "" || turn.Role == snapshot.RoleUser && turn.Status == "":
 			return turn.Text()
 		}
 	}

@@ -23,6 +23,9 @@ const (
 // ErrUnresolved comes before a resolver's own error, whose text may be secret.
 var ErrUnresolved = errors.New("cannot resolve the agent")
 
+// ErrNoAgent is pawl.ErrNoAgent.
+var ErrNoAgent = errors.New("there is no such agent")
+
 // An Identity is what an agent is found by.
 type Identity struct {
 	Namespace, Agent, Principal string
@@ -53,6 +56,11 @@ func (h *Host) forInput(ctx context.Context, id Identity, asked bool) (*Definiti
 		return nil, unknown()
 	case d != nil:
 		return d, nil
+	case h.spec.Resolver != nil && id.Agent != "":
+		id.Agent = ""
+		return h.forInput(ctx, id, false)
+	case h.spec.Resolver != nil:
+		return nil, effect.Reject{Code: effect.Invalid, Message: "there is no agent for this caller"}
 	case len(h.members) > 0:
 		return h.members[0], nil
 	default:
@@ -69,12 +77,13 @@ func (h *Host) Recorded(ctx context.Context, id Identity) (*Definition, error) {
 // be that agent. If fresh is set, a resolver is asked even if its answer is cached.
 func (h *Host) forRun(ctx context.Context, namespace string, input *snapshot.Input, fresh bool) (*Definition, error) {
 	name := input.Config.Agent
-	d, err := h.find(ctx, Identity{namespace, name, input.Principal, input.Attributes}, fresh)
+	id := Identity{namespace, name, input.Principal, input.Attributes}
+	d, err := h.find(ctx, id, fresh)
 	switch {
 	case err != nil:
 		return nil, err
 	case d != nil && d.goesBy(name):
-		return d, nil
+		return h.WithFormerTransfers(ctx, d, id, &input.Config)
 	case name != "":
 		return nil, fmt.Errorf("it belongs to the agent %q, which this process does not have", name)
 	case h.drives():
@@ -115,6 +124,9 @@ func (h *Host) find(ctx context.Context, id Identity, fresh bool) (*Definition, 
 		h.resolved.remove(k) // it no longer stands, even if the resolver fails
 	}
 	d, err := h.resolve(ctx, id)
+	if errors.Is(err, ErrNoAgent) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnresolved, err)
 	}
@@ -137,6 +149,9 @@ func (h *Host) resolve(ctx context.Context, id Identity) (d *Definition, err err
 	spec := h.spec.hosted(model, opts)
 	if spec.Model == nil {
 		return nil, errors.New("the resolver gave no model")
+	}
+	if len(spec.Members) > len(h.spec.Members) {
+		return nil, errors.New("the resolver gave a NamedAgent option; have it answer for that name instead")
 	}
 	if !spec.Named {
 		spec.Config.Agent = defaultName

@@ -33,6 +33,7 @@ func (d *Definition) Review(ctx context.Context, ref store.Ref, s snapshot.Snaps
 		case snapshot.BlockReasoning:
 			was.Reasoning += block.Text
 		case snapshot.BlockToolCall:
+			block.Name = d.TodaysName(block.Name)
 			was.Calls = append(was.Calls, block)
 		default:
 		}
@@ -53,7 +54,7 @@ func (d *Definition) Review(ctx context.Context, ref store.Ref, s snapshot.Snaps
 	})
 	blocks = append(blocks, snapshot.Text(now.Text))
 	for _, call := range now.Calls {
-		call.Type = snapshot.BlockToolCall
+		call.Type, call.Name = snapshot.BlockToolCall, d.recordedName(fsm.Tools(s), call.Name)
 		blocks = append(blocks, call)
 	}
 	return signal.Review{Rewritten: true, Blocks: new(snapshot.ListOf(blocks...))}

@@ -21,10 +21,19 @@ type Message struct {
 	Namespace string
 	Caller    snapshot.Caller
 	Role      snapshot.Role
+	Kind      string
 
 	Text  string
 	Files []snapshot.Block
 }
+
+// The kinds of [Message].
+const (
+	KindMessage   = "message"
+	KindArguments = "arguments"
+	KindDecision  = "decision"
+	KindResult    = "result"
+)
 
 // ask shows a value to hooks in order, until one fails or done holds.
 func ask[T any](ctx context.Context, hooks []func(context.Context, *T) error, v *T, done func() bool) (err error) {
@@ -49,14 +58,14 @@ type refusal struct {
 
 func (r refusal) Unwrap() []error { return []error{r.Reject, r.cause} }
 
-// Screen returns the blocks of one turn as the hooks leave them.
-func (d *Definition) Screen(ctx context.Context, namespace string, caller snapshot.Caller, role snapshot.Role, blocks snapshot.List[snapshot.Block]) (snapshot.List[snapshot.Block], error) {
+// screen returns the blocks of one turn as the hooks leave them. The message has all but its content.
+func (d *Definition) screen(ctx context.Context, m Message, blocks snapshot.List[snapshot.Block]) (snapshot.List[snapshot.Block], error) {
 	if len(d.BeforeInput) == 0 {
 		return blocks, nil
 	}
 	text := snapshot.Turn{Blocks: blocks}.Text()
 	files := slices.DeleteFunc(blocks.Slice(), func(b snapshot.Block) bool { return b.Type != snapshot.BlockFile })
-	m := Message{Namespace: namespace, Caller: caller, Role: role, Text: text, Files: slices.Clone(files)}
+	m.Text, m.Files = text, slices.Clone(files)
 	if text == "" && len(files) == 0 {
 		return blocks, nil
 	}
@@ -76,7 +85,7 @@ func (d *Definition) Screen(ctx context.Context, namespace string, caller snapsh
 func (d *Definition) screenTurns(ctx context.Context, namespace string, caller snapshot.Caller, turns snapshot.List[snapshot.Turn]) (_ snapshot.List[snapshot.Turn], err error) {
 	screened := turns.Slice()
 	for i := 0; i < len(screened) && err == nil; i++ {
-		screened[i].Blocks, err = d.Screen(ctx, namespace, caller, screened[i].Role, screened[i].Blocks)
+		screened[i].Blocks, err = d.screen(ctx, Message{Namespace: namespace, Caller: caller, Role: screened[i].Role, Kind: KindMessage}, screened[i].Blocks)
 	}
 	return snapshot.ListOf(screened...), err
 }
@@ -87,8 +96,12 @@ func (d *Definition) ScreenSubmit(ctx context.Context, namespace string, sig *si
 		return nil
 	}
 	caller := snapshot.Caller{Session: sig.Session, Run: sig.Run, Principal: sig.Principal, Attributes: sig.Attributes}
+	m := Message{Namespace: namespace, Caller: caller, Role: snapshot.RoleUser, Kind: KindMessage}
+	if sig.Invoke != "" {
+		m.Kind = KindArguments
+	}
 	if sig.Turns, err = d.screenTurns(ctx, namespace, caller, sig.Turns); err == nil {
-		sig.Blocks, err = d.Screen(ctx, namespace, caller, snapshot.RoleUser, sig.Blocks)
+		sig.Blocks, err = d.screen(ctx, m, sig.Blocks)
 	}
 	return err
 }
@@ -104,9 +117,9 @@ func (h *Host) ScreenSeed(ctx context.Context, ref store.Ref, turns snapshot.Lis
 }
 
 // screenText screens an answer, a reason or a completion, for each agent whose session will hold it.
-func screenText(ctx context.Context, agents []*Definition, namespace string, caller snapshot.Caller, text string) (string, error) {
+func screenText(ctx context.Context, agents []*Definition, namespace string, caller snapshot.Caller, kind, text string) (string, error) {
 	for _, d := range agents {
-		blocks, err := d.Screen(ctx, namespace, caller, snapshot.RoleUser, snapshot.ListOf(snapshot.Text(text)))
+		blocks, err := d.screen(ctx, Message{Namespace: namespace, Caller: caller, Role: snapshot.RoleUser, Kind: kind}, snapshot.ListOf(snapshot.Text(text)))
 		if err != nil {
 			return "", err
 		}
@@ -116,7 +129,7 @@ func screenText(ctx context.Context, agents []*Definition, namespace string, cal
 }
 
 // ScreenFor screens a text that is about to be stored with a call, for the agent of that call.
-func (h *Host) ScreenFor(ctx context.Context, j journal.Journal, call *snapshot.Call, by, text string) (string, error) {
+func (h *Host) ScreenFor(ctx context.Context, j journal.Journal, call *snapshot.Call, by, kind, text string) (string, error) {
 	input, err := j.Origin(ctx, call)
 	if err != nil || text == "" {
 		return text, err
@@ -128,5 +141,5 @@ func (h *Host) ScreenFor(ctx context.Context, j journal.Journal, call *snapshot.
 		}
 	}
 	caller := snapshot.Caller{Session: j.Ref.Name, Run: call.Run, Principal: by, Attributes: input.Attributes}
-	return screenText(ctx, []*Definition{d}, j.Ref.Namespace, caller, text)
+	return screenText(ctx, []*Definition{d}, j.Ref.Namespace, caller, kind, text)
 }

@@ -20,9 +20,8 @@ import (
 
 // A Spec is all that options say about an agent. Package pawl documents them.
 type Spec struct {
-	Config      snapshot.Config
-	Named       bool // an option gave Config.Agent, even if as ""
-	FormerNames []string
+	Config snapshot.Config
+	Named  bool // an option gave Config.Agent, even if as ""
 
 	Model, Summariser driver.Model
 	Fallbacks         []driver.Model
@@ -32,7 +31,7 @@ type Spec struct {
 	Tools       []tool.Tool
 	Deferred    []tool.Tool
 	SubAgents   []Member
-	FormerTools []FormerTool
+	FormerTools []snapshot.FormerTool
 	Concurrency int
 
 	Instructions []string
@@ -54,6 +53,7 @@ type Spec struct {
 	Logger   *slog.Logger
 
 	// These count only for the host as a whole.
+	Namespace string // of the pawl.Agent
 	Store     store.Backend
 	Handoff   func(context.Context, store.Ref) error
 	Members   []Member
@@ -89,17 +89,14 @@ type FormerModel struct {
 	Today driver.Model
 }
 
-// A FormerTool has the tool named Today take the calls to one that runs still name.
-type FormerTool struct{ Name, Today string }
-
 // A Stop is a named predicate that ends a run.
 type Stop struct {
 	Name string
 	When func(snapshot.Snapshot) bool
 }
 
-// MayDecide returns an error unless a decision may be made on a session's call.
-type MayDecide func(ctx context.Context, ref store.Ref, call snapshot.Call, decision signal.Decide) error
+// MayDecide returns an error unless a decision may be made on a call of the named agent's run.
+type MayDecide func(ctx context.Context, ref store.Ref, agent string, call snapshot.Call, decision signal.Decide) error
 
 // An Option changes a spec. A pawl.Option is one of these under its own name.
 type Option struct{ apply func(*Spec) }

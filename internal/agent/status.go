@@ -54,7 +54,7 @@ func (h *Host) strandsInput(ctx context.Context, j journal.Journal, s snapshot.S
 	case err != nil:
 		return err
 	case input.Invoke == "" && !d.hasModel(input.Config.Model.Name):
-		return missingModel(input.Config.Model.Name)
+		return d.missingModel(input.Config.Model.Name)
 	case d.Refuses != nil:
 		return d.Refuses(s.Session(), *input)
 	default:

@@ -83,7 +83,8 @@ func (b *binding) runChild(ctx context.Context, d *Definition, req *dispatch.Req
 	submit := signal.Submit{At: now(), Blocks: snapshot.ListOf(snapshot.Text(task)), Config: d.Config}
 	if caller := req.Caller; snap.Session().Run == "" {
 		caller.Session, caller.Run, caller.Nesting = ref.Name, "", caller.Nesting+1
-		if submit.Blocks, err = d.Screen(ctx, ref.Namespace, caller, snapshot.RoleUser, submit.Blocks); err != nil {
+		m := Message{Namespace: ref.Namespace, Caller: caller, Role: snapshot.RoleUser, Kind: KindMessage}
+		if submit.Blocks, err = d.screen(ctx, m, submit.Blocks); err != nil {
 			return dispatch.Response{}, err
 		}
 	}

@@ -29,16 +29,6 @@ func keyOf(ref store.Ref, call *snapshot.Call) callKey {
 	return key
 }
 
-// todaysName returns the name that a tool has now. Hooks know it by no other.
-func (d *Definition) todaysName(name string) string {
-	for _, former := range d.FormerTools {
-		if t := d.tools[name]; t != nil && former.Name == name {
-			return t.Describe().Name
-		}
-	}
-	return name
-}
-
 // Run runs a call, unless its tool is no longer the one that the run, and whoever
 // approved the call, were shown, or unless today's hooks refuse it.
 func (b *binding) Run(ctx context.Context, req dispatch.Request) (res dispatch.Response, err error) {
@@ -91,7 +81,7 @@ func (b *binding) refuses(ctx context.Context, req *dispatch.Request) (refusal d
 	if delegated && b.Children[req.Tool.Name] == nil {
 		return respond(snapshot.OutcomeNotRun, "Not run: "+req.Tool.Name+" is not a sub-agent."), true
 	}
-	req.Tool.Name = b.todaysName(req.Tool.Name)
+	req.Tool.Name = b.TodaysName(req.Tool.Name)
 	if req.Call.Name = req.Tool.Name; len(b.BeforeTool) == 0 {
 		return refusal, false
 	}
