@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/pawl/pawl"
@@ -18,7 +19,7 @@ func TestInvoke(t *testing.T) {
 	held := u.pawl(3, append(invoke, "write_file", `{"path": "note", "content": "A word"}`)...)
 	u.pawl(0, held.decision()...)
 	u.pawl(0, held.pasted()...)
-	read := append(invoke, "read_file", `{"path": "note"}`)
+	read := slices.Concat(invoke, []string{"read_file", `{"path": "note"}`})
 	contains(t, u.pawl(0, read...).stdout.String(), "A word")
 	contains(t, u.json(0, read...)("text"), "A word")
 	u.pawl(1, append(invoke, "read_file", `{"path": "absent"}`)...).said("tool_failed")
