@@ -151,3 +151,12 @@ func TestADecisionOnAStepIsExplainedAndAPanicRefusesIt(t *testing.T) {
 		contains(t, err, "no rule for shop")
 	})
 }
+
+func TestATransferToAnAgentWithNoModelWaitsForABuildThatHasOne(t *testing.T) {
+	bubble(t, func(t *testing.T, backend store.Backend) {
+		agent := pawl.New(nil, pawl.Store(backend), pawl.NamedAgent("triage", echo(), pawl.TransferTo("billing", "")), pawl.NamedAgent("billing", nil))
+		contains(t, errOf(submit(t, agent.Session("s"), "use transfer_to_billing").Wait(t.Context())), `the agent "billing" has no model`)
+		synctest.Wait()
+		equal(t, must(resume(t, pawl.New(echo(), pawl.Store(backend), pawl.Name("billing")).Session("s")))(t).Run.Agent, "billing")
+	})
+}

@@ -31,7 +31,11 @@ func (h *Host) fit(ctx context.Context, d *Definition, namespace string, s snaps
 		if !d.HasTool(input.Invoke) && input.Config.Agent == "" {
 			return fmt.Errorf("it invokes the tool %q, which this agent does not have", input.Invoke)
 		}
-	case !d.hasModel(model.Name) && (detached != "" || s.Run().Work.Check != snapshot.CheckAgent):
+	case detached == "" && s.Run().Work.Check == snapshot.CheckAgent: // the run is about to get the agent's config
+		if d.Model == nil {
+			return d.missingModel("")
+		}
+	case !d.hasModel(model.Name):
 		return d.missingModel(model.Name)
 	}
 	if d.Refuses != nil {
