@@ -104,7 +104,7 @@ func Caller(s snapshot.Snapshot) snapshot.Caller {
 func (d *draft) caller() snapshot.Caller {
 	return snapshot.Caller{
 		Session: d.session.ID, Run: d.run.ID, Principal: d.input.Principal, Attributes: d.input.Attributes,
-		Mode: d.mode(), Nesting: d.session.Parent.Nesting, Root: cmp.Or(d.input.Root, d.session.Inherited.Root),
+		Mode: d.mode(), Nesting: d.session.Parent.Nesting, Root: d.input.Root,
 	}
 }
 

@@ -48,7 +48,7 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 	if link.Nesting > maxNesting {
 		return nil, fmt.Errorf("sub-agents may be nested %d deep at most", maxNesting)
 	}
-	inherited := snapshot.Inherited{Root: d.callerOf(&call).Root, PassesExpiry: true}
+	inherited := snapshot.Inherited{PassesExpiry: true}
 	if !call.Detached {
 		inherited.Mode, inherited.ModeBy = d.loosened()
 	}
@@ -67,6 +67,7 @@ func ChildCommands(parent snapshot.Snapshot, ticket snapshot.Ticket, child snaps
 	}
 	if session.Run == "" {
 		task.Session, task.Run, task.Key, task.Principal, task.Attributes = id, childRun, childRun, origin.Principal, origin.Attributes
+		task.Root = origin.Root
 		if step, ok := parent.Step(call.ID); ok {
 			task.Config.Output = step.Output
 		}

@@ -63,7 +63,7 @@ func (d *draft) admit(sig *signal.Submit, revises string) (snapshot.Input, bool)
 	input := snapshot.Input{
 		Run: sig.Run, State: snapshot.InputWaiting, Blocks: userBlocks(sig.Blocks), Compact: sig.Compact, Config: sig.Config,
 		Principal: sig.Principal, Attributes: sig.Attributes, Metadata: sig.Metadata, Key: sig.Key, Trace: keptTrace(sig.Trace),
-		Turns: earlierTurns(sig.Turns), Runtime: sig.Runtime, Follow: sig.Follow, NotBefore: sig.NotBefore, Invoke: sig.Invoke,
+		Turns: earlierTurns(sig.Turns), Runtime: sig.Runtime, Follow: sig.Follow, NotBefore: sig.NotBefore, Invoke: sig.Invoke, Root: sig.Root,
 	}
 	if problem := checkSubmit(sig, input.Blocks); problem != "" {
 		d.reject(effect.Invalid, "%s", problem)

@@ -33,6 +33,9 @@ type Submit struct {
 	// Blocks is one text: the JSON arguments.
 	Invoke string `json:"invoke,omitzero"`
 
+	// Root is for the task of a sub-agent; see [snapshot.Input.Root].
+	Root string `json:"root,omitzero"`
+
 	// Follow says that the input is for whichever agent has the session when the input
 	// starts. After a transfer, that may not be the agent in Config.
 	Follow bool `json:"follow,omitzero"`

@@ -66,7 +66,8 @@ type Input struct {
 	// Chain counts the outcomes that have led to the input, its own included.
 	Chain int `json:"chain,omitzero"`
 
-	// Root is the id of the run that began that chain. It is empty unless the input is an outcome.
+	// Root is the id of the run that began that chain. It is empty unless the input is an
+	// outcome, or the task of a sub-agent of an outcome's run.
 	Root string `json:"root,omitzero"`
 
 	// From names the agents that have transferred the run, in order. Config is

@@ -49,9 +49,6 @@ type Inherited struct {
 	Mode   Mode   `json:"mode,omitzero"`
 	ModeBy string `json:"mode_by,omitzero"`
 
-	// Root is the [Caller.Root] of the parent's call.
-	Root string `json:"root,omitzero"`
-
 	// PassesExpiry says that the session's holds expire only when the parent says
 	// so, since a timely decision may still be on its way from there.
 	PassesExpiry bool `json:"passes_expiry,omitzero"`

@@ -97,7 +97,7 @@ var rules = func() map[string]rule {
 		Call.ID Parent.Call Decide.Call Verdict.Call LateResult.Call
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		WholeResult.Call LargeResults.Reader Deferred.Search
-		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome Input.Root Inherited.Root FormerTool.Name FormerTool.Today
+		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome Input.Root Submit.Root FormerTool.Name FormerTool.Today
 		BeginStep.Name BeginStep.Position EndStep.Name Complete.Step CallStep.Position
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`) {

@@ -93,7 +93,7 @@ func TestOnlyNamesAndIDsSurvive(t *testing.T) {
 		ChildProgress.Session ChildEnded.Session AddChecks.Run Checked.Withheld Decide.Withheld
 		Model.Name Turn.Model Checkpoint.Model ProviderData.Origin Limits.StopOnTools Plan.Tools Transfer.Tool Checked.Stop Run.Detail
 		WholeResult.Call LargeResults.Reader Deferred.Search
-		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome Input.Root Inherited.Root FormerTool.Name FormerTool.Today
+		Config.Detach Cancel.Call Recover.Only Input.Call Detached.Outcome Input.Root Submit.Root FormerTool.Name FormerTool.Today
 		BeginStep.Name BeginStep.Position EndStep.Name Complete.Step CallStep.Position
 		Settings.Temperature Settings.ReasoningEffort Settings.ToolChoice Prices.Currency Usage.Currency Completion.ProviderFinish`
 	for _, zero := range []any{
