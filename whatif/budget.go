@@ -40,7 +40,7 @@ func (s *spending) add(usage snapshot.Usage) {
 	s.unpriced = s.unpriced || s.budget.Cost > 0 && tokens(usage) > 0 && !usage.Cost.Known()
 }
 
-// check returns errBudget if no more may be spent, given some usage that has not been added.
+// check returns errBudget or errUnpriced if no more may be spent, given some usage that has not been added.
 func (s *spending) check(more ...snapshot.Usage) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,10 +48,14 @@ func (s *spending) check(more ...snapshot.Usage) error {
 	for _, usage := range more {
 		total = total.Add(usage)
 	}
-	if b := s.budget; s.unpriced || b.Tokens > 0 && tokens(total) >= b.Tokens || b.Cost > 0 && total.Cost.Value >= b.Cost {
+	switch b := s.budget; {
+	case s.unpriced:
+		return errUnpriced
+	case b.Tokens > 0 && tokens(total) >= b.Tokens, b.Cost > 0 && total.Cost.Value >= b.Cost:
 		return errBudget
+	default:
+		return nil
 	}
-	return nil
 }
 
 // err is for when nothing more is being spent.

@@ -80,7 +80,7 @@ func (t *trial) run(ctx context.Context) (Comparison, error) {
 	fault := end.Run().Error
 	switch {
 	case end.Run().Detail == outOfBudget:
-		return Comparison{}, errBudget
+		return Comparison{}, cmp.Or(t.spending.check(), errBudget)
 	case fault.Kind == snapshot.ModelFailed:
 		return Comparison{}, fault
 	}

@@ -142,7 +142,7 @@ func (e *Eval) try(ctx context.Context, c *Case, spending *spending) Result {
 		return result
 	}
 	result.Status, result.Error = Failed, result.Err.Error()
-	if ctx.Err() != nil || errors.Is(result.Err, errBudget) || errors.Is(result.Err, errNoReply) {
+	if ctx.Err() != nil || errors.Is(result.Err, errBudget) || errors.Is(result.Err, errUnpriced) || errors.Is(result.Err, errNoReply) {
 		result.Status = Skipped
 	}
 	return result

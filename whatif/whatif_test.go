@@ -452,7 +452,7 @@ func TestTheBudgetAndTheConcurrencyHold(t *testing.T) {
 			equal(t, report.OK(), false)
 		}
 		report, err := whatif.Eval{Model: script.New(lookup, done), Concurrency: 1, Budget: whatif.Budget{Cost: 1e9}}.Run(t.Context(), cases...)
-		if err == nil || !strings.Contains(err.Error(), "prices are unknown") || report.Skipped != 20 {
+		if err == nil || !strings.Contains(err.Error(), "prices are unknown") || report.Skipped != 20 || !errors.Is(report.Results[19].Err, err) {
 			t.Error(err, report)
 		}
 
