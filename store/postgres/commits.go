@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -58,9 +59,17 @@ const (
 // write appends commits in one transaction, and marks those that it stored. It passes over
 // a journal that is locked, unless it is to wait for it, which only one commit can.
 func (b *backend) write(ctx context.Context, entries []*entry, wait bool) error {
-	var rows rows
-	for _, e := range entries {
-		rows.add(e)
+	rows := newRows(entries)
+	if len(entries) == 1 {
+		rows.text = entries[0].line // which may be large
+	} else {
+		joined, _ := lineBuffers.Get().(*bytes.Buffer)
+		defer lineBuffers.Put(joined) // pgx has copied the arguments by then
+		joined.Reset()
+		for _, e := range entries {
+			joined.Write(e.line)
+		}
+		rows.text = joined.Bytes()
 	}
 	batch := &pgx.Batch{}
 	if len(entries) > 1 || len(rows.deleted.keys)+len(rows.consumed.keys) > 0 {
@@ -85,11 +94,12 @@ func (b *backend) write(ctx context.Context, entries []*entry, wait bool) error 
 
 // rows are what some commits write, column by column.
 type rows struct {
-	namespaces, names, lines [][]byte
-	epochs, seqs             []int64
-	ids                      []string
-	starts, sizes            []int
-	size                     int // of all lines
+	namespaces, names [][]byte
+	epochs, seqs      []int64
+	ids               []string
+	starts, sizes     []int
+	size              int    // of all lines
+	text              []byte // all lines
 
 	put struct {
 		keys          []string
@@ -100,10 +110,27 @@ type rows struct {
 	deleted, consumed removals
 }
 
+var lineBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func newRows(entries []*entry) *rows {
+	records := 0
+	for _, e := range entries {
+		records += len(e.commit.Records)
+	}
+	r := &rows{}
+	r.put.keys, r.put.starts, r.put.sizes = make([]string, 0, records), make([]int, 0, records), make([]int, 0, records)
+	r.put.listed, r.put.sums, r.put.commits = make([]bool, 0, records), make([]int64, 0, records), make([]int64, 0, records)
+	for _, e := range entries {
+		r.add(e)
+	}
+	return r
+}
+
 func (r *rows) add(e *entry) {
+	start := 1 + r.size
 	r.namespaces, r.names = append(r.namespaces, []byte(e.lease.Ref.Namespace)), append(r.names, []byte(e.lease.Ref.Name))
 	r.epochs, r.seqs, r.ids = append(r.epochs, e.lease.Epoch), append(r.seqs, e.commit.Seq), append(r.ids, e.commit.ID)
-	r.lines, r.starts, r.sizes = append(r.lines, e.line), append(r.starts, 1+r.size), append(r.sizes, len(e.line))
+	r.starts, r.sizes = append(r.starts, start), append(r.sizes, len(e.line))
 	put, at := &r.put, 0
 	for _, record := range e.commit.Records {
 		if record.Value == nil {
@@ -111,9 +138,9 @@ func (r *rows) add(e *entry) {
 			continue
 		}
 		at += bytes.Index(e.line[at:], record.Value) // the line has them in order, and any equal bytes will do
-		put.keys, put.starts, put.sizes = append(put.keys, record.Key), append(put.starts, 1+r.size+at), append(put.sizes, len(record.Value))
+		put.keys, put.starts, put.sizes = append(put.keys, record.Key), append(put.starts, start+at), append(put.sizes, len(record.Value))
 		put.listed, put.sums = append(put.listed, record.Listed), append(put.sums, tables.Checksum(record, e.commit.Seq))
-		put.commits = append(put.commits, int64(len(r.lines)))
+		put.commits = append(put.commits, int64(len(r.ids)))
 	}
 	for _, id := range e.consumes {
 		r.consumed.add(e, id)
@@ -123,10 +150,10 @@ func (r *rows) add(e *entry) {
 
 func (r *rows) statement(ttl float64, wait bool) (statement string, args []any) {
 	put := []any{r.put.keys, r.put.starts, r.put.sizes, r.put.listed, r.put.sums, r.put.commits} // $9 to $14
-	if len(r.lines) > 1 {
-		return appendMany, slices.Concat([]any{r.namespaces, r.names, r.epochs, ttl, r.seqs, r.ids, r.starts, r.sizes}, put, []any{bytes.Join(r.lines, nil)})
+	if len(r.ids) > 1 {
+		return appendMany, slices.Concat([]any{r.namespaces, r.names, r.epochs, ttl, r.seqs, r.ids, r.starts, r.sizes}, put, []any{r.text})
 	}
-	args = slices.Concat([]any{r.namespaces[0], r.names[0], r.epochs[0], ttl, r.seqs[0], r.ids[0], r.starts[0], r.sizes[0]}, put, []any{r.lines[0]})
+	args = slices.Concat([]any{r.namespaces[0], r.names[0], r.epochs[0], ttl, r.seqs[0], r.ids[0], r.starts[0], r.sizes[0]}, put, []any{r.text})
 	if wait {
 		return appendOne + endOne, args
 	}
