@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pawl/pawl/internal/codec"
+	"github.com/pawl/pawl/internal/jsonvalue"
 	"github.com/pawl/pawl/signal"
 	"github.com/pawl/pawl/snapshot"
 )
@@ -51,6 +53,25 @@ func TestEqualValuesStayEqualHoweverTheyAreSpelt(t *testing.T) {
 	}
 	if other := value(`{"to":"é <😀>\n\\u0042","n":1}`); reflect.DeepEqual(plain, other) {
 		t.Errorf("two values became %v", other)
+	}
+}
+
+func TestNumbersStayEqualOrApartWhateverZerosEndThem(t *testing.T) {
+	r, was := New(), map[string]string{}
+	for n := range 40 {
+		whole, tenths := strconv.Itoa(n), strconv.Itoa(n)+".5"
+		for _, spellings := range [][]string{{whole, whole + ".0", whole + ".00"}, {tenths, tenths + "0"}} {
+			value := jsonvalue.Canonical(r.Text(spellings[0]))
+			if other, taken := was[value]; taken {
+				t.Errorf("%s and %s both became %s", other, spellings[0], value)
+			}
+			was[value] = spellings[0]
+			for _, number := range spellings {
+				if got := r.Text(number); len(got) != len(number) || !jsonvalue.Equal(got, value) {
+					t.Errorf("%s became %s, but %s became %s", spellings[0], value, number, got)
+				}
+			}
+		}
 	}
 }
 

@@ -61,13 +61,22 @@ func (r *Redactor) json(s string) string {
 			end++
 		case c >= '0' && c <= '9':
 			end = len(s) - len(strings.TrimLeft(s[i:], "0123456789.eE+-"))
-			b.WriteString(r.standIn(s[i:end], styleNumber))
+			b.WriteString(r.number(s[i:end]))
 		default:
 			b.WriteByte(c)
 		}
 		i = end
 	}
 	return b.String()
+}
+
+// number keeps the zeros that end a fraction, since Step takes 5.0 and 5 to be the same.
+func (r *Redactor) number(s string) string {
+	value := s
+	if strings.Contains(s, ".") && !strings.ContainsAny(s, "eE") {
+		value = strings.TrimSuffix(strings.TrimRight(s, "0"), ".")
+	}
+	return r.standIn(value, styleNumber) + s[len(value):]
 }
 
 // standIn returns text of the same length that depends on all of s and on the
@@ -139,7 +148,7 @@ func drawNumber(dice *rand.Rand, s string) string {
 	out := []byte(s)
 	digit := func(i int) bool { return i < len(s) && s[i] >= '0' && s[i] <= '9' }
 	for i := 0; i < len(s) && s[i] != 'e' && s[i] != 'E'; i++ {
-		if i == 0 && digit(1) {
+		if i == 0 && digit(1) || digit(i) && i == len(s)-1 && strings.Contains(s, ".") { // a zero there would not count
 			out[i] = '1' + byte(dice.IntN(9))
 		} else if digit(i) {
 			out[i] = '0' + byte(dice.IntN(10))
