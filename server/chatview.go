@@ -39,7 +39,7 @@ func (x *exchange) chatMessages() error {
 	}
 	history := uistream.NewHistory(x.chatClient(), before, x.pageBytes())
 	snap, err := x.session.Snapshot(x.ctx)
-	if err == nil && isCurrent(snap, x.r.URL.Query()) {
+	if err == nil && before == 0 && isCurrent(snap, x.r.URL.Query()) {
 		x.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}

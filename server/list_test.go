@@ -127,5 +127,11 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 		if got := strings.FieldsFunc(strings.Join(pages, ","), func(c rune) bool { return c == ',' }); !slices.Equal(got, prompts) {
 			t.Errorf("%d pages have %d prompts, want all %d in order", len(pages), len(got), len(prompts))
 		}
+		// A client that has the latest message may still ask for earlier ones.
+		last := d.want(200, "", "GET /v1/sessions/s", "").at("run")
+		d.want(204, "", "GET /v1/chat/s/messages?last="+last, "")
+		if got := d.want(200, "", "GET /v1/chat/s/messages?before=2&last="+last, "").at("messages.*.role"); got != "user,assistant" {
+			t.Errorf("the first two messages are %s", got)
+		}
 	})
 }
