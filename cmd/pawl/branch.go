@@ -139,6 +139,9 @@ func (f *foreground) revised(ctx context.Context, r *pawl.Revision) (input snaps
 				r.Turn, turn = t.ID, t
 			}
 		}
+		if r.Turn == "" {
+			return input, usagef("session %s has no prompt to revise", f.session.ID())
+		}
 	}
 	if err == nil {
 		input, _, err = records.Input(ctx, turn.Run)

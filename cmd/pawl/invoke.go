@@ -31,7 +31,9 @@ and recorded as a model's would be. The flags describe the agent, whose model is
 		RunE: func(cmd *cobra.Command, args []string) error {
 			arguments := json.RawMessage("{}")
 			if len(args) > 1 {
-				arguments = json.RawMessage(args[1])
+				if err := json.Unmarshal([]byte(args[1]), &arguments); err != nil {
+					return usagef("the arguments are not JSON: %v", err)
+				}
 			}
 			if err := session.choose(a, cmd, &flags); err != nil {
 				return err

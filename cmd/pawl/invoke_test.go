@@ -15,7 +15,7 @@ func TestInvoke(t *testing.T) {
 	u := newUser(t)
 	invoke := []string{"invoke", u.script(sayHello), "--workspace=.", "--session=s"}
 	u.pawl(2, append(invoke, "absent")...).said("no tool named")
-	u.pawl(2, append(invoke, "read_file", "{")...).said("not JSON")
+	u.pawl(2, append(invoke, "read_file", "{")...).said("not JSON: unexpected end")
 	held := u.pawl(3, append(invoke, "write_file", `{"path": "note", "content": "A word"}`)...)
 	u.pawl(0, held.decision()...)
 	u.pawl(0, held.pasted()...)
@@ -23,6 +23,7 @@ func TestInvoke(t *testing.T) {
 	contains(t, u.pawl(0, read...).stdout.String(), "A word")
 	contains(t, u.json(0, read...)("text"), "A word")
 	u.pawl(1, append(invoke, "read_file", `{"path": "absent"}`)...).said("tool_failed")
+	u.pawl(2, "revise", "s").said("no prompt to revise")
 }
 
 func TestComplete(t *testing.T) {
