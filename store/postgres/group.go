@@ -47,7 +47,7 @@ func (b *backend) appendInGroup(ctx context.Context, e *entry) (stored bool, err
 func (b *backend) sendGroups(group []*entry) {
 	for ; group != nil; group = b.groups.next() {
 		err := b.write(b.db.life, group, false)
-		if errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrClosed) {
+		if errors.Is(err, store.ErrUnavailable) && !gaveWay(err) || errors.Is(err, store.ErrClosed) {
 			group = append(group, b.groups.all()...) // or each group would wait out its own deadline in turn
 		} else {
 			err = nil // it may be the fault of one commit

@@ -169,3 +169,22 @@ func TestACommitThatTheServerRefusesFailsAlone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestACommitThatGivesWayToAnotherTransactionFailsAlone(t *testing.T) {
+	for _, condition := range []string{"serialization_failure", "deadlock_detected", "lock_not_available", "query_canceled"} {
+		t.Run(condition, func(t *testing.T) {
+			c, ctx := newCrowd(t), t.Context()
+			must(c.pool.Exec(ctx, `CREATE FUNCTION give_way() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE `+condition+`; END';
+				CREATE TRIGGER contested BEFORE INSERT ON pawl_records FOR EACH ROW WHEN (NEW.name = 'contested') EXECUTE FUNCTION give_way()`))
+			c.close()
+			for _, label := range []string{"before", "contested", "after"} {
+				c.append(ctx, label, c.lease(label), 1)
+			}
+			check(c.gate.Rollback(ctx))
+			c.stored("before", "after")
+			if err := <-c.results["contested"]; !errors.Is(err, store.ErrUnavailable) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}

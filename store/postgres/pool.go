@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -117,7 +118,7 @@ func (p *pool) lastFailure() time.Time {
 // passing reports whether a failure is expected to pass. A wrong password, a
 // missing right or a bad certificate is not.
 func passing(err error) bool {
-	if errors.Is(err, errLost) || stale(err) {
+	if errors.Is(err, errLost) || stale(err) || gaveWay(err) {
 		return true
 	}
 	switch code := sqlState(err); code {
@@ -125,8 +126,6 @@ func passing(err error) bool {
 		_, connecting := errors.AsType[*pgconn.ConnectError](err)
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		return connecting && !untrusted
-	case "40001", "40P01", "55P03", "57014": // it gave way to another transaction, or ran out of the server's time
-		return true
 	case "53100", "53200", "53300": // the server is short of disk, memory or connections
 		return true
 	case "57P01", "57P02", "57P03": // the server is stopping, recovering or starting
@@ -134,6 +133,11 @@ func passing(err error) bool {
 	default:
 		return strings.HasPrefix(code, "08") // a pooler or proxy cannot reach the server
 	}
+}
+
+// gaveWay reports whether a statement gave way to another transaction, or ran out of the server's time.
+func gaveWay(err error) bool {
+	return slices.Contains([]string{"40001", "40P01", "55P03", "57014"}, sqlState(err))
 }
 
 // stale reports whether a failure is what open connections show after the
