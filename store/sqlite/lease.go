@@ -22,7 +22,7 @@ type holder struct {
 	ref   store.Ref
 	epoch int64
 	lock  *filelock.Lock // nil once the lease has ended
-	last  head           // zero if it has to be read
+	last  head           // as it was last seen
 }
 
 // lockFolder gives the same folder for every path to a file.

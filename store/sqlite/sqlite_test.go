@@ -145,3 +145,34 @@ func TestLinesAndValuesAreStoredAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestAHolderWhoseLockWasRemovedCannotWriteOverAnother(t *testing.T) {
+	other := store.Ref{Name: "other"}
+	for name, meanwhile := range map[string]func(*testing.T, store.Backend, store.Lease){
+		"appended": func(t *testing.T, b store.Backend, lease store.Lease) { check(add(t, b, lease, 2)) },
+		"trimmed": func(t *testing.T, b store.Backend, lease store.Lease) {
+			check(errors.Join(add(t, b, lease, 2), add(t, b, lease, 3), b.Trim(t.Context(), store.TrimRequest{Lease: lease, Floor: 3})))
+		},
+		"gave its number to another journal": func(t *testing.T, b store.Backend, lease store.Lease) {
+			check(b.Delete(t.Context(), lease))
+			lease = must(b.Acquire(t.Context(), store.AcquireRequest{Ref: other}))
+			check(b.Append(t.Context(), store.AppendRequest{Lease: lease, Seq: 1, ID: "other", Content: store.Commit{Body: []byte("1")}}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if runtime.GOOS == "windows" {
+				t.Skip("a lock that is held cannot be removed")
+			}
+			file := filepath.Join(t.TempDir(), "sessions.db")
+			first, second := open(t, file), open(t, file)
+			lease := must(first.Acquire(t.Context(), store.AcquireRequest{Ref: chat}))
+			check(add(t, first, lease, 1))
+			check(os.RemoveAll(file + "-locks"))
+			meanwhile(t, second, must(second.Acquire(t.Context(), store.AcquireRequest{Ref: chat})))
+			err := first.Append(t.Context(), store.AppendRequest{Lease: lease, Seq: 2, ID: "late", Content: store.Commit{Body: []byte("1")}})
+			if !errors.Is(err, store.ErrSequence) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
