@@ -3,6 +3,8 @@ package agents
 import (
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pawl/pawl/bench/internal/trial"
 	"github.com/pawl/pawl/dispatch"
 	"github.com/pawl/pawl/effect"
@@ -21,7 +23,7 @@ func allocateCall(values []any, id string) []any {
 }
 
 // BenchmarkFloor sets those allocations, for the 64 calls of a fan-out, beside all the
-// work of the best peer. Each iteration is a sample of both.
+// work of the best peer.
 func BenchmarkFloor(b *testing.B) {
 	var values []any
 	floor := trial.Contender{Name: "floor", Sample: func() (trial.Sample, error) {
@@ -33,12 +35,28 @@ func BenchmarkFloor(b *testing.B) {
 			return nil
 		})
 	}}
-	medians, err := trial.Compare(b.N, floor, Fantasy.Timed(Fanout(64)), Pawl.Timed(Fanout(64)))
+	trial.ReportAll(b, floor, Fantasy.Timed(Fanout(64)), Pawl.Timed(Fanout(64)))
+}
+
+// BenchmarkDurableFloor sets the least that a round on PostgreSQL can cost, which is two
+// transactions of one small row, beside Pawl and DBOS.
+func BenchmarkDurableFloor(b *testing.B) {
+	ctx := b.Context()
+	conn, err := pgx.Connect(ctx, newSchema(b).URL)
+	if err == nil {
+		defer conn.Close(ctx)
+		_, err = conn.Exec(ctx, `CREATE TABLE log (line text)`)
+	}
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.ReportMetric(0, "ns/op")
-	for i, name := range []string{"floor", "fantasy", "pawl"} {
-		b.ReportMetric(medians[i].Value, name+"-ns")
-	}
+	floor := trial.Contender{Name: "floor", Sample: func() (trial.Sample, error) {
+		return trial.Time(1, 0, func() (err error) {
+			for i := 0; i < 2 && err == nil; i++ {
+				_, err = conn.Exec(ctx, `INSERT INTO log VALUES ($1)`, message)
+			}
+			return err
+		})
+	}}
+	trial.ReportAll(b, floor, DBOS(newSchema(b), 20).Timed(Durable(1)), PawlOnPostgres(newSchema(b)).Timed(Durable(1)))
 }

@@ -98,3 +98,15 @@ func Report(b *testing.B, c Contender) {
 	b.ReportMetric(medians[0].Value, "cost/unit")
 	b.ReportMetric(medians[0].Allocations, "allocs/unit")
 }
+
+// ReportAll is a benchmark of several contenders, in which each iteration is a sample of each.
+func ReportAll(b *testing.B, contenders ...Contender) {
+	medians, err := Compare(b.N, contenders...)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(0, "ns/op")
+	for i, c := range contenders {
+		b.ReportMetric(medians[i].Value, c.Name+"-ns")
+	}
+}
