@@ -22,7 +22,6 @@ type holder struct {
 	ref   store.Ref
 	epoch int64
 	lock  *filelock.Lock // nil once the lease has ended
-	last  head           // as it was last seen
 }
 
 // lockFolder gives the same folder for every path to a file.
@@ -70,7 +69,7 @@ func (b *backend) Acquire(ctx context.Context, req store.AcquireRequest) (store.
 	// The lock keeps other processes out, so an epoch only has to differ from
 	// this back end's others. The clock makes it rise between processes too.
 	b.epoch = max(b.epoch+1, time.Now().UnixNano())
-	b.holders[req.Ref] = &holder{ref: req.Ref, epoch: b.epoch, lock: lock, last: last}
+	b.holders[req.Ref] = &holder{ref: req.Ref, epoch: b.epoch, lock: lock}
 	return store.Lease{Ref: req.Ref, Epoch: b.epoch, Seq: last.seq, CommitID: last.id}, nil
 }
 

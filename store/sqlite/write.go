@@ -32,11 +32,6 @@ const (
 		ON CONFLICT (journal, key) DO UPDATE SET seq = $3, crc = $4, namespace = $5, name = $6, value = excluded.value`
 	raiseFloor = `UPDATE pawl_journals SET floor = max(floor, $1) WHERE id = $2`
 
-	// insertAfter is insertCommit for a head that is remembered, and so is wrong if a lock file was
-	// removed. It does nothing unless the last commit is $4: the id is null, or the number is taken.
-	insertAfter = `INSERT OR IGNORE INTO pawl_commits (journal, seq, id, line)
-		VALUES ($1, $2, (SELECT $3 FROM pawl_commits WHERE journal = $1 AND seq = $2 - 1 AND id = $4), CAST($5 AS TEXT))`
-
 	// numbered leaves out a row that damage has given text, which is greater than any number.
 	numbered = `changed < ''`
 
@@ -58,8 +53,8 @@ const (
 
 // writes lists every statement that a transaction runs.
 var writes = []string{
-	lockStore, selectFormat, selectHead, selectMail, insertJournal, insertCommit, insertAfter, insertMail, putRecord, raiseFloor, markChanged,
-	keepChanged, deleteJournal, deleteCommits, deleteRecord, deleteRecords, deleteMail, deleteInbox,
+	lockStore, selectFormat, selectHead, selectMail, insertJournal, insertCommit, insertMail, putRecord, raiseFloor, markChanged, keepChanged,
+	deleteJournal, deleteCommits, deleteRecord, deleteRecords, deleteMail, deleteInbox,
 }
 
 // A head is a journal's number and last commit, or zero if it has none.
@@ -83,18 +78,15 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 	if err != nil {
 		return err
 	}
-	last := h.last
-	err = b.write(ctx, func(t *transaction) error {
-		if commit.Seq != last.seq+1 || last.journal == 0 || t.exec(insertAfter, last.journal, commit.Seq, commit.ID, last.id, text) == 0 {
-			last = t.head(h.ref)
-			if fresh, err := contract.Follows(req, last.seq, last.id); !fresh {
-				return err
-			}
-			if last.journal == 0 {
-				t.row(insertJournal, tables.Args(h.ref), &last.journal)
-			}
-			t.exec(insertCommit, last.journal, commit.Seq, commit.ID, text)
+	return b.write(ctx, func(t *transaction) error {
+		last := t.head(h.ref)
+		if fresh, err := contract.Follows(req, last.seq, last.id); !fresh {
+			return err
 		}
+		if last.journal == 0 {
+			t.row(insertJournal, tables.Args(h.ref), &last.journal)
+		}
+		t.exec(insertCommit, last.journal, commit.Seq, commit.ID, text)
 		t.exec(markChanged, []byte(h.ref.Namespace), last.journal)
 		for _, r := range commit.Records {
 			if r.Value == nil {
@@ -112,10 +104,6 @@ func (b *backend) Append(ctx context.Context, req store.AppendRequest) error {
 		}
 		return nil
 	})
-	if err == nil {
-		h.last = head{last.journal, commit.Seq, commit.ID}
-	}
-	return err
 }
 
 func (b *backend) Post(ctx context.Context, ref store.Ref, mail store.Mail) error {
