@@ -125,7 +125,7 @@ func TestADurableRoundIsTwoSmallCommits(t *testing.T) {
 		backend := &encoding{Backend: inmem.New()}
 		got := costOf(t, rounds, chatter{rounds: rounds, calls: 1, deltas: 20}.agent(t, pawl.Store(backend)).NewSession)
 		equal(t, backend.commits.Load(), runs*(2*rounds+2))
-		if records := backend.records.Load() / (runs * rounds); records > 11 || got.allocations > 270 || got.bytes > 30_000 {
+		if records := backend.records.Load() / (runs * rounds); records > 13 || got.allocations > 270 || got.bytes > 30_000 {
 			t.Errorf("a round writes %d records, and costs %+v", records, got)
 		}
 	})

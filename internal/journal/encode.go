@@ -93,11 +93,7 @@ func (ch *chain) encode(b *batch) ([]byte, []store.Record) {
 		es.put(KeyLive, &now)
 	}
 	ch.parts = es.reply(before, after, ch.parts)
-	head := &Head{Rules: ch.rules, Session: after.Session(), Digest: ch.digest, Parts: ch.parts}
-	for call := range after.Calls() {
-		head.Calls = append(head.Calls, call.ID)
-	}
-	es.put(KeyHead, head)
+	es.put(KeyHead, &Head{Rules: ch.rules, Session: after.Session(), Digest: ch.digest, Parts: ch.parts})
 	es.listings(before, after, !ch.begun && len(b.steps) > 0)
 	ch.index.commit(&es, before, after)
 	ch.begun = ch.begun || len(b.steps) > 0
@@ -238,7 +234,7 @@ func listingsOf(s snapshot.Snapshot) []entry {
 	if session.Version == 0 {
 		return nil
 	}
-	list := make([]entry, 0, 2) // a run under way is active and due
+	var list []entry
 	if s.Phase().Active() {
 		list = append(list, entry{KeyActive, session.Run, true})
 	}

@@ -76,7 +76,6 @@ type Head struct {
 	Session snapshot.Session `json:"session,omitzero"`
 	Digest  string           `json:"digest,omitzero"` // of all steps so far
 	Parts   int              `json:"parts,omitzero"`  // how many records the partial reply has
-	Calls   []string         `json:"calls,omitzero"`  // of the round; format 1 has them in the live record
 
 	Seq int64 // of the commit; zero if there is no such session
 }
@@ -84,7 +83,7 @@ type Head struct {
 // live names the records that a snapshot is made of, beyond those that its
 // session names. It is apart from Head because it seldom changes.
 type live struct {
-	Calls   []string `json:"calls,omitzero"`   // stale unless format 1 wrote the head too
+	Calls   []string `json:"calls,omitzero"`
 	Waiting []string `json:"waiting,omitzero"` // the waiting inputs that format 1 wrote
 	Queued  int      `json:"queued,omitzero"`  // how many records there are under KeyWaiting
 	Change  int64    `json:"change,omitzero"`  // differs whenever those do
@@ -100,7 +99,7 @@ type stepCount struct {
 }
 
 func (l *live) equal(m *live) bool {
-	return len(l.Waiting) == len(m.Waiting) && l.Change == m.Change &&
+	return slices.Equal(l.Calls, m.Calls) && len(l.Waiting) == len(m.Waiting) && l.Change == m.Change &&
 		slices.Equal(l.Detached, m.Detached) && slices.Equal(l.Steps, m.Steps)
 }
 

@@ -114,9 +114,6 @@ func (j Journal) readLive(ctx context.Context) (_ Head, _ live, queued []string,
 		if err := d.Record(ctx, records[1], &l); err != nil {
 			return Head{}, live{}, nil, nil, err
 		}
-		if head.Rules != 0 {
-			l.Calls = head.Calls
-		}
 		if head.Parts < 0 || int64(head.Parts) > max(head.Seq, importedParts) {
 			return Head{}, live{}, nil, nil, &store.DamageError{Ref: j.Ref, Place: "record " + KeyHead, Cause: "its count of parts is impossible"}
 		}

@@ -48,6 +48,9 @@ func (q *queue) update(es *entries, input *snapshot.Input) {
 // live returns the live record of a snapshot with this queue.
 func (q *queue) live(s snapshot.Snapshot) live {
 	l := live{Waiting: q.inline, Queued: len(q.runs), Change: q.change}
+	for call := range s.Calls() {
+		l.Calls = append(l.Calls, call.ID)
+	}
 	for x := range s.Detached() {
 		l.Detached = append(l.Detached, x.Call.ID)
 	}
