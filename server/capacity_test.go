@@ -123,7 +123,7 @@ func (s stalled) Write(data []byte) (int, error) { return s.pipe.Write(data) }
 func TestSlowClientsHoldBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDirect(t, server.Options{MaxBufferBytes: 300_000})
-		run := d.want(202, "", "POST /v1/sessions/s/runs", textOf(100_000)).at("run")
+		run := d.want(202, "", "POST /v1/sessions/s/runs", textOf(200_000)).at("run") // a page has at least this turn
 		d.want(200, "settled", "GET /v1/sessions/s/runs/"+run+"?wait=60", "")
 		refusedUntil := func(hangUp io.Closer) {
 			t.Helper()
