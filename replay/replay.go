@@ -153,12 +153,12 @@ func (r Recording) Request(ctx context.Context, run string, n int) (snapshot.Req
 	return snapshot.Request{}, err
 }
 
-// starts reports whether a step starts a run.
+// starts reports whether a step starts a run. A transfer records the input again, with From.
 func starts(step Step, run string) bool {
 	for _, e := range step.Effects {
 		if persist, ok := e.(effect.Persist); ok {
 			for input := range persist.Facts.Inputs.All() {
-				if input.Run == run && input.State == snapshot.InputStarted {
+				if input.Run == run && input.State == snapshot.InputStarted && input.From.Len() == 0 {
 					return true
 				}
 			}

@@ -111,6 +111,24 @@ func TestFloor(t *testing.T) {
 	}
 }
 
+func TestATransferAfterTheFloorDoesNotPassForTheRunsStart(t *testing.T) {
+	w, config := newScribe(t, inmem.New(), ref), weatherConfig
+	config.Agent, config.Transfers = "triage", snapshot.ListOf(snapshot.Transfer{Tool: "weather", Agent: "billing"})
+	w.submit("r1", "Weather in Oslo?", config)
+	w.trim()
+	w.reply(call("weather", "{}"))
+	w.settle(w.s.Tickets()[0], 1, "moved")
+	w.step(signal.Checked{At: w.after(1), Ticket: w.s.Tickets()[0], Config: snapshot.Config{Agent: "billing", Model: config.Model}})
+	w.reply(snapshot.Text("It is raining."))
+
+	if run := w.s.Run(); run.Agent != "billing" || run.Steps != 2 {
+		t.Fatalf("the run did not go on after its transfer: %+v", run)
+	}
+	if _, err := w.recording().Request(ctx, "r1", 1); !errors.Is(err, replay.ErrNotFound) {
+		t.Errorf("request 1 of a run from before the floor: %v", err)
+	}
+}
+
 // edit replaces text in the body of one commit, or in its records with a prefix.
 func edit(seq int64, prefix, old, now string) func([]store.Commit) []store.Commit {
 	return func(commits []store.Commit) []store.Commit {
