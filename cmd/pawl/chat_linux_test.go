@@ -200,7 +200,8 @@ func TestChatWaitsForADetachedCallBeforeItLeaves(t *testing.T) {
 	u := newUser(t)
 	wait := `{"calls": [{"name": "shell", "input": {"command": "until [ -e go ]; do sleep 0.05; done"}}]}`
 	c := u.chat(u.script(wait, sayAsked, sayTold), "--workspace=.", "--detach=shell", "--approve=auto").says("Go")
-	c.sees("I have asked.", atPrompt).types(ctrlD).sees("waiting for the detached calls")
+	c.sees("have", "asked.", atPrompt) // the line for the call's start may come between any two words
+	c.types(ctrlD).sees("waiting for the detached calls")
 	u.write("go", "")
 	c.sees("It is over.").exits(0)
 }

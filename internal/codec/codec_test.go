@@ -172,7 +172,7 @@ func FuzzDecode(f *testing.F) {
 
 func TestALongStringIsNotCopiedAsItIsWritten(t *testing.T) {
 	text := strings.Repeat("A line of \"ordinary\" text, with a few escapes.\n", 20_000)
-	if n := testing.AllocsPerRun(3, func() { AppendString(nil, text) }); n > 2 {
+	if n := testing.AllocsPerRun(30, func() { AppendString(nil, text) }); n > 2 {
 		t.Errorf("it took %v allocations", n)
 	}
 }
