@@ -3,6 +3,7 @@ package replay_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -115,7 +116,13 @@ func BenchmarkReplayMemory(b *testing.B) {
 }
 
 func TestMemoryDoesNotGrowWithTheJournal(t *testing.T) {
-	if small, large := peakHeap(t, 60), peakHeap(t, 600); large > 2*small {
+	// One reading is off if what an earlier test left behind is freed during it.
+	median := func(runs int) uint64 {
+		readings := []uint64{peakHeap(t, runs), peakHeap(t, runs), peakHeap(t, runs)}
+		slices.Sort(readings)
+		return readings[1]
+	}
+	if small, large := median(60), median(600); large > 2*small {
 		t.Errorf("a replay keeps %d bytes, and %d at ten times the length", small, large)
 	}
 }

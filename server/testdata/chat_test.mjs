@@ -306,7 +306,8 @@ test("stopping leaves the run going, and it can be resumed", async () => {
   assert.deepEqual([chat.status, chat.messages], ["ready", []]);
   const half = () => chat.until(() => chat.lastMessage.parts.at(-1)?.text === "Half ");
   await Promise.all([half().then(chat.stop), chat.sendMessage({ text: "slow" })]);
-  await Promise.all([half().then(() => fetch(gate)), chat.resumeStream()]);
+  const resumed = chat.until(() => chat.status === "streaming"); // a run that ended first would have no stream
+  await Promise.all([resumed.then(() => fetch(gate)), chat.resumeStream()]);
   await chat.shows("text Half and whole.");
   assert.equal(chat.messages.length, 2);
 });

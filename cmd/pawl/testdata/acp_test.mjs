@@ -123,7 +123,7 @@ test("a run goes on after a kill at an approval, in a reply and in a tool", asyn
   assert.deepEqual([editor.calls.c1.status, editor.calls.c1.content[0]], ["completed", diff]);
 
   await restart();
-  (await model.next()).use("shell", { command: "echo ran | tee -a log; while echo; do sleep 0.1; done" });
+  (await model.next()).use("shell", { command: "echo ran >> log; while echo ran; do sleep 0.1; done" });
   (await editor.asks.next()).choose("allow");
   await editor.until(() => editor.calls.c2?.content?.[0]?.content.text.includes("ran"));
   assert.deepEqual([editor.calls.c2.kind, editor.calls.c2.status], ["execute", "in_progress"]);
